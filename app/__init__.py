@@ -1,0 +1,1 @@
+"""thinkstrict: the server, its engine and its commands."""

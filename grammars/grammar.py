@@ -1,0 +1,44 @@
+"""What a compiled constraint is."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Residual:
+    """A keyword that the GBNF alone does not enforce, and the schema that holds it."""
+
+    pointer: str
+    keyword: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """A JSON value in the answer, to be validated once the answer is whole.
+
+    The value follows each occurrence of `lead`. With an empty `lead` it is the whole answer.
+    """
+
+    schema: str  # as JSON text, so that a grammar is hashable
+    lead: str = ""
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """GBNF whose start rule is `root`, with whatever has to be checked after it has matched."""
+
+    gbnf: str
+    residual: tuple[Residual, ...] = ()
+    notes: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The smallest value of an answer that breaks its schema: `answer[start:end]`, in characters."""
+
+    start: int
+    end: int
+    pointer: str  # into the answer's value, such as /items/2
+    keyword: str
+    message: str
+    barred: tuple[str, ...] = ()  # other texts known to fail at `start`, such as a set's earlier items

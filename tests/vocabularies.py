@@ -1,0 +1,53 @@
+"""Tiny vocabularies, written as GGUF files, so that tests run llama.cpp's real matcher without a model."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import gguf
+from gguf.vocab import bytes_to_unicode
+
+from app.engine.llama.matcher import Matcher
+from app.engine.llama.vocabulary import Vocabulary
+
+
+@functools.cache
+def vocabulary(words=(), tags=(), controls=("<|im_start|>",)):
+    """Every byte, `words` as ordinary tokens, `tags` as user-defined ones, `controls`, and <|im_end|> to end."""
+    letters = bytes_to_unicode()
+    tokens = [letters[byte] for byte in range(256)]
+    merges = ["a b"]  # llama.cpp wants at least one
+    for word in ("ab", *words):
+        spelled = "".join(letters[byte] for byte in (word if isinstance(word, bytes) else word.encode()))
+        if spelled not in tokens:
+            tokens.append(spelled)
+            merges.append(f"{spelled[:-1]} {spelled[-1]}")
+    kinds = [gguf.TokenType.NORMAL] * len(tokens)
+    kinds += [gguf.TokenType.USER_DEFINED] * len(tags) + [gguf.TokenType.CONTROL] * (len(controls) + 1)
+    tokens += [*tags, *controls, "<|im_end|>"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "vocabulary.gguf"
+        writer = gguf.GGUFWriter(path, "llama")
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre("gpt-2")
+        writer.add_token_list(tokens)
+        writer.add_token_types(kinds)
+        writer.add_token_merges(merges)
+        writer.add_bos_token_id(len(tokens) - 1)
+        writer.add_eos_token_id(len(tokens) - 1)
+        writer.add_add_bos_token(False)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.close()
+        return Vocabulary.of_file(path)
+
+
+def matcher(gbnf):
+    return Matcher.load(vocabulary(), gbnf)
+
+
+def admits(gbnf, text):
+    """Whether llama.cpp's matcher takes this text as a whole answer."""
+    data = text.encode()
+    position = matcher(gbnf)
+    return position.feed(data) == len(data) and position.can_end()
