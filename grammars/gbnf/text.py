@@ -1,0 +1,113 @@
+"""Writes the smallest pieces of GBNF: literals, character classes and repeats of any size."""
+
+import re
+from collections.abc import Callable, Iterable
+
+Ranges = tuple[tuple[int, int], ...]
+Define = Callable[[str], str]
+
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ENCODABLE = ((0, 0xD7FF), (0xE000, 0x10FFFF))
+_ONE_SYMBOL = re.compile(r'[A-Za-z0-9-]+|\[(?:[^\]\\]|\\.)+\]|"(?:[^"\\]|\\.)"')
+
+_NATIVE = 2000  # llama.cpp reads a higher upper bound as none, and refuses a higher lower bound
+_INLINE = 16  # a longer repeat gets a rule, since llama.cpp limits the rules made inside a repeated group
+_BLOCK = 1000
+_BEYOND_ANY_TEXT = 10**15
+
+
+def literal(text: str) -> str:
+    if text.isprintable():
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + "".join(_ESCAPES.get(char) or _spelled(char) for char in text) + '"'
+
+
+def char_class(ranges: Iterable[tuple[int, int]]) -> str:
+    """A positive class of these inclusive ranges of code points, less the surrogates, which UTF-8 can't hold."""
+    parts = [
+        _member(low) + ("" if high == low else _member(high) if high == low + 1 else "-" + _member(high))
+        for low, high in merged(ranges)
+    ]
+    if not parts:
+        raise ValueError("GBNF has no class without characters")
+    return "[" + "".join(parts) + "]"
+
+
+def merged(ranges: Iterable[tuple[int, int]]) -> Ranges:
+    """The same characters as sorted ranges that don't touch, without surrogates."""
+    joined: list[tuple[int, int]] = []
+    for low, high in sorted(ranges):
+        if joined and low <= joined[-1][1] + 1:
+            joined[-1] = (joined[-1][0], max(high, joined[-1][1]))
+        elif low <= high:
+            joined.append((low, high))
+    clipped = ((max(low, floor), min(high, top)) for floor, top in _ENCODABLE for low, high in joined)
+    return tuple((low, high) for low, high in clipped if low <= high)
+
+
+def repeat(item: str, low: int, high: int | None, define: Define) -> str:
+    """A sequence that matches `item` from `low` to `high` times. `item` must not match the empty text.
+
+    `define(body)` adds a rule and returns its name. Large counts are written in base 1,000, so the matcher keeps
+    one parse alive for each digit.
+    """
+    if low < 0 or (high is not None and high < low):
+        raise ValueError(f"nothing repeats from {low} to {high} times")
+    if high == 0:
+        return '""'
+    # No text is long enough to tell such a bound from a higher one, or from none.
+    low = min(low, _BEYOND_ANY_TEXT)
+    high = None if high is None or high >= _BEYOND_ANY_TEXT else high
+    if not _ONE_SYMBOL.fullmatch(item):
+        item = define(item)
+    largest = low if high is None else high
+    if largest <= _NATIVE:
+        text = _native(item, low, high)
+        return text if largest <= _INLINE else define(text)
+
+    blocks = [item]  # blocks[k] is exactly 1,000**k items
+    while _BLOCK ** len(blocks) <= largest:
+        blocks.append(define(_native(blocks[-1], _BLOCK, _BLOCK)))
+    fixed = [_native(block, digit, digit) for block, digit in zip(blocks, _digits(low), strict=False)]
+    rest = item + "*" if high is None else _at_most(high - low, blocks, define)
+    return define(_joined(*fixed, rest))
+
+
+def _at_most(count: int, blocks: list[str], define: Define) -> str:
+    """From the lowest digit up: as many blocks as the digit and then the rest, or fewer and then any remainder."""
+    digits = _digits(count)
+    within = _native(blocks[0], 0, digits[0])
+    remainder = ""
+    for place in range(1, len(digits)):
+        remainder = define(_joined(_native(blocks[place - 1], 0, _BLOCK - 1), remainder))
+        if digit := digits[place]:
+            full = _joined(_native(blocks[place], digit, digit), within)
+            within = define(f"{full} | {_joined(_native(blocks[place], 0, digit - 1), remainder)}")
+    return within
+
+
+def _digits(count: int) -> list[int]:
+    return [count] if count < _BLOCK else [count % _BLOCK, *_digits(count // _BLOCK)]
+
+
+def _native(item: str, low: int, high: int | None) -> str:
+    if high == 0:
+        return ""
+    short = {(1, 1): "", (0, 1): "?", (0, None): "*", (1, None): "+"}
+    return item + short.get((low, high), f"{{{low}}}" if low == high else f"{{{low},{high or ''}}}")
+
+
+def _joined(*parts: str) -> str:
+    return " ".join(part for part in parts if part)
+
+
+def _member(code: int) -> str:
+    char = chr(code)
+    return f"\\x{code:02x}" if char in '[]^-\\"#' else _ESCAPES.get(char) or _spelled(char, plain=code < 0x7F)
+
+
+def _spelled(char: str, plain: bool = True) -> str:
+    code = ord(char)
+    if plain and char.isprintable():
+        return char
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
