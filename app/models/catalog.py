@@ -1,0 +1,119 @@
+"""Reads the shipped models.toml and the user's own, and says which model a name means."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.models.disk import home
+from app.models.entries import Entry, LocalFile, Model, Sampling, Table, ThinkingTags
+from app.models.errors import ModelError
+
+__all__ = ["Catalog", "Model", "ModelError", "ThinkingTags", "load_catalog"]
+
+FORMAT_VERSION = 1
+
+# A wheel carries the file beside this module. A checkout has it at the top.
+_PACKAGED = Path(__file__).with_name("models.toml")
+_SHIPPED = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "models.toml"
+
+
+class _Document(Table):
+    version: int = FORMAT_VERSION
+    default: str | None = None
+    models: dict[str, dict[str, Any]] = {}  # noqa: RUF012 - pydantic copies it
+
+
+_KEYS = [key for table in (_Document, Entry, Sampling, ThinkingTags) for key in table.model_fields]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    default: str
+    models: Mapping[str, Model]
+
+    def resolve(self, name_or_path: str | None) -> Model:
+        """The default model, a named one, or one with default settings for a GGUF file."""
+        wanted = name_or_path or self.default
+        if wanted in self.models:
+            return self.models[wanted]
+        path = Path(wanted).expanduser()
+        if path.is_file():
+            return Model(name=path.stem, sources=(LocalFile(path=path),))
+        if path.suffix.lower() == ".gguf":
+            raise ModelError(f"there is no file {path.absolute()}; check the path")
+        raise ModelError(f"no model is named {wanted!r}; give a GGUF file's path, or one of {', '.join(self.models)}")
+
+
+def load_catalog(config: Path | None = None) -> Catalog:
+    """The shipped models, under those of `config`, or else of the models.toml in the home if there is one."""
+    catalog = _overlay(Catalog("", {}), _SHIPPED)
+    own = config or home() / "models.toml"
+    return _overlay(catalog, own) if config or own.exists() else catalog
+
+
+def _overlay(catalog: Catalog, file: Path) -> Catalog:
+    document = _read(file)
+    models = dict(catalog.models)
+    for name, keys in document.models.items():
+        try:
+            entry = Entry.model_validate(_merged(models.get(name), keys), context=file.absolute().parent)
+        except ValidationError as error:
+            raise _explained(error, file, f"models.{name}") from None
+        if not entry.sources:
+            raise ModelError(f"{file}: models.{name}.sources: give at least one source")
+        models[name] = Model(name=name, **dict(entry))
+    default = document.default or catalog.default
+    if default not in models:
+        raise ModelError(f"{file}: default: no model is named {default!r}; choose one of {', '.join(models)}")
+    return Catalog(default, models)
+
+
+def _read(file: Path) -> _Document:
+    try:
+        keys = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ModelError(f"{file} can't be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ModelError(f"{file} is not UTF-8; save it as that") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ModelError(f"{file} is not valid TOML: {error}") from None
+    # Checked first, since another version's keys would be reported as misspelt.
+    if keys.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise ModelError(f"{file}: version: is {keys['version']!r}, and this thinkstrict reads {FORMAT_VERSION}")
+    try:
+        return _Document.model_validate(keys)
+    except ValidationError as error:
+        raise _explained(error, file) from None
+
+
+def _merged(earlier: Model | None, keys: dict[str, Any]) -> dict[str, Any]:
+    if earlier is None:
+        return keys
+    merged = {key: getattr(earlier, key) for key in Entry.model_fields} | keys
+    if isinstance(keys.get("sampling"), dict):
+        merged["sampling"] = dict(earlier.sampling) | keys["sampling"]
+    return merged
+
+
+def _explained(error: ValidationError, file: Path, table: str = "") -> ModelError:
+    # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    steps = [step for step in fault["loc"] if not str(step).startswith("[")]
+    place = table + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    meant = [key for key in difflib.get_close_matches(str(steps[-1]), _KEYS, n=1) if key != steps[-1]]
+    causes = {
+        "extra_forbidden": f"unknown key; did you mean {meant[0]}?" if meant else "unknown key",
+        "missing": "is missing",
+        "tuple_type": "should be a list",
+        "dict_type": "should be a table",
+        "model_type": "should be a table",
+        "path_type": "should be a path, in quotes",
+    }
+    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    cause = causes.get(fault["type"], f"{message} (found {fault['input']!r})")
+    return ModelError(f"{file}: {place.lstrip('.')}: {cause}")

@@ -1,0 +1,117 @@
+"""What an entry of models.toml may hold."""
+
+import re
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context or Path.cwd()
+    return folder / path.expanduser()
+
+
+def _repository(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise ValueError("write a Hugging Face repository as owner/name")
+    return name
+
+
+def _gguf_name(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or path.suffix.lower() != ".gguf":
+        raise ValueError("write the path of a .gguf file inside the repository")
+    if re.search(r"-\d{5}-of-\d{5}$", path.stem):
+        raise ValueError("a GGUF in several parts is not fetched; download them all, and give the first as a path")
+    return name
+
+
+LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
+Repository = Annotated[str, AfterValidator(_repository)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class LocalFile(Table):
+    path: LocalPath
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+class HubFile(Table):
+    repo: Repository
+    file: Annotated[str, AfterValidator(_gguf_name)]
+
+    def __str__(self) -> str:
+        return f"{self.repo}/{self.file}"
+
+
+class Safetensors(Table):
+    safetensors: Repository
+    quantise: Literal["Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0"] = "Q4_K_M"
+
+    def __str__(self) -> str:
+        return f"{self.safetensors} as {self.quantise}"
+
+
+# A union's tags are bracketed, so that an error's place can be told from the keys that the user wrote.
+def _source_kind(source: Any) -> str | None:
+    keys = dict(source) if isinstance(source, dict | Table) else {}
+    return next((f"[{key}]" for key in ("repo", "safetensors", "path") if key in keys), None)
+
+
+Source = Annotated[
+    Annotated[HubFile, Tag("[repo]")]
+    | Annotated[Safetensors, Tag("[safetensors]")]
+    | Annotated[LocalFile, Tag("[path]")],
+    Discriminator(
+        _source_kind,
+        custom_error_type="source",
+        custom_error_message="a source is a table with repo and file, with path, or with safetensors",
+    ),
+]
+
+
+class Sampling(Table):
+    temperature: float | None = Field(default=None, ge=0)
+    top_k: int | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    repeat_penalty: float | None = Field(default=None, gt=0)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+
+
+class ThinkingTags(Table):
+    open: Text
+    close: Text
+    answer_open: str | None = None
+    answer_close: str | None = None
+
+
+Thinking = Annotated[
+    Annotated[Text, Tag("[family]")] | Annotated[ThinkingTags, Tag("[tags]")],
+    Discriminator(lambda value: "[tags]" if isinstance(value, dict | ThinkingTags) else "[family]"),
+]
+
+
+class Entry(Table):
+    """The keys of one [models.NAME] table."""
+
+    description: str = ""
+    sources: tuple[Source, ...] = Field(strict=False)
+    ctx: int = Field(default=8192, gt=0)
+    gpu_layers: int = Field(default=-1, ge=-1)  # -1 is all
+    budget: int | None = Field(default=None, ge=0)
+    chat_template: LocalPath | None = None
+    sampling: Sampling = Sampling()
+    thinking: Thinking | None = None  # None is found from the template
+
+
+class Model(Entry):
+    name: str

@@ -1,0 +1,1 @@
+"""Set-up and benchmarks. Not part of the installed package."""
