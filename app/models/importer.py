@@ -8,7 +8,7 @@ from typing import Any
 
 import gguf
 import numpy as np
-from gguf.utility import SafetensorsLocal, SafetensorsLocalTensor
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 from app.models.errors import SourceError
@@ -82,7 +82,7 @@ def write_gguf(checkpoint: Checkpoint, target: Path) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     _add_vocabulary(writer, checkpoint, known.pre_tokeniser)
 
-    tensors: dict[str, SafetensorsLocalTensor] = {}
+    tensors: dict[str, LocalTensor] = {}
     for file in checkpoint.weights:
         tensors |= SafetensorsLocal(file).tensors
     _declare(writer, tensors, gguf.get_tensor_name_map(known.kind, config["num_hidden_layers"]))
@@ -120,7 +120,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, pre_tokenis
     writer.add_chat_template(checkpoint.chat_template)
 
 
-def _declare(writer: gguf.GGUFWriter, tensors: Mapping[str, SafetensorsLocalTensor], names: gguf.TensorNameMap) -> None:
+def _declare(writer: gguf.GGUFWriter, tensors: Mapping[str, LocalTensor], names: gguf.TensorNameMap) -> None:
     for name, tensor in tensors.items():
         renamed = names.get_name(name, try_suffixes=(".weight",))
         if renamed is None or tensor.dtype != "BF16":
@@ -132,7 +132,7 @@ def _declare(writer: gguf.GGUFWriter, tensors: Mapping[str, SafetensorsLocalTens
             writer.add_tensor_info(renamed, tensor.shape, np.dtype(np.uint16), size, gguf.GGMLQuantizationType.BF16)
 
 
-def _converted(name: str, tensor: SafetensorsLocalTensor, config: Json) -> NDArray[Any]:
+def _converted(name: str, tensor: LocalTensor, config: Json) -> NDArray[Any]:
     bits = tensor.mmap_bytes().view(np.uint16).reshape(tensor.shape)
     if bits.ndim == 1:  # llama.cpp wants norms as float32, of which bfloat16 is the upper half
         return (bits.astype(np.uint32) << 16).view(np.float32)
