@@ -105,9 +105,8 @@ def _explained(error: ValidationError, file: Path, table: str = "") -> ModelErro
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     steps = [step for step in fault["loc"] if not str(step).startswith("[")]
     place = table + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-    meant = [key for key in difflib.get_close_matches(str(steps[-1]), _KEYS, n=1) if key != steps[-1]]
     causes = {
-        "extra_forbidden": f"unknown key; did you mean {meant[0]}?" if meant else "unknown key",
+        "extra_forbidden": f"unknown key{_hint(str(steps[-1]), table)}",
         "missing": "is missing",
         "tuple_type": "should be a list",
         "dict_type": "should be a table",
@@ -117,3 +116,12 @@ def _explained(error: ValidationError, file: Path, table: str = "") -> ModelErro
     message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
     cause = causes.get(fault["type"], f"{message} (found {fault['input']!r})")
     return ModelError(f"{file}: {place.lstrip('.')}: {cause}")
+
+
+def _hint(key: str, table: str) -> str:
+    if key in Sampling.model_fields:
+        return f"; write sampling.{key} in the model's table"
+    if table and key[:1].isdigit():
+        return f'; quote a name that has a dot: [models."{table.removeprefix("models.")}.{key}"]'
+    meant = difflib.get_close_matches(key, [known for known in _KEYS if known != key], n=1, cutoff=0.7)
+    return f"; did you mean {meant[0]}?" if meant else ""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,9 +83,7 @@ def write_gguf(checkpoint: Checkpoint, target: Path) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     _add_vocabulary(writer, checkpoint, known.pre_tokeniser)
 
-    tensors: dict[str, LocalTensor] = {}
-    for file in checkpoint.weights:
-        tensors |= SafetensorsLocal(file).tensors
+    tensors = {name: tensor for file in checkpoint.weights for name, tensor in _tensors(file).items()}
     _declare(writer, tensors, gguf.get_tensor_name_map(known.kind, config["num_hidden_layers"]))
     try:
         writer.write_header_to_file()
@@ -96,6 +95,14 @@ def write_gguf(checkpoint: Checkpoint, target: Path) -> None:
                 report(done / len(tensors))
     finally:
         writer.close()
+
+
+def _tensors(file: Path) -> dict[str, LocalTensor]:
+    with suppress(ValueError):
+        tensors = SafetensorsLocal(file).tensors
+        if all(each.data_range.offset + each.data_range.size <= file.stat().st_size for each in tensors.values()):
+            return tensors
+    raise SourceError(f"{file} is cut short or damaged", "delete it and run this again")
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Checkpoint, pre_tokeniser: str) -> None:

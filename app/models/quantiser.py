@@ -17,7 +17,7 @@ def main(source: str, target: str, kind: str) -> int:
     import llama_cpp
 
     # llama.cpp's own logger writes every level to stderr, where the parent reads the progress.
-    llama_cpp.llama_log_set(ctypes.cast(None, llama_cpp.llama_log_callback), None)
+    llama_cpp.llama_log_set(ctypes.cast(0, llama_cpp.llama_log_callback), None)
     llama_cpp.llama_backend_init()
     params = llama_cpp.llama_model_quantize_default_params()
     params.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{kind}")

@@ -1,0 +1,27 @@
+"""The models command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def models(config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None) -> None:
+    """List the models that have names, and which of them are on this machine."""
+    from rich.console import Console
+    from rich.filesize import decimal
+    from rich.table import Column, Table
+
+    from app.models.catalog import load_catalog
+    from app.models.store import present
+
+    catalog = load_catalog(config)
+    table = Table(Column("name", no_wrap=True), Column("present", no_wrap=True), "about", box=None, pad_edge=False)
+    for name, model in catalog.models.items():
+        path = present(model)
+        table.add_row(
+            f"{name} (default)" if name == catalog.default else name,
+            decimal(path.stat().st_size) if path else "no",
+            model.description or str(model.sources[0]),
+        )
+    Console(markup=False, emoji=False, highlight=False).print(table)

@@ -1,0 +1,19 @@
+"""The pull command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def pull(
+    name: Annotated[
+        str | None, typer.Argument(help="A name from models.toml.", show_default="the default model")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
+) -> None:
+    """Fetch a model, and print the path of its GGUF file."""
+    from app.models.catalog import load_catalog
+    from app.models.store import fetch
+
+    print(fetch(load_catalog(config).resolve(name)))

@@ -1,0 +1,51 @@
+"""A model hub on loopback. Like the real one, it redirects a large file to a store that honours ranges."""
+
+import hashlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+class MockHub(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files = {}  # "owner/name/file" to its bytes, or to the status that refuses it
+        self.sent = {}  # to the number of its bytes that have been sent
+        self.requests = 0
+        self.cut_after = None  # bytes of each transfer
+        self.ranges = True
+        self.damages = False
+        self.before_transfer = lambda: None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub = self.server
+        hub.requests += 1
+        name = self.path.removeprefix("/store").replace("/resolve/main", "")[1:]
+        content = hub.files.get(name, 404)
+        if isinstance(content, int):
+            return self._begin(content, {"Content-Length": 0})
+        if Path(name).suffix in (".gguf", ".safetensors") and not self.path.startswith("/store"):
+            described = {"X-Linked-Size": len(content), "X-Linked-Etag": f'"{hashlib.sha256(content).hexdigest()}"'}
+            return self._begin(302, {"Location": f"/store/{name}", "Content-Length": 0, **described})
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.ranges else 0
+        etag = f'W/"{hashlib.sha1(content).hexdigest()}"'
+        self._begin(206 if start else 200, {"Content-Length": len(content) - start, "Etag": etag})
+        if self.command == "GET":
+            hub.before_transfer()
+            body = (content[:-1] + b"!" if hub.damages else content)[start:][: hub.cut_after]
+            hub.sent[name] = hub.sent.get(name, 0) + len(body)
+            self.wfile.write(body)
+        return None
+
+    do_HEAD = do_GET
+
+    def _begin(self, status, headers):
+        self.send_response(status)
+        for key, value in headers.items():
+            self.send_header(key, str(value))
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
