@@ -1,0 +1,70 @@
+"""Brings .venv up to date, doing only the steps that are not recorded as finished."""
+
+import fcntl
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scripts.bootstrap import backend, llama
+from scripts.bootstrap.project import LLAMA, ROOT, cache, llama_source_folder, llama_version
+from scripts.bootstrap.steps import SetupError, say
+from scripts.bootstrap.venv import Venv
+
+
+def ready(*, development: bool, root: Path = ROOT) -> Venv:
+    """The project's .venv, set up. Exits with a message if that can't be done."""
+    venv = Venv(root / ".venv")
+    try:
+        wanted = _wanted(root, development)
+        has_source = not development or llama_source_folder(root).exists()
+        if not (venv.is_sound() and wanted.items() <= venv.recorded().items() and has_source):
+            with _alone():
+                _set_up(venv, root, wanted)
+    except (SetupError, OSError) as error:
+        sys.exit(f"set-up: {error}")
+    except KeyboardInterrupt:
+        say("interrupted; run this again to carry on")
+        sys.exit(130)
+    return venv
+
+
+def _wanted(root: Path, development: bool) -> dict[str, str]:
+    """What the record holds once set-up is finished."""
+    project = hashlib.sha256((root / "pyproject.toml").read_bytes()).hexdigest()
+    machine = hashlib.sha256(repr([llama_version(root), backend.glance()]).encode()).hexdigest()
+    return {"machine": machine, "project": project} | ({"development": project} if development else {})
+
+
+def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
+    version = llama_version(root)
+    build = backend.choose(backend.probe(), version, os.environ)
+    if not venv.is_sound():
+        venv.create()
+    if venv.recorded().get("build") != build.key:
+        wheel = llama.wheel(venv, version, build)
+        venv.install(f"{LLAMA} for {build.backend.upper()}", "--no-deps", "--force-reinstall", wheel)
+    venv.record(build=build.key, machine=wanted["machine"])
+
+    development = "development" in wanted
+    if not wanted.items() <= venv.recorded().items():
+        what, extra = ("the development tools", "[dev]") if development else ("its dependencies", "")
+        venv.install(f"thinkstrict and {what}", "--editable", f"{root}{extra}")
+        venv.record(**wanted)
+    if development:
+        llama.unpack(venv, version, llama_source_folder(root))
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """One set-up at a time, since all of a user's clones share the cache."""
+    cache().mkdir(parents=True, exist_ok=True)
+    with (cache() / "setup.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say("waiting for another set-up to finish")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
