@@ -67,7 +67,7 @@ def _overlay(catalog: Catalog, file: Path) -> Catalog:
         if not entry.sources:
             raise ModelError(f"{file}: models.{name}.sources: give at least one source")
         models[name] = Model(name=name, **dict(entry))
-    default = document.default or catalog.default
+    default = catalog.default if document.default is None else document.default
     if default not in models:
         raise ModelError(f"{file}: default: no model is named {default!r}; choose one of {', '.join(models)}")
     return Catalog(default, models)
@@ -84,7 +84,8 @@ def _read(file: Path) -> _Document:
         raise ModelError(f"{file} is not valid TOML: {error}") from None
     # Checked first, since another version's keys would be reported as misspelt.
     if keys.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise ModelError(f"{file}: version: is {keys['version']!r}, and this thinkstrict reads {FORMAT_VERSION}")
+        found = keys["version"]
+        raise ModelError(f"{file}: version: is {found!r}, and this thinkstrict reads only version = {FORMAT_VERSION}")
     try:
         return _Document.model_validate(keys)
     except ValidationError as error:

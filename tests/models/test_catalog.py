@@ -63,7 +63,8 @@ def test_a_byte_order_mark_and_crlf_change_nothing(home):
     [
         ("defualt = 'x'", "defualt: unknown key; did you mean default?"),
         ("default = 'x'", "default: no model is named 'x'"),
-        ("version = 2\nnew = 1", "version: is 2, and this thinkstrict reads 1"),
+        ("default = ''", "default: no model is named ''"),
+        ("version = 2\nnew = 1", "version: is 2, and this thinkstrict reads only version = 1"),
         ("[models.x]\nsorces = []", "models.x.sorces: unknown key; did you mean sources?"),
         ("[models.x]\nctx = 1", "models.x.sources: is missing"),
         ("[models.x]\nsources = []", "models.x.sources: give at least one source"),
