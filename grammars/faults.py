@@ -1,0 +1,108 @@
+"""Finds the value in a finished answer that breaks its schema.
+
+In a composed grammar the answer is parsed again, with each JSON value taken whole. Searching for a tag's text would
+not do: free text may quote a tag, and two schemas may follow the same one. An answer passes if it can be read in
+any one way in which every value is valid.
+"""
+
+import functools
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from grammars.gbnf.blocks import checks_of, is_composed, outline
+from grammars.gbnf.stacks import DONE, Stacks, takes
+from grammars.grammar import Check, Fault, Grammar
+from grammars.schema import find_value_fault
+
+_Readings = dict[Fault | None, frozenset[int]]  # the stacks that are alive, by the first fault that they have passed
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # only a value's extent is wanted
+_VALUE_STARTS = frozenset('{["-0123456789tfn')
+
+_outline = functools.lru_cache(maxsize=16)(outline)
+
+
+def find_fault(grammar: Grammar, answer: str) -> Fault | None:
+    """For an answer that the GBNF admits: the first value in it that breaks its schema, or None if it is valid."""
+    if not grammar.checks:
+        return None
+    return _Parse(grammar, answer).fault() if is_composed(grammar) else _value_fault(grammar.checks, answer)
+
+
+def _value_fault(checks: Iterable[Check], text: str) -> Fault | None:
+    schemas = dict.fromkeys(check.schema for check in checks)
+    return next(filter(None, (find_value_fault(schema, text) for schema in schemas)), None)
+
+
+class _Parse:
+    def __init__(self, grammar: Grammar, answer: str) -> None:
+        self._answer = answer
+        self._keywords = {residual.keyword for residual in grammar.residual}
+        self._stacks = Stacks(_outline(grammar))
+        self._ahead: defaultdict[int, _Readings] = defaultdict(dict)
+        # Free text comes back to the same few states, so most characters cost one look-up.
+        self._expected = functools.cache(self._expect)
+        self._after = functools.cache(self._read_character)
+        self._checks = functools.cache(lambda value: checks_of(value, grammar.checks))
+
+    def fault(self) -> Fault | None:
+        self._ahead[0][None] = frozenset(self._stacks.enter("root"))
+        for offset, character in enumerate(self._answer):
+            for fault, alive in self._readings(offset):
+                self._add(offset + 1, fault, self._after(alive, character))
+                for stack in self._expected(alive)[1]:
+                    self._read_value(stack, offset, fault)
+        for fault, alive in self._readings(len(self._answer)):
+            if DONE in self._stacks.ready(alive):
+                return fault
+        return Fault(0, len(self._answer), "", "grammar", "the answer does not follow the grammar")
+
+    def _readings(self, offset: int) -> Iterator[tuple[Fault | None, frozenset[int]]]:
+        """The best first, and each stack in the best reading that has it."""
+        readings = self._ahead.pop(offset, {})
+        taken: frozenset[int] = frozenset()
+        for fault in sorted(readings, key=self._rank):
+            if alive := readings[fault] - taken:
+                yield fault, alive
+                taken |= alive
+
+    def _rank(self, fault: Fault | None) -> tuple[int, int]:
+        """A fault that the GBNF would have prevented belongs to a reading that the model did not follow."""
+        return (0, 0) if fault is None else (1 if fault.keyword in self._keywords else 2, -fault.start)
+
+    def _add(self, offset: int, fault: Fault | None, stacks: frozenset[int]) -> None:
+        if stacks:
+            self._ahead[offset][fault] = self._ahead[offset].get(fault, frozenset()) | stacks
+
+    def _expect(self, alive: frozenset[int]) -> tuple[list[int], list[int]]:
+        """The stacks that wait for a character, and those that wait for a value."""
+        ready = [stack for stack in self._stacks.ready(alive) if stack != DONE]
+        values = [stack for stack in ready if isinstance(self._stacks.top(stack), str)]
+        return [stack for stack in ready if stack not in values], values
+
+    def _read_character(self, alive: frozenset[int], character: str) -> frozenset[int]:
+        waiting = self._expected(alive)[0]
+        return frozenset(self._stacks.past(each) for each in waiting if takes(self._stacks.top(each), ord(character)))
+
+    def _read_value(self, stack: int, start: int, earlier: Fault | None) -> None:
+        checks = self._checks(self._stacks.top(stack))
+        for end in _value_ends(self._answer, start):
+            fault = earlier
+            if fault is None and (found := _value_fault(checks, self._answer[start:end])):
+                fault = replace(found, start=start + found.start, end=start + found.end)
+            self._add(end, fault, frozenset([self._stacks.past(stack)]))
+
+
+def _value_ends(answer: str, start: int) -> list[int]:
+    """Where a JSON value that begins here may end. What follows a number may itself begin with digits."""
+    if answer[start] not in _VALUE_STARTS:
+        return []
+    try:
+        end = _DECODER.raw_decode(answer, start)[1]
+    except (ValueError, RecursionError):
+        return []
+    if answer[start] in "-0123456789":
+        return [cut for cut in range(start + 1, end + 1) if answer[cut - 1].isdigit()]
+    return [end]

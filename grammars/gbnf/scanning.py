@@ -1,0 +1,62 @@
+"""Rules for free text that watches for some strings: an Aho-Corasick automaton, with a rule for each state."""
+
+from collections.abc import Mapping
+
+from grammars.gbnf.characters import complement
+from grammars.gbnf.rules import Alternative, Body, Rules
+from grammars.gbnf.text import merged
+
+
+def scan(
+    rules: Rules, start: str, stops: Mapping[str, Alternative | None], *, may_end: bool, longest: int | None = None
+) -> None:
+    """Defines `start` as text up to the first of `stops`, then that stop's symbols. A stop with None can't be written.
+
+    With `may_end` the text may also end before any stop. `longest` bounds its characters.
+    """
+    moves, found = _automaton(rules, stops)
+    names = {(0, longest): start}
+    waiting = list(names)
+
+    def rule_for(state: int, room: int | None) -> str:
+        key = (state, room and room - 1)
+        if key not in names:
+            names[key] = rules.reserve(start)
+            waiting.append(key)
+        return names[key]
+
+    while waiting:
+        state, room = waiting.pop()
+        rules.spend(50 * (1 + len(moves[state])), start)
+        body: Body = [()] if may_end else []
+        if room != 0:
+            for code, target in moves[state].items():
+                stop = found[target]
+                if (after := (rule_for(target, room),) if stop is None else stops[stop]) is not None:
+                    body.append((code, *after))
+            others = complement(merged((code, code) for code in (0, *moves[state])))
+            body.append((others, rule_for(0, room)))
+        rules.bodies[names[state, room]] = body
+
+
+def _automaton(rules: Rules, stops: Mapping[str, object]) -> tuple[list[dict[int, int]], list[str | None]]:
+    """For each state, its moves to states other than the first, and the longest stop that ends there."""
+    children: list[dict[int, int]] = [{}]
+    found: list[str | None] = [None]
+    for stop in stops:
+        rules.spend(50 * len(stop), "root")
+        state = 0
+        for code in map(ord, stop):
+            state = children[state].setdefault(code, len(children))
+            if state == len(children):
+                children.append({})
+                found.append(None)
+        found[state] = stop
+    moves = list(children)
+    by_depth = [(child, 0) for child in children[0].values()]  # each with the state of its longest proper suffix
+    for state, suffix in by_depth:
+        rules.spend(len(moves[suffix]), "root")
+        moves[state] = moves[suffix] | children[state]
+        found[state] = found[state] or found[suffix]
+        by_depth += [(child, moves[suffix].get(code, 0)) for code, child in children[state].items()]
+    return moves, found

@@ -1,0 +1,83 @@
+"""Follows rules the way llama.cpp's matcher does: with one stack for each parse that is still alive."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from grammars.gbnf.rules import Alternative, Item, Repeat, Rules, item_of
+
+DONE = 0  # the empty stack: the text may end
+
+
+class Frame(NamedTuple):
+    alternative: int
+    at: int
+    rounds: int  # of the repeat at that place
+    below: int
+
+
+class Stacks:
+    """Stacks are numbers, and equal stacks have the same one. A name with no body is left for the caller to match."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.frames = [Frame(0, 0, 0, DONE)]
+        self.alternatives: list[Alternative] = [()]
+        self.names = [""]  # the rule of each alternative
+        self.work = 0
+        self._bodies = rules.bodies
+        self._numbers: dict[Frame, int] = {}
+        self._entries: dict[Item, range] = {}
+
+    def enter(self, item: Item, below: int = DONE) -> list[int]:
+        if item not in self._entries:
+            body = self._bodies.get(item, [(item,)]) if isinstance(item, str) else [(item,)]
+            self._entries[item] = range(len(self.alternatives), len(self.alternatives) + len(body))
+            self.alternatives += body
+            self.names += [item if isinstance(item, str) else ""] * len(body)
+        return [self._stack(alternative, 0, 0, below) for alternative in self._entries[item]]
+
+    def ready(self, stacks: Iterable[int]) -> Iterator[int]:
+        """The stacks that these lead to without a character: each is `DONE`, or has something to match on top."""
+        seen = set()
+        waiting = list(stacks)
+        while waiting:
+            self.work += 1
+            if (stack := waiting.pop()) in seen:
+                continue
+            seen.add(stack)
+            alternative, at, rounds, below = self.frames[stack]
+            symbol = None if stack == DONE else self.alternatives[alternative][at]
+            if isinstance(symbol, Repeat):
+                if rounds >= symbol.low:
+                    waiting.append(self.past(stack))
+                rounds = rounds + 1 if symbol.high else min(rounds + 1, symbol.low)
+                after = self.past(stack) if rounds == symbol.high else self._stack(alternative, at, rounds, below)
+                waiting += self.enter(symbol.item, after)
+            elif isinstance(symbol, str) and symbol in self._bodies:
+                waiting += self.enter(symbol, self.past(stack))
+            else:
+                yield stack
+
+    def top(self, stack: int) -> Item:
+        frame = self.frames[stack]
+        return item_of(self.alternatives[frame.alternative][frame.at])
+
+    def past(self, stack: int, symbols: int = 1) -> int:
+        alternative, at, _, below = self.frames[stack]
+        return self._stack(alternative, at + symbols, 0, below)
+
+    def _stack(self, alternative: int, at: int, rounds: int, below: int) -> int:
+        if at == len(self.alternatives[alternative]):
+            return below
+        frame = Frame(alternative, at, rounds, below)
+        number = self._numbers.setdefault(frame, len(self.frames))
+        if number == len(self.frames):
+            self.frames.append(frame)
+        return number
+
+
+def takes(item: Item, code: int) -> bool:
+    if isinstance(item, tuple):
+        at = bisect_right(item, code, key=lambda pair: pair[0])
+        return at > 0 and code <= item[at - 1][1]
+    return item == code
