@@ -42,7 +42,7 @@ def load_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False
     params = llama_cpp.llama_model_default_params()
     params.n_gpu_layers = gpu_layers
     params.vocab_only = vocabulary_only
-    model = llama_cpp.llama_model_load_from_file(os.fsencode(path), params)
+    model: llama_cpp.llama_model_p | None = llama_cpp.llama_model_load_from_file(os.fsencode(path), params)
     if not model:
         raise LlamaError(f"{path} does not load as a GGUF model ({logged_cause()}); delete it and fetch it again")
     return model

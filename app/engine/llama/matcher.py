@@ -4,10 +4,10 @@ import ctypes
 
 import llama_cpp
 import numpy as np
-from numpy.typing import NDArray
 
 from app.engine.llama.library import LlamaError, logged_cause
-from app.engine.llama.vocabulary import Tokens, Vocabulary
+from app.engine.llama.vocabulary import Vocabulary
+from app.engine.sampling import Mask, Tokens
 
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
@@ -36,11 +36,11 @@ class Matcher:
         return Matcher(self._vocabulary, llama_cpp.llama_sampler_clone(self._handle))
 
     def allows(self, token: int) -> bool:
-        self._one.id, self._one.logit = token, 0.0
+        self._one.id, self._one.logit = token, 0.0  # type: ignore[assignment]
         llama_cpp.llama_sampler_apply(self._handle, ctypes.byref(self._just_one))
         return bool(self._one.logit == 0.0)
 
-    def allowed(self, tokens: Tokens) -> NDArray[np.bool_]:
+    def allowed(self, tokens: Tokens) -> Mask:
         candidates = np.zeros(len(tokens), dtype=_CANDIDATE)
         candidates["id"] = tokens
         data = ctypes.cast(candidates.ctypes.data, llama_cpp.llama_token_data_p)

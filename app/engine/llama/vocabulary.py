@@ -2,17 +2,19 @@
 
 import ctypes
 from bisect import bisect_left
+from collections.abc import Iterable
 from pathlib import Path
 
 import llama_cpp
 import numpy as np
-from numpy.typing import NDArray
 
+from app.engine.backend import ModelInfo
 from app.engine.llama.library import load_model
+from app.engine.sampling import Tokens
 
-Tokens = NDArray[np.int32]
-
-_NEVER_TEXT = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+_NEVER_TEXT = (
+    llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+)
 
 
 class Vocabulary:
@@ -45,6 +47,8 @@ class Vocabulary:
         self._sorted_pieces = [self.pieces[token] for token in by_piece]
         self._sorted_tokens = np.array(by_piece, dtype=np.int32)
         self.first_bytes = np.array([piece[0] if piece else 0 for piece in self.pieces], dtype=np.uint8)
+        #: Tokens that are not whole characters, or hold a NUL, which the matcher takes for the token's end.
+        self.ragged = np.array([not _is_text(piece) for piece in self.pieces])
         #: The token for each single byte. Some vocabularies lack a few.
         self.byte_tokens = {byte: token for byte in range(1, 256) if (token := self._plain(bytes([byte]))) is not None}
         self.probe_bytes = np.array(list(self.byte_tokens), dtype=np.uint8)
@@ -53,6 +57,18 @@ class Vocabulary:
     @classmethod
     def of_file(cls, path: Path) -> "Vocabulary":
         return cls(load_model(path, vocabulary_only=True))
+
+    def describe(self, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
+        def spelling(token: int) -> str:
+            return self.pieces[token].decode(errors="replace") if token >= 0 else ""
+
+        ends = frozenset(map(spelling, self.ends)) - {""}
+        specials = frozenset(self.specials)
+        return ModelInfo(context, placement, chat_template, spelling(self.bos), spelling(self.eos), specials, ends)
+
+    def specials_in(self, texts: Iterable[str]) -> set[int]:
+        """The special tokens that these texts spell."""
+        return {token for text in texts for token in self.encode_markup(text) if token in self._special}
 
     def starting_with(self, prefix: bytes) -> Tokens:
         low = bisect_left(self._sorted_pieces, prefix)
@@ -116,3 +132,7 @@ class Vocabulary:
         count = ctypes.c_int32()
         tokens = llama_cpp.llama_vocab_get_suppress_tokens(self.handle, ctypes.pointer(count))
         return frozenset(tokens[: count.value]) if tokens else frozenset()
+
+
+def _is_text(piece: bytes) -> bool:
+    return b"\0" not in piece and piece.decode(errors="ignore").encode() == piece

@@ -1,0 +1,174 @@
+"""An answer that is held to a grammar, and validated once it is whole."""
+
+import codecs
+from collections.abc import Callable
+
+import numpy as np
+
+from app.engine.answer import Draw, OpenAnswer
+from app.engine.events import Answer, JobError, Logprob
+from app.engine.job import Job
+from app.engine.llama.library import LlamaError
+from app.engine.llama.matcher import Matcher
+from app.engine.llama.vocabulary import Vocabulary
+from app.engine.prefill import pass_prefill
+from app.engine.redraw import Redraws
+from app.engine.sampling import Logits, Mask, Tokens
+from app.engine.scanner import Scanner
+from grammars import Grammar, find_fault
+
+
+class ConstrainedAnswer(OpenAnswer):
+    """It is also the sampler's `Judge`."""
+
+    def __init__(self, job: Job, grammar: Grammar, vocabulary: Vocabulary) -> None:
+        super().__init__(job, vocabulary)
+        self._grammar = grammar
+        self._prefill = job.prefill.encode()
+        try:
+            self._start = Matcher.load(vocabulary, grammar.gbnf)
+        except LlamaError as error:
+            raise JobError("grammar", str(error)) from None
+        self._pass_prefill()
+        self._matcher = self._start.clone()
+        self._text = bytearray(self._prefill)
+        self._redraws = Redraws(vocabulary, len(self._prefill))
+        self._stray_tag = b""
+        self._wrapper = Scanner([job.answer_close])
+        # A model that is done writes its wrapper's end, not end-of-text, so the start of that counts as an end.
+        close = job.answer_close.encode()
+        starts = (space + close[:size] for space in (b"", b" ", b"\n") for size in range(1, len(close) + 1))
+        self._wrapper_starts = {token for start in starts for token in vocabulary.spell(start)[:1]}
+        self._closers: Tokens = np.fromiter(self._ends | self._wrapper_starts, dtype=np.int32)
+        self._odd = vocabulary.ragged.copy()  # tokens on which the matcher's word is not the last
+        self._odd[self._closers] = True
+
+    def begin(self, *, thought_was_cut: bool) -> None:
+        if thought_was_cut and self._job.thinking:
+            self._stray_tag = self._job.thinking.close.encode()
+        self._end_if_whole()
+
+    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
+        self._restrict(logits)
+        self._redraws.restrict(logits, self._text, self._ends, b"" if self.tokens else self._owed)
+        token = self._draw_avoiding_tag(logits, draw)
+        if token is None:
+            self._cut(self._redraws.after_dead_end(bytes(self._text)))
+        elif token in self._ends or not self._matcher.accept(token):
+            self._end()
+        else:
+            self._append(token)
+            if report:
+                self._logprobs.append(report(token))
+            self._end_if_whole()
+
+    def collect(self, *, last: bool) -> Answer | None:
+        if last:
+            self._unsent += self._wrapper.flush()
+            self.notes = self._redraws.notes()
+        # While a residual keyword may still fail, any part of the answer may be taken back.
+        return super().collect(last=last) if last or not self._grammar.residual else None
+
+    def allows(self, token: int) -> bool:
+        verdict = self._matcher.allows(token)
+        return self._review(token, verdict) if self._odd[token] or self._half_character() else verdict
+
+    def allowed(self, tokens: Tokens) -> Mask:
+        verdicts = self._matcher.allowed(tokens)
+        for place in range(len(tokens)) if self._half_character() else np.flatnonzero(self._odd[tokens]):
+            verdicts[place] = self._review(int(tokens[place]), bool(verdicts[place]))
+        return verdicts
+
+    def plausible(self) -> Mask:
+        first = np.zeros(256, dtype=np.bool_)
+        first[list(self._matcher.next_bytes())] = True
+        mask = first.take(self._vocabulary.first_bytes)
+        mask[self._closers] = True
+        return mask
+
+    def _review(self, token: int, verdict: bool) -> bool:
+        if token in self._ends or (token in self._wrapper_starts and not verdict):
+            return self._can_end()
+        return verdict and _is_utf8(self._half_character() + self._vocabulary.pieces[token])
+
+    def _half_character(self) -> bytes:
+        return self._decoder.getstate()[0]
+
+    def _can_end(self) -> bool:
+        if self._half_character() or (self._owed and not self.tokens) or not self._matcher.can_end():
+            return False
+        return not self._job.prose or bool(self._text.strip())
+
+    def _pass_prefill(self) -> None:
+        whole = self._start.clone()
+        pass_prefill(whole, self._prefill, json=self._job.json)
+        if self._owed and whole.next_bytes():
+            pass_prefill(self._start, self._prefill[: -len(self._owed)], json=self._job.json)
+            if self._start.clone().feed(self._owed) == len(self._owed):
+                return
+        # Nothing can follow, or the last token holds spare whitespace: the join is left as it is.
+        self.opening += self._vocabulary.spell(self._owed)
+        self._start, self._owed = whole, b""
+
+    def _draw_avoiding_tag(self, logits: Logits, draw: Draw) -> int | None:
+        tag = self._stray_tag
+        rests = [tag[size:] for size in range(1, len(tag)) if self._text.endswith(tag[:size])]
+        if rests:
+            wary = logits.copy()
+            for rest in rests:
+                wary[self._vocabulary.starting_with(rest)] = -np.inf
+            if (token := draw(wary, self)) is not None:  # else the grammar demands those very letters
+                return token
+        return draw(logits, self)
+
+    def _append(self, token: int) -> None:
+        data = self._new_bytes(token)
+        self.tokens.append(token)
+        self._text += data
+        clear, wrapper, after = self._wrapper.push(self._decoder.decode(data))
+        self._unsent += clear
+        if wrapper is not None:
+            before = bytes(self._text[: self._text.rindex(wrapper.encode())])
+            position, written = self._start.clone(), before[len(self._prefill) - len(self._owed) :]
+            if position.feed(written) == len(written) and position.can_end():
+                self._text[:] = before
+                self._end()
+            else:
+                self._unsent += wrapper + after
+
+    def _end_if_whole(self) -> None:
+        """Where nothing but the end can follow, no pass is spent on asking the model for it."""
+        if not self.finished and self._can_end() and not self._matcher.next_bytes():
+            self._end()
+
+    def _end(self) -> None:
+        text = self._text.decode()
+        fault = find_fault(self._grammar, text)
+        if fault is None:
+            self.finished = True
+        elif self._grammar.residual:
+            self._cut(self._redraws.after_fault(text, fault))
+        else:
+            raise JobError("residual", f"the answer breaks `{fault.keyword}` at {fault.pointer!r}: {fault.message}")
+
+    def _cut(self, length: int) -> None:
+        """Takes tokens back until the text has at most this many bytes."""
+        tokens, self.tokens = self.tokens, []
+        self._matcher, self._text, self._unsent = self._start.clone(), bytearray(self._prefill), ""
+        self._decoder.reset()
+        self._wrapper.flush()
+        for token in tokens:
+            if len(self._text) + len(self._new_bytes(token)) > length:
+                break
+            self._matcher.accept(token)
+            self._append(token)
+        del self._logprobs[len(self.tokens) :]
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Whether these bytes begin valid text. The matcher lets overlong forms through, and stops reading at a NUL."""
+    try:
+        codecs.utf_8_decode(data, "strict", False)
+    except UnicodeDecodeError:
+        return False
+    return b"\0" not in data

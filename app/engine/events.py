@@ -1,0 +1,68 @@
+"""What the engine says about a job: `Accepted`, then text, then `Done`. `Failed` may end it at any point."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ThoughtEnd = Literal["model", "end_of_text", "budget", "request"]
+Cause = Literal["request", "context", "prefill", "grammar", "residual", "busy", "worker", "internal"]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """The prompt fits, the grammar loads and it can continue the prefill."""
+
+    prompt_tokens: int
+
+
+@dataclass(frozen=True)
+class Thought:
+    text: str
+
+
+@dataclass(frozen=True)
+class Logprob:
+    piece: bytes
+    logprob: float
+    alternatives: tuple["Logprob", ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    logprobs: tuple[Logprob, ...] = ()
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    cached_tokens: int
+    thought_tokens: int
+    answer_tokens: int
+    prompt_seconds: float
+    reply_seconds: float
+
+
+@dataclass(frozen=True)
+class Done:
+    finish_reason: Literal["stop", "length"]
+    usage: Usage
+    thought_ended_by: ThoughtEnd | None = None
+    stop: str | None = None  # the stop string that ended the answer
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Failed:
+    cause: Cause
+    message: str
+
+
+Event = Accepted | Thought | Answer | Done | Failed
+
+
+class JobError(Exception):
+    """Ends one job, and no other, with a `Failed`."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.event = Failed(cause, message)

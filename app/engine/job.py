@@ -1,0 +1,58 @@
+"""What the engine is asked to do. Nothing here knows of chats or of HTTP."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from grammars import Grammar
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of the prompt. Only in markup does `<|im_end|>` become the token of that name."""
+
+    text: str
+    markup: bool = True
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Applied in this order: bias and penalties, the grammar, temperature, top-k, top-p, min-p."""
+
+    temperature: float = 0.8
+    top_k: int = 40  # 0 keeps all
+    top_p: float = 0.95
+    min_p: float = 0.0
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    logit_bias: Mapping[int, float] = field(default_factory=dict)
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """The thought that is open at the end of the prompt."""
+
+    close: str
+    lead: str = ""  # written before `close` when the engine ends the thought
+    bridge: str = ""  # written after `close`; it belongs to neither thought nor answer
+    prefill: str = ""
+    budget: int | None = None  # the request's own, which may take most of `max_tokens`
+    default_budget: int | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    prompt: tuple[Segment, ...]
+    thinking: Thinking | None = None
+    prefill: str = ""  # the start of the answer, laid after the thought if there is one
+    grammar: Grammar | None = None
+    json: bool = False  # the answer is JSON, so a run of whitespace in the prefill counts as one space
+    prose: bool = True  # the answer is not the caller's own format, so it may not be blank and needs no leading space
+    stop: tuple[str, ...] = ()
+    answer_close: str = ""  # a wrapper's end, such as </answer>
+    tags: tuple[str, ...] = ()  # the thinking family's, barred from the answer
+    markers: str = ""  # text that the grammar spells out; special tokens in it are not barred
+    max_tokens: int | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    logprobs: int | None = None  # how many alternatives to report beside each token of the answer

@@ -1,0 +1,33 @@
+"""Finds markers in text that arrives in pieces."""
+
+from collections.abc import Iterable
+
+
+class Scanner:
+    """Passes text on as soon as it can't be the start of a marker."""
+
+    def __init__(self, markers: Iterable[str]) -> None:
+        self._markers = [marker for marker in markers if marker]
+        self._held = ""
+
+    def push(self, text: str) -> tuple[str, str | None, str]:
+        """The text that is now clear, the marker that follows it if one does, and the text after that marker."""
+        text, self._held = self._held + text, ""
+        found = [(at, marker) for marker in self._markers if (at := text.find(marker)) >= 0]
+        if found:
+            at, marker = min(found)
+            return text[:at], marker, text[at + len(marker) :]
+        clear = min((_partial_start(text, marker) for marker in self._markers), default=len(text))
+        self._held = text[clear:]
+        return text[:clear], None, ""
+
+    def flush(self) -> str:
+        held, self._held = self._held, ""
+        return held
+
+
+def _partial_start(text: str, marker: str) -> int:
+    at = text.find(marker[0], max(0, len(text) - len(marker) + 1))
+    while at >= 0 and not marker.startswith(text[at:]):
+        at = text.find(marker[0], at + 1)
+    return at if at >= 0 else len(text)

@@ -1,0 +1,60 @@
+"""The real worker process, on the small model."""
+
+import asyncio
+
+import psutil
+import pytest
+
+from app.engine import engine as engine_module
+from app.engine.backend import Settings
+from app.engine.engine import Engine, EngineError
+from app.engine.events import Answer, Done, Failed
+from app.engine.job import Job, Sampling, Segment
+from grammars import compile_gbnf
+
+ENDLESS = Job((Segment("Count: 1, 2,"),), grammar=compile_gbnf("root ::= [0-9, ]{900}"), prose=False)
+SHORT = Job((Segment("The capital of France is"),), max_tokens=3, sampling=Sampling(temperature=0))
+
+
+async def until(events, kinds):
+    async with asyncio.timeout(120):
+        while not isinstance(event := await events.get(), kinds):
+            pass
+    return event
+
+
+def submit(engine, job):
+    events = asyncio.Queue()
+    engine.submit(job, events.put_nowait)
+    return events
+
+
+@pytest.mark.parametrize(("harm", "fate"), [("kill", "died"), ("suspend", "hung")])
+def test_a_lost_worker_fails_what_ran_and_its_successor_serves_what_waited(small_model, monkeypatch, harm, fate):
+    async def scenario():
+        before = set(psutil.Process().children())
+        engine = Engine(Settings(small_model, 1024, parallel=1, threads=1))
+        await engine.start()
+        try:
+            [worker] = set(psutil.Process().children()) - before
+            running, waiting = submit(engine, ENDLESS), submit(engine, SHORT)
+            await until(running, Answer)
+            getattr(worker, harm)()
+            monkeypatch.setattr(engine_module, "PATIENCE", 0.5)
+            failure = await until(running, Done | Failed)
+            monkeypatch.undo()
+            return failure, await until(waiting, Done | Failed), await until(submit(engine, SHORT), Answer)
+        finally:
+            await engine.close()
+
+    failure, served, later = asyncio.run(scenario())
+    assert failure.cause == "worker"
+    assert fate in failure.message
+    assert isinstance(served, Done)
+    assert later.text.startswith("Paris")
+
+
+def test_a_file_that_is_no_model_is_named(tmp_path):
+    (tmp_path / "notes.gguf").write_text("not a model")
+    with pytest.raises(EngineError, match=r"notes\.gguf does not load"):
+        asyncio.run(Engine(Settings(tmp_path / "notes.gguf", 512)).start())

@@ -1,0 +1,209 @@
+"""A model whose logits follow a script. Everything else is real: vocabulary, matcher, scheduler and server."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from app.engine.engine import Engine
+from app.engine.events import Answer, Done, Failed, Thought
+from app.engine.job import Job, Sampling, Segment, Thinking
+from app.engine.messages import AnswerNow, Cancel, Submit
+from app.engine.scheduler import Scheduler
+from tests.vocabularies import vocabulary
+
+END = "<|im_end|>"
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content | trim }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+OPENS_THOUGHT = CHATML + "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
+THINK = Thinking("</think>", "\n", "\n\n")
+GREEDY = Sampling(temperature=0)
+
+
+def tagged(*words):
+    """A vocabulary in which each of <think> and </think> is one token."""
+    return vocabulary(words, tags=("<think>", "</think>"))
+
+
+class Spelled(str):
+    """Text that a script writes in ordinary tokens, even where it spells a special one."""
+
+
+class Says:
+    """Wants these pieces in turn, then to end. It keeps its place when the engine writes something else."""
+
+    def __init__(self, *pieces):
+        self.pieces = pieces
+        self.places = {}
+
+    def __call__(self, words, tokens, slot):
+        wanted = [token for piece in self.pieces for token in _tokens(words, piece)]
+        # Its place is one past that at the longest earlier context, so that drafts and cuts do not move it.
+        earlier = (tuple(tokens[:n]) for n in range(len(tokens) - 1, 0, -1))
+        place = next((self.places[context] + 1 for context in earlier if context in self.places), 0)
+        place = self.places.setdefault(tuple(tokens), place)
+        logits = np.zeros(words.size, dtype=np.float32)
+        logits[wanted[place] if place < len(wanted) else words.end] = 40
+        return logits
+
+
+class Continues:
+    """Wants whichever token carries the text on as one of these replies, the earlier ones more. Else it would end."""
+
+    def __init__(self, *replies, after="assistant\n"):
+        self.replies = [reply.encode() for reply in replies]
+        self.after = after.encode()
+
+    def __call__(self, words, tokens, slot):
+        text = b"".join(words.pieces[token] for token in tokens).rpartition(self.after)[2]
+        logits = np.zeros(words.size, dtype=np.float32)
+        logits[words.end] = 5
+        for rank, reply in reversed(list(enumerate(self.replies))):
+            if reply.startswith(text):
+                rest = reply[len(text) :]
+                specials = [t for spelling, t in words.specials.items() if rest.startswith(spelling.encode())]
+                logits[(specials or words.spell(rest[:32]) or [words.end])[0]] = 60 - rank
+        return logits
+
+
+def babbles(words, tokens, slot):
+    """Random logits that depend on the last few tokens alone, as a real model's depend on its context alone."""
+    return np.random.default_rng([len(tokens), *tokens[-3:]]).normal(0, 2, words.size).astype(np.float32)
+
+
+def _tokens(words, piece):
+    if isinstance(piece, Spelled) or piece not in words.specials:
+        return words.spell(piece if isinstance(piece, bytes) else piece.encode())
+    return [words.specials[piece]]
+
+
+class ScriptedBackend:
+    """Holds the scheduler to the rules of llama.cpp's cache: positions in order, and a pool that fills."""
+
+    def __init__(self, words, script, *, context=4096, slots=8, chunk=64, template=CHATML, recurrent=False):
+        self.vocabulary, self.script, self.slots, self.chunk, self.recurrent = words, script, slots, chunk, recurrent
+        self.info = words.describe(context=context, placement="scripted", chat_template=template)
+        self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
+        self.ids = itertools.count()
+        self.passes = []
+
+    def text(self, slot=None):
+        """What the model has been given: in that slot, or in the one that it last ran."""
+        cells = self.cells[self.passes[-1][-1].slot if slot is None else slot]
+        return b"".join(self.vocabulary.pieces[token] for _, token in cells).decode(errors="replace")
+
+    def tokens(self):
+        return [token for _, token in self.cells[self.passes[-1][-1].slot]]
+
+    def run(self, spans):
+        used = len({cell for cells in self.cells for cell in cells})
+        if used + sum(len(span.tokens) for span in spans) > self.info.context:
+            return None
+        self.passes.append(spans)
+        rows = []
+        for span in spans:
+            cells = self.cells[span.slot]
+            assert span.position == len(cells)
+            cells += [(next(self.ids), token) for token in span.tokens]
+            tokens = [token for _, token in cells]
+            ends = range(len(tokens) - span.outputs + 1, len(tokens) + 1)
+            rows.append([self.script(self.vocabulary, tokens[:end], span.slot) for end in ends])
+        return rows
+
+    def truncate(self, slot, length):
+        kept = 0 if self.recurrent and length < len(self.cells[slot]) else length
+        del self.cells[slot][kept:]
+        return kept
+
+    def copy(self, source, target, length):
+        self.cells[target] = list(self.cells[source])
+        return self.truncate(target, length)
+
+
+@dataclass
+class Outcome:
+    events: list = field(default_factory=list)
+
+    @property
+    def thought(self):
+        return "".join(event.text for event in self.events if isinstance(event, Thought))
+
+    @property
+    def answer(self):
+        return "".join(event.text for event in self.events if isinstance(event, Answer))
+
+    @property
+    def end(self):
+        return self.events[-1] if self.events and isinstance(self.events[-1], Done | Failed) else None
+
+
+class Bench:
+    """A scheduler that a test steps by hand."""
+
+    def __init__(self, backend, parallel=4):
+        self.outcomes = defaultdict(Outcome)
+        self.scheduler = Scheduler(backend, parallel, lambda job_id, event: self.outcomes[job_id].events.append(event))
+        self.ids = itertools.count()
+
+    def submit(self, job):
+        self.scheduler.submit(job_id := next(self.ids), job)
+        return self.outcomes[job_id]
+
+    def step(self, count=1):
+        for _ in range(count):
+            self.scheduler.admit()
+            self.scheduler.step()
+
+    def run(self, *jobs):
+        outcomes = [self.submit(job) for job in jobs]
+        for _ in range(20_000):
+            if not self.scheduler.busy:
+                return outcomes
+            self.step()
+        raise AssertionError("the jobs never ended")
+
+
+def job(prompt="assistant\n", **fields):
+    defaults = {"sampling": GREEDY, "max_tokens": 200, "prose": "grammar" not in fields}
+    tags = {"tags": ("<think>", "</think>")} if fields.get("thinking") else {}
+    return Job((Segment(prompt),), **defaults | tags | fields)
+
+
+def run(words, script, **fields):
+    return Bench(ScriptedBackend(words, script)).run(job(**fields))[0]
+
+
+class ScriptedEngine(Engine):
+    """The server's engine, with the scheduler on the event loop in place of a worker process."""
+
+    def __init__(self, settings, backend):
+        super().__init__(settings)
+        self.scheduler = Scheduler(backend, settings.parallel, self._deliver)
+        self.info = backend.info
+        self.pause = 0
+
+    async def start(self):
+        self.ready, self.wake = True, asyncio.Event()
+        self._keeper = asyncio.create_task(self._work())
+
+    def _send(self, message):
+        match message:
+            case Submit(job_id, job):
+                self.scheduler.submit(job_id, job)
+            case Cancel(job_id):
+                self.scheduler.remove(job_id)
+            case AnswerNow(job_id):
+                self.scheduler.answer_now(job_id)
+        self.wake.set()
+
+    async def _work(self):
+        while await self.wake.wait():
+            self.wake.clear()
+            while self.scheduler.busy:
+                self.scheduler.admit()
+                self.scheduler.step()
+                await asyncio.sleep(self.pause)
