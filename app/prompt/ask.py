@@ -1,0 +1,80 @@
+"""A request with every spelling resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["system", "user", "assistant", "tool"]
+Kind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
+
+
+class AskError(ValueError):
+    """A request that this model can't serve as it stands. `field` is the part of it at fault."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: str  # JSON
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    text: str = ""
+    thought: str = ""
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""  # the call that a tool's message answers
+
+
+@dataclass(frozen=True)
+class Constraint:
+    kind: Kind
+    value: Any = None
+    origin: str = field(default="", compare=False)  # how an error names it
+    description: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str = ""
+    parameters: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Tools:
+    shown: tuple[Tool, ...]
+    callable: tuple[str, ...]  # the names of those that may be called now
+    required: bool = False
+    parallel: bool = True
+
+
+@dataclass(frozen=True)
+class Think:
+    on: bool | None = None  # None leaves it to the model and the prefill
+    demanded: bool = False  # a model that can't think is then an error
+    budget: int | None = None
+    effort: str | None = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    messages: tuple[Message, ...] = ()
+    raw: str | None = None  # a prompt that goes through no template, in place of messages
+    continue_last: bool = True  # a last message from the assistant is a prefill
+    constraint: Constraint | None = None
+    tools: Tools | None = None
+    think: Think = field(default_factory=Think)
+    template_arguments: Mapping[str, Any] = field(default_factory=dict)
+    stop: tuple[str, ...] = ()
+    max_tokens: int | None = None
+    sampling: Mapping[str, Any] = field(default_factory=dict)  # fields of the engine's `Sampling`
+    logprobs: int | None = None
+    schema_in_prompt: bool = True
+    whitespace: Literal["fixed", "flexible"] = "fixed"

@@ -1,0 +1,23 @@
+"""Finds where the assistant's reply begins in a prompt that the client has rendered itself."""
+
+from collections.abc import Set
+
+from app.prompt.families import Family
+from app.prompt.prefill import Prefill, read_prefill
+
+
+def split_raw(raw: str, header: str, family: Family | None, ends: Set[str]) -> tuple[str, Prefill | None]:
+    """The prompt proper, and the prefill after it. That is None for plain text, which is no turn of a chat."""
+    start = raw.rfind(header) + len(header) if header and header in raw else -1
+    if start < 0 or _leaves_turn(raw[start:], family, ends):
+        start = raw.rfind(family.open.strip()) if family else -1
+    if start < 0 or _leaves_turn(raw[start:], family, ends):
+        return raw, None
+    prefill = read_prefill(raw[start:], "", family)
+    if family and prefill.thought is None and (opened := raw.rfind(family.open.strip(), start)) >= 0:
+        return raw[:opened], read_prefill(raw[opened:], "", family)
+    return raw[:start], prefill
+
+
+def _leaves_turn(text: str, family: Family | None, ends: Set[str]) -> bool:
+    return any(end in text for end in ends if not family or end != family.close)
