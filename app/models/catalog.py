@@ -25,7 +25,7 @@ _SHIPPED = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "mod
 class _Document(Table):
     version: int = FORMAT_VERSION
     default: str | None = None
-    models: dict[str, dict[str, Any]] = {}  # noqa: RUF012 - pydantic copies it
+    models: dict[str, dict[str, Any]] = {}
 
 
 _KEYS = [key for table in (_Document, Entry, Sampling, ThinkingTags) for key in table.model_fields]

@@ -1,0 +1,1 @@
+"""One module a dialect, each a reader and a writer."""

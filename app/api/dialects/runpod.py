@@ -1,0 +1,47 @@
+"""RunPod's /runsync: an OpenAI request and reply, each in an envelope."""
+
+import time
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from app.api.body import lift, read_json
+from app.api.constraints import read_constraint
+from app.api.dialects.chat import ChatBody, write_chat
+from app.api.dialects.completions import CompletionBody, write_completion
+from app.api.errors import ApiError
+from app.api.reply import Reply
+from app.api.respond import Json, Writer, respond
+
+router = APIRouter()
+
+
+@router.post("/runsync")
+async def runsync(request: Request) -> Response:
+    began = time.perf_counter()
+    envelope = await read_json(request)
+    fields = envelope.pop("input", None)
+    if not isinstance(fields, dict):
+        raise ApiError("input must be an object, with messages or a prompt", "input")
+    stray, ignored = read_constraint(envelope)
+    if stray:
+        raise ApiError(f"{stray.origin} belongs inside input", stray.origin)
+    for key in ("extra_body", "sampling_params", "openai_input"):
+        fields = lift(fields, key)
+    fields.pop("openai_route", None)  # the fields say which it is
+    if fields.pop("apply_chat_template", False) and fields.get("messages") is None and "prompt" in fields:
+        fields["messages"] = [{"role": "user", "content": fields.pop("prompt")}]
+    ignored += ["stream"] if fields.pop("stream", False) else []
+
+    if fields.get("messages") is None and "prompt" in fields:
+        order, write = CompletionBody.read(fields).completion_order(), write_completion
+    else:
+        order, write = ChatBody.read(fields).chat_order(), write_chat
+
+    def enveloped(reply: Reply) -> Json:
+        working = reply.usage.prompt_seconds + reply.usage.reply_seconds
+        waiting = max(0.0, time.perf_counter() - began - working)
+        times = {"delayTime": round(1000 * waiting), "executionTime": round(1000 * working)}
+        return {"id": reply.id, "status": "COMPLETED", **times, "output": [write(reply)]}
+
+    return await respond(request, replace(order, ignored=(*order.ignored, *ignored)), Writer("sync-", enveloped))

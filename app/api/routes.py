@@ -1,0 +1,54 @@
+"""The routes that generate nothing."""
+
+import asyncio
+from dataclasses import asdict
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse
+
+from app.api.body import Part, read_json
+from app.api.constraints import read_constraint
+from app.api.errors import ApiError
+from app.api.respond import Json, answer_now
+from app.prompt.constraints import compile_constraint
+
+router = APIRouter()
+
+
+class GrammarBody(Part):
+    json_whitespace: Literal["fixed", "flexible"] = "fixed"
+
+
+@router.get("/health")
+async def health(request: Request) -> JSONResponse:
+    loaded = request.app.state.host.loaded
+    ready = loaded.engine.ready
+    state = {"status": "ok" if ready else "loading", "model": loaded.name, "slots": loaded.engine.settings.parallel}
+    return JSONResponse(state, 200 if ready else 503)
+
+
+@router.get("/v1/models")
+async def models(request: Request) -> Json:
+    names = request.app.state.host.names()
+    return {
+        "object": "list",
+        "data": [{"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict"} for name in names],
+    }
+
+
+@router.post("/v1/grammar")
+async def grammar(request: Request) -> Json:
+    body = GrammarBody.read(await read_json(request))
+    constraint, ignored = read_constraint(body.model_extra or {})
+    if constraint is None:
+        raise ApiError("the body has no constraint; send one, such as json_schema, regex or response_format")
+    compiled = await asyncio.to_thread(compile_constraint, constraint, body.json_whitespace)
+    notes = [*compiled.notes, *(f"{name} had no effect" for name in ignored)]
+    return {"gbnf": compiled.gbnf, "residual": [asdict(each) for each in compiled.residual], "notes": notes}
+
+
+@router.post("/v1/requests/{id}/answer")
+async def answer(request: Request, id: str) -> Json:
+    answer_now(request, id)
+    return {"id": id, "status": "answering"}

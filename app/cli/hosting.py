@@ -1,0 +1,75 @@
+"""Sets a server up from a command's options: for `serve`, and for commands that start one of their own."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from app.api import server
+from app.api.host import Host
+from app.cli.errors import CommandError
+from app.engine.backend import Settings
+from app.engine.engine import EngineError
+from app.models.catalog import Model, load_catalog
+from app.models.store import fetch
+
+
+def open_port(address: str, port: int) -> socket.socket:
+    try:
+        return server.listen(address, port)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise CommandError(f"can't listen on {address}:{port} ({cause}); choose another --port or --host") from None
+
+
+def open_host(
+    name: str | None,
+    config: Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    parallel: int = 4,
+    threads: int | None = None,
+) -> Host:
+    """Fetches the model if need be. With no `name`, every model that is present is on offer."""
+    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+
+    def overridden(model: Model) -> Model:
+        return model.model_copy(update=given)
+
+    catalog = load_catalog(config)
+    model = overridden(catalog.resolve(name))
+    others = None if name else {each: overridden(other) for each, other in catalog.models.items()}
+    return Host(model, Settings(fetch(model), model.ctx, parallel, threads, model.gpu_layers), others)
+
+
+@contextlib.contextmanager
+def private_server(host: Host) -> Iterator[str]:
+    """Serves on a free loopback port, and yields its URL. It runs in a thread, so it can't outlive the command."""
+    listener = open_port("127.0.0.1", 0)
+    started: Future[server.Stop] = Future()
+
+    def run() -> None:
+        try:
+            asyncio.run(server.serve(host, listener, started.set_result))
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    url = server.url_of(listener)
+    thread.start()
+    try:
+        stop = started.result()
+    except EngineError as error:
+        listener.close()
+        raise CommandError(str(error)) from None
+    try:
+        yield url
+    finally:
+        stop()
+        thread.join()

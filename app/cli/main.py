@@ -1,0 +1,35 @@
+"""The `thinkstrict` command."""
+
+import sys
+
+import typer
+
+from app.cli.ask import ask
+from app.cli.doctor import doctor
+from app.cli.errors import CommandError
+from app.cli.grammar import grammar
+from app.cli.models import models
+from app.cli.pull import pull
+from app.cli.serve import serve
+from app.models.errors import ModelError
+
+cli = typer.Typer(
+    help="Reliable structured answers from a reasoning model on your own machine.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (serve, ask, grammar, pull, models, doctor):
+    cli.command()(command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="thinkstrict")
+    except (CommandError, ModelError) as error:
+        sys.exit(f"thinkstrict: {error}")
+
+
+if __name__ == "__main__":
+    main()

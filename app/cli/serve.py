@@ -1,0 +1,49 @@
+"""The serve command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.errors import CommandError
+
+_FROM_MODEL = "from models.toml"
+
+
+def serve(
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="Serve this one model, under any name.", metavar="NAME|FILE.gguf", show_default="all present"
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    parallel: Annotated[int, typer.Option(min=1, max=128, help="Requests that run at once.")] = 4,
+    ctx: Annotated[
+        int | None, typer.Option(min=256, help="Tokens that all requests share.", show_default=_FROM_MODEL)
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, max=512, show_default="one a core")] = None,
+    gpu_layers: Annotated[int | None, typer.Option(min=-1, help="Layers to offload.", show_default="all")] = None,
+    budget: Annotated[
+        int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default=_FROM_MODEL)
+    ] = None,
+    chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
+    config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
+) -> None:
+    """Serve the OpenAI-compatible endpoint."""
+    import asyncio
+    import logging
+
+    from app.api import server
+    from app.cli.hosting import open_host, open_port
+    from app.engine.engine import EngineError
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("app").setLevel(logging.INFO)
+    listener = open_port(host, port)
+    overrides = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
+    try:
+        asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener))
+    except EngineError as error:
+        raise CommandError(str(error)) from None

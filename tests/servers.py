@@ -1,0 +1,108 @@
+"""Servers for tests, on loopback: on scripted logits in a thread, or the real command on a real model."""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import openai
+
+from app.api.host import Host
+from app.cli.hosting import private_server
+from app.engine.backend import Settings
+from app.models.catalog import Model
+from tests.scripted import ScriptedBackend, ScriptedEngine
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "app.cli.main"]
+
+
+class Server:
+    def __init__(self, url):
+        self.url = url
+        self.http = httpx.Client(base_url=url, timeout=900)
+        self.openai = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0, timeout=900)
+
+    def post(self, prompt="Hello", route="/v1/chat/completions", **fields):
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        return self.http.post(route, json={"messages": messages} | fields)
+
+    def chat(self, prompt="Hello", **fields):
+        """A reply's one message, with finish_reason, usage, timings and thinkstrict beside its own keys."""
+        response = self.post(prompt, **fields)
+        assert response.status_code == 200, response.text
+        if fields.get("stream"):
+            return joined(chunks(response))
+        reply = response.json()
+        choice = reply["choices"][0]
+        return {"reasoning_content": "", "tool_calls": []} | reply | choice | choice["message"]
+
+    def refusal(self, prompt="Hello", status=400, **fields):
+        response = self.post(prompt, **fields)
+        assert response.status_code == status, response.text
+        return response.json()["error"]["message"]
+
+
+def chunks(response):
+    lines = [line.removeprefix("data: ") for line in response.text.split("\n") if line.startswith("data: ")]
+    assert lines[-1] == "[DONE]"
+    return [json.loads(line) for line in lines[:-1]]
+
+
+def joined(stream):
+    whole = {"content": "", "reasoning_content": "", "tool_calls": []}
+    for chunk in stream:
+        assert "error" not in chunk, chunk
+        whole |= chunk
+        for choice in chunk["choices"]:
+            whole["finish_reason"] = choice["finish_reason"]
+            whole["content"] += choice["delta"].get("content", "")
+            whole["reasoning_content"] += choice["delta"].get("reasoning_content", "")
+            for call in choice["delta"].get("tool_calls", []):
+                if "id" in call:
+                    whole["tool_calls"].append(call)
+                else:
+                    whole["tool_calls"][call["index"]]["function"]["arguments"] += call["function"]["arguments"]
+    return whole
+
+
+@contextlib.contextmanager
+def scripted_server(words, script, *, thinking=None, budget=None, **backend_options):
+    """Set `server.backend.script` to change what the model wants, and `server.engine.pause` to slow it."""
+    backend = ScriptedBackend(words, script, **backend_options)
+    model = Model(name="scripted", sources=(), thinking=thinking, budget=budget)
+    host = Host(
+        model, Settings(Path(), backend.info.context), engine=lambda settings: ScriptedEngine(settings, backend)
+    )
+    with private_server(host) as url:
+        server = Server(url)
+        server.backend, server.engine = backend, host.loaded.engine
+        with server.http, server.openai:
+            yield server
+
+
+@contextlib.contextmanager
+def real_server(*options, env=None):
+    with tempfile.NamedTemporaryFile("r") as log, Path(log.name).open("a") as sink:
+        process = subprocess.Popen(
+            [*COMMAND, "serve", "--port", "0", *map(str, options)], stderr=sink, cwd=ROOT, env=env
+        )
+        try:
+            while not (found := re.search(r"serving on (\S+)/v1", Path(log.name).read_text())):
+                assert process.poll() is None, log.read()
+                time.sleep(0.05)
+            server = Server(found[1])
+            server.process, server.log = process, Path(log.name).read_text
+            with server.http, server.openai:
+                yield server
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
