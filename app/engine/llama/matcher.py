@@ -1,5 +1,7 @@
 """llama.cpp's grammar matcher, which says what may come next."""
 
+from __future__ import annotations
+
 import ctypes
 
 import llama_cpp
@@ -22,7 +24,7 @@ class Matcher:
         self._just_one = llama_cpp.llama_token_data_array(ctypes.pointer(self._one), 1, -1, False)
 
     @classmethod
-    def load(cls, vocabulary: Vocabulary, gbnf: str) -> "Matcher":
+    def load(cls, vocabulary: Vocabulary, gbnf: str) -> Matcher:
         # An empty text would load, as no constraint at all.
         handle = gbnf and llama_cpp.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
         if not handle:
@@ -32,7 +34,7 @@ class Matcher:
     def __del__(self, free: object = llama_cpp.llama_sampler_free) -> None:
         free(self._handle)  # type: ignore[operator]  # bound early: modules are gone when the interpreter exits
 
-    def clone(self) -> "Matcher":
+    def clone(self) -> Matcher:
         return Matcher(self._vocabulary, llama_cpp.llama_sampler_clone(self._handle))
 
     def allows(self, token: int) -> bool:
