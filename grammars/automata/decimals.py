@@ -1,0 +1,113 @@
+"""Automata for the plain decimal spellings of numbers: those in a range, and the multiples of a step."""
+
+import functools
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+from grammars.automata.automaton import Automaton, TooLargeError, explore
+from grammars.automata.chars import Chars, chars_of
+
+#: Digits on either side of the point: enough for any 64-bit integer and for any double as Python prints it.
+DIGITS = 20
+
+_MAX_MODULUS = 4000
+_DIGIT_CHARS = [(digit, chars_of(digit)) for digit in "0123456789"]
+
+
+class Bound(NamedTuple):
+    value: Fraction
+    exclusive: bool = False
+
+
+def digits_of(value: Fraction) -> tuple[str, str]:
+    """The digits of a terminating decimal's magnitude, before and after the point."""
+    places = 0
+    while 10**places % value.denominator:
+        places += 1
+    text = str(abs(value.numerator) * 10**places // value.denominator).rjust(places + 1, "0")
+    return text[: len(text) - places], text[len(text) - places :]
+
+
+class _Reading(NamedTuple):
+    """A number so far. `orders` holds -1, 0 or 1 for each bound: how the digits read compare with that bound's."""
+
+    negative: bool
+    in_fraction: bool
+    count: int
+    zero: bool
+    orders: tuple[int, ...]
+
+
+def _order(first: int, second: int) -> int:
+    return (first > second) - (first < second)
+
+
+@functools.lru_cache(maxsize=1024)
+def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Automaton:
+    """Numbers between the bounds, with no exponent, no minus zero and a bounded count of digits."""
+    bounds = [(bound, side) for bound, side in ((low, 1), (high, -1)) if bound]
+    digits = [digits_of(bound.value) for bound, _ in bounds]
+    # A bound that keeps numbers away from zero has to be reachable; a far one, such as 1e308, need not be.
+    needed = [len(whole) for (bound, side), (whole, _) in zip(bounds, digits, strict=True) if bound.value * side > 0]
+    reach = [len(whole) for whole, _ in digits if len(whole) <= 2 * DIGITS]
+    whole_digits = max([DIGITS, *reach, *(count + 1 for count in needed)])
+
+    def whole_orders(now: _Reading) -> tuple[int, ...]:
+        return tuple(
+            _order(now.count, len(whole)) or order for order, (whole, _) in zip(now.orders, digits, strict=True)
+        )
+
+    def step(now: _Reading) -> Iterator[tuple[Chars, _Reading]]:
+        if not now.in_fraction and not now.count and not now.negative and (low is None or low.value < 0):
+            yield chars_of("-"), now._replace(negative=True)
+        if not now.in_fraction and now.count and fraction_digits:
+            yield chars_of("."), _Reading(now.negative, True, 0, now.zero, whole_orders(now))
+        if now.count == (fraction_digits if now.in_fraction else 1 if now.zero else whole_digits):
+            return
+        theirs = [parts[now.in_fraction][now.count : now.count + 1] or "0" for parts in digits]
+        groups: dict[tuple[bool, tuple[int, ...]], str] = {}
+        for digit in "0123456789":
+            orders = [
+                order or (digit > other) - (digit < other) for order, other in zip(now.orders, theirs, strict=True)
+            ]
+            key = (now.zero and digit == "0", tuple(orders))
+            groups[key] = groups.get(key, "") + digit
+        for key, group in groups.items():
+            yield chars_of(group), _Reading(now.negative, now.in_fraction, now.count + 1, *key)
+
+    def accepts(now: _Reading) -> bool:
+        if not now.count or (now.negative and now.zero):
+            return False
+        sign = -1 if now.negative else 1
+        orders, read = (now.orders, now.count) if now.in_fraction else (whole_orders(now), 0)
+        for (bound, side), order, (_, fraction) in zip(bounds, orders, digits, strict=True):
+            magnitude = 1 if bound.value * sign < 0 else order or -(len(fraction) > read)
+            if magnitude * sign * side < bound.exclusive:
+                return False
+        return True
+
+    return explore(_Reading(False, False, 0, True, (0,) * len(bounds)), step, accepts)
+
+
+@functools.lru_cache(maxsize=256)
+def multiples_of(unit: Fraction) -> Automaton:
+    """Among decimal spellings, the multiples of `unit`. What it makes of other texts means nothing."""
+    whole, fraction = digits_of(unit)
+    modulus, places = int(whole + fraction), len(fraction)
+    if modulus * (places + 1) > _MAX_MODULUS:
+        raise TooLargeError
+
+    # A state is the remainder so far, and how many digits have followed the point (-1 before it).
+    def step(state: tuple[int, int]) -> Iterator[tuple[Chars, tuple[int, int]]]:
+        remainder, read = state
+        if read == places:
+            yield chars_of("0"), state
+            return
+        if read < 0:
+            yield chars_of("-"), state
+            yield chars_of("."), (remainder, 0)
+        for digit, chars in _DIGIT_CHARS:
+            yield chars, ((remainder * 10 + int(digit)) % modulus, read + (read >= 0))
+
+    return explore((0, -1), step, lambda state: state[0] * 10 ** (places - max(state[1], 0)) % modulus == 0)

@@ -1,0 +1,215 @@
+"""Follows a regular expression through a text without backtracking, lookarounds included.
+
+A thread is a place in the expression, with the lookaheads that it has passed and that are still undecided. Each of
+those is itself a set of threads. A lookbehind is decided at once, by a small automaton that runs alongside.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from grammars.automata.automaton import Automaton, TooLargeError, explore
+from grammars.automata.chars import EVERY, Chars, either, holds, partition
+from grammars.automata.syntax import END, START, Choice, Look, OneChar, PatternError, Regex, Repeat, Series
+
+Threads = frozenset[tuple[int, "Pending"]]
+Pending = frozenset[tuple[bool, Threads]]  # whether each lookahead has to match, and how far it has come
+Behind = tuple[int | None, ...] | None  # each lookbehind's state; None before the first character
+
+_MAX_PLACES = 40_000
+_MAX_WORK = 250_000
+_MATCH = 0
+_NOTHING_PENDING: Pending = frozenset()
+_MATCHED: Threads = frozenset({(_MATCH, _NOTHING_PENDING)})
+_ANYTHING = Repeat(OneChar(EVERY), 0, None)
+
+
+class _Place(NamedTuple):
+    """Reads one of `chars`, or passes `look`, or neither; then goes on to each of `following`."""
+
+    following: list[int]
+    chars: Chars | None = None
+    look: Look | None = None
+    target: int = 0  # a lookahead's first place, or a lookbehind's number
+
+
+class Machine:
+    """Decides whether an expression matches anywhere in a text."""
+
+    def __init__(self, regex: Regex) -> None:
+        self._places = [_Place([_MATCH], EVERY)]
+        self._lookbehinds: dict[Regex, int] = {}
+        self._built = self._work = 0
+        self._first = self._build(Series((_ANYTHING, regex)), _MATCH)
+        self._sides = [_ending_in(part) for part in self._lookbehinds]
+        sets = {place.chars for place in self._places if place.chars is not None}
+        labels = list(sets | {chars for side in self._sides for row in side.edges for chars, _ in row})
+        self._classes, masks = partition(labels)
+        mask_of = dict(zip(labels, masks, strict=True))
+        self._masks = [mask_of[place.chars] if place.chars else 0 for place in self._places]
+        self._side_masks = {mask_of[chars] for side in self._sides for row in side.edges for chars, _ in row}
+        self._closures: dict[tuple[int, Behind], Threads] = {}
+
+    def matches(self, text: str) -> bool:
+        behind: Behind = None
+        threads = self._closure(self._first, behind)
+        numbers: dict[str, int] = {}
+        for char in text:
+            if char not in numbers:
+                numbers[char] = next((n for n, chars in enumerate(self._classes) if holds(chars, ord(char))), 0)
+            behind = self._behind_after(behind, numbers[char])
+            threads = self._after(threads, 1 << numbers[char], behind)
+        return _accepts(threads)
+
+    def automaton(self) -> Automaton:
+        """Raises TooLargeError where that takes too many states."""
+
+        def step(state: tuple[Threads, Behind]) -> Iterator[tuple[Chars, tuple[Threads, Behind]]]:
+            for mask in self._alike(state[0]):
+                behind = self._behind_after(state[1], mask.bit_length() - 1)
+                yield self._chars(mask), (self._after(state[0], mask, behind), behind)
+                if self._work > _MAX_WORK:
+                    raise TooLargeError
+
+        self._work = 0
+        start: tuple[Threads, Behind] = (self._closure(self._first, None), None)
+        found = explore(start, step, lambda state: _accepts(state[0]))
+        return Automaton(found.edges, found.accepting, found.cost + self._work // 4)
+
+    def _build(self, regex: Regex, then: int) -> int:
+        """Adds the places that read `regex` and lead on to `then`, and returns the first."""
+        self._built += 1
+        if self._built > _MAX_PLACES:
+            raise PatternError("its counted repeats are too large to write out; lower them, or use * or +")
+        match regex:
+            case OneChar(chars):
+                return self._add(_Place([then], chars))
+            case Series(parts):
+                for part in reversed(parts):
+                    then = self._build(part, then)
+                return then
+            case Choice(parts):
+                return self._add(_Place([self._build(part, then) for part in parts]))
+            case Repeat(part, low, high):
+                first = then
+                if high is None:
+                    first = self._add(_Place([then]))
+                    self._places[first].following.append(self._build(part, first))
+                for _ in range(0 if high is None else high - low):
+                    first = self._add(_Place([self._build(part, first), then]))
+                for _ in range(low):
+                    first = self._build(part, first)
+                return first
+            case Look(part, ahead=True):
+                return self._add(_Place([then], look=regex, target=self._build(part, _MATCH)))
+            case Look(part):
+                number = 0 if regex == START else self._lookbehinds.setdefault(part, len(self._lookbehinds))
+                return self._add(_Place([then], look=regex, target=number))
+
+    def _add(self, place: _Place) -> int:
+        self._places.append(place)
+        return len(self._places) - 1
+
+    def _closure(self, first: int, behind: Behind) -> Threads:
+        """The threads that wait for a character, of those that `first` leads to without reading one."""
+        if (known := self._closures.get((first, behind))) is not None:
+            return known
+        found = [(first, _NOTHING_PENDING)]
+        seen = set(found)
+        for number, pending in found:
+            place = self._places[number]
+            passed = pending if place.look is None else self._past(place.look, place.target, pending, behind)
+            if place.chars is None and passed is not None:
+                fresh = {(following, passed) for following in place.following} - seen
+                seen |= fresh
+                found += fresh
+            if len(found) > 2 * _MAX_PLACES:
+                raise PatternError("its lookaheads combine in too many ways; use fewer")
+        self._work += len(found)
+        threads = frozenset(thread for thread in found if self._places[thread[0]].chars is not None)
+        self._closures[first, behind] = threads = _MATCHED if threads >= _MATCHED else threads
+        return threads
+
+    def _past(self, look: Look, target: int, pending: Pending, behind: Behind) -> Pending | None:
+        if look.ahead:
+            return _with(pending, look.positive, self._closure(target, behind))
+        if look == START:
+            return pending if behind is None else None
+        state = 0 if behind is None else behind[target]
+        return pending if (state is not None and self._sides[target].accepting[state]) == look.positive else None
+
+    def _after(self, threads: Threads, mask: int, behind: Behind) -> Threads:
+        result: set[tuple[int, Pending]] = set()
+        for number, pending in threads:
+            if not self._masks[number] & mask:
+                continue
+            still: Pending | None = _NOTHING_PENDING
+            for positive, inner in pending:
+                if still is not None:
+                    still = _with(still, positive, self._after(inner, mask, behind))
+            if still is not None:
+                reached = self._closure(self._places[number].following[0], behind)
+                result.update([(place, own | still) for place, own in reached] if still else reached)
+                self._work += len(reached) // 8
+        self._work += len(threads)
+        return _MATCHED if result >= _MATCHED else frozenset(result)
+
+    def _behind_after(self, behind: Behind, number: int) -> Behind:
+        if not self._sides:
+            return ()
+        code = self._classes[number][0][0]
+        states = zip(self._sides, behind or (0,) * len(self._sides), strict=True)
+        return tuple(None if state is None else side.step(state, code) for side, state in states)
+
+    def _alike(self, threads: Threads) -> list[int]:
+        """Groups of character classes, as masks, within which these threads tell no difference."""
+        masks = set(self._side_masks)
+        unread = [threads]
+        while unread:
+            for number, pending in unread.pop():
+                masks.add(self._masks[number])
+                unread += [inner for _, inner in pending]
+        groups = [(1 << len(self._classes)) - 1]
+        for mask in masks:
+            groups = [part for group in groups for part in (group & mask, group & ~mask) if part]
+        return groups
+
+    def _chars(self, mask: int) -> Chars:
+        chars: Chars = ()
+        while mask:
+            number = mask.bit_length() - 1
+            chars = either(chars, self._classes[number])
+            mask ^= 1 << number
+        return chars
+
+
+def _with(pending: Pending, positive: bool, threads: Threads) -> Pending | None:
+    """`pending` and one more lookahead, or None if that has already failed."""
+    if threads and threads != _MATCHED:
+        return pending | {(positive, threads)}
+    return pending if bool(threads) == positive else None
+
+
+def _accepts(threads: Threads) -> bool:
+    return any(
+        number == _MATCH and all(_accepts(inner) == positive for positive, inner in pending)
+        for number, pending in threads
+    )
+
+
+def _ending_in(part: Regex) -> Automaton:
+    if _looks_ahead(part):
+        raise PatternError(r"a lookbehind that holds a lookahead, $ or \b can't be generated; move that outside it")
+    try:
+        return Machine(Series((part, END))).automaton()
+    except TooLargeError:
+        raise PatternError("a lookbehind is too intricate to generate; shorten it") from None
+
+
+def _looks_ahead(regex: Regex) -> bool:
+    match regex:
+        case OneChar():
+            return False
+        case Series(parts) | Choice(parts):
+            return any(map(_looks_ahead, parts))
+        case _:
+            return (isinstance(regex, Look) and regex.ahead) or _looks_ahead(regex.part)

@@ -1,0 +1,201 @@
+"""Rewrites a schema of any draft in one spelling, 2020-12's, with its references resolved and its form checked.
+
+The compiler and the validator both start from this, so they can't disagree on what a draft's keyword means.
+"""
+
+import graphlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from grammars.automata.pattern import pattern_of
+from grammars.automata.syntax import PatternError
+from grammars.schema.formats import FORMAT_HINTS
+from grammars.schema.places import below, refusal
+from grammars.schema.references import References
+
+if TYPE_CHECKING:
+    from referencing._core import Resolver
+
+TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+
+
+class Node(dict[str, Any]):
+    """A schema's asserting keywords, in the order written, and where it stands."""
+
+    def __init__(self, pointer: str, keywords: dict[str, Any] | None = None) -> None:
+        super().__init__(keywords or {})
+        self.pointer = pointer
+
+
+Schema = Node | bool
+
+
+@dataclass(eq=False)
+class Link:
+    """The value of `$ref`."""
+
+    pointer: str
+    schema: Schema = field(default=True, repr=False)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, Decimal) and value.is_finite())
+
+
+def _is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
+
+
+def _is_types(value: Any) -> bool:
+    return all(name in TYPES for name in (value if isinstance(value, list) else [value]))
+
+
+_Form = tuple[Callable[[Any], bool], str]
+_COUNT: _Form = (lambda value: _is_number(value) and value >= 0 and value == int(value), "a whole number, 0 or more")
+_NUMBER: _Form = (_is_number, "a finite number")
+_EXCLUSIVE: _Form = (lambda value: isinstance(value, bool) or _is_number(value), "a finite number")
+_FLAG: _Form = (lambda value: isinstance(value, bool), "true or false")
+_TEXT: _Form = (lambda value: isinstance(value, str), "text")
+_MAP: _Form = (lambda value: isinstance(value, dict), "an object")
+_LIST: _Form = (lambda value: isinstance(value, list), "a list")
+_ANYTHING: _Form = (lambda value: True, "")
+
+_ONE_SCHEMA = {"not", "if", "then", "else", "items", "additionalItems", "unevaluatedItems", "contains"}
+_ONE_SCHEMA |= {"additionalProperties", "unevaluatedProperties", "propertyNames"}
+_SCHEMA_LISTS = {"allOf", "anyOf", "oneOf", "prefixItems"}
+_SCHEMA_MAPS = {"properties", "patternProperties", "dependencies", "dependentSchemas", "dependentRequired"}
+
+_FORMS: dict[str, _Form] = {
+    "type": (_is_types, f"one of {', '.join(TYPES)}, or a list of them"),
+    "required": (_is_names, "a list of property names, beside `properties`"),
+    "multipleOf": (lambda value: _is_number(value) and value > 0, "a number above 0"),
+    **{f"{end}{noun}": _COUNT for end in ("min", "max") for noun in ("Length", "Items", "Properties", "Contains")},
+    **dict.fromkeys(("minimum", "maximum"), _NUMBER),
+    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), _EXCLUSIVE),
+    **dict.fromkeys(("pattern", "format"), _TEXT),
+    **dict.fromkeys(("enum", *_SCHEMA_LISTS), _LIST),
+    **dict.fromkeys(_SCHEMA_MAPS, _MAP),
+    **dict.fromkeys(("const", "discriminator", "nullable", *_ONE_SCHEMA, *_REFERENCES), _ANYTHING),
+    "uniqueItems": _FLAG,
+}
+
+
+class Document:
+    """`root` is the rewritten schema. Only what the root refers to is read."""
+
+    def __init__(self, text: str) -> None:
+        source = json.loads(text, parse_float=Decimal, parse_constant=Decimal)
+        self.notes: dict[str, None] = {}
+        self._references = References(source, text)
+        self._links: dict[tuple[Any, ...], Link] = {}
+        self._unread: list[tuple[Link, Any, Resolver[Any]]] = []
+        self.root = self._link(source, self._references.resolver, lambda: "#")
+        for link, target, resolver in self._unread:
+            link.schema = self._rewritten(target, resolver, link.pointer)
+        try:
+            graph = {link: list(_links_in_place(link.schema)) for link in self._links.values()}
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            advice = "move the reference under `properties` or `items`"
+            raise refusal(error.args[1][0].pointer, f"it refers to itself for the same value; {advice}") from None
+
+    def _link(self, target: Any, resolver: "Resolver[Any]", pointer: Callable[[], str]) -> Link:
+        key = (id(target), *self._references.dynamic_scope(resolver))
+        if key not in self._links:
+            self._links[key] = Link(pointer())
+            self._unread.append((self._links[key], target, resolver))
+        return self._links[key]
+
+    def _subschema(self, source: Any, resolver: "Resolver[Any]", pointer: str) -> Schema:
+        inner = self._references.inside(source, resolver) if isinstance(source, dict) else resolver
+        return self._rewritten(source, inner, pointer)
+
+    def _rewritten(self, source: Any, resolver: "Resolver[Any]", pointer: str) -> Schema:
+        if isinstance(source, bool):
+            return source
+        if not isinstance(source, dict):
+            raise refusal(pointer, 'this is not a schema; write an object such as {"type": "string"}, or true')
+        keywords = [keyword for keyword in source if keyword in _FORMS]
+        if "$ref" in source and self._references.ref_hides_siblings:
+            if hidden := [keyword for keyword in keywords if keyword not in ("$ref", "nullable")]:
+                self.notes[f"{pointer}: this draft ignores {', '.join(hidden)} beside $ref"] = None
+            keywords = [keyword for keyword in keywords if keyword not in hidden]
+        node = Node(pointer)
+        for keyword in keywords:
+            fits, form = _FORMS[keyword]
+            if not fits(source[keyword]):
+                raise refusal(f"{pointer}/{keyword}", f"{keyword} must be {form}")
+            node[keyword] = self._value(keyword, source[keyword], resolver, f"{pointer}/{keyword}")
+        if "format" in node and node["format"] not in FORMAT_HINTS:
+            self.notes[f"{pointer}: the format {node.pop('format')!r} is unknown, so it is not enforced"] = None
+        return _modernised(node)
+
+    def _value(self, keyword: str, value: Any, resolver: "Resolver[Any]", pointer: str) -> Any:
+        if keyword in _REFERENCES:
+            target, inner = self._references.follow(keyword, value, resolver, pointer)
+            return self._link(target, inner, lambda: self._references.pointer_to(target, value))
+        if keyword in _SCHEMA_LISTS or (keyword == "items" and isinstance(value, list)):
+            return [self._subschema(each, resolver, f"{pointer}/{index}") for index, each in enumerate(value)]
+        if keyword in _ONE_SCHEMA:
+            return self._subschema(value, resolver, pointer)
+        if keyword == "pattern":
+            _check_pattern(value, pointer)
+        if keyword not in _SCHEMA_MAPS:
+            return value
+        schemas = {}
+        for name, each in value.items():
+            if keyword == "patternProperties":
+                _check_pattern(name, below(pointer, name))
+            listed = keyword.startswith("depend") and _is_names(each)
+            schemas[name] = self._subschema({"required": each} if listed else each, resolver, below(pointer, name))
+        return schemas
+
+
+def _check_pattern(source: str, pointer: str) -> None:
+    try:
+        pattern_of(source)
+    except PatternError as error:
+        raise refusal(pointer, str(error)) from None
+
+
+def _modernised(node: Node) -> Node:
+    for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and inclusive in node:
+            node[exclusive] = node.pop(inclusive)
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], node.get("additionalItems", True)
+        if "additionalItems" not in node:
+            del node["items"]
+    node.pop("additionalItems", None)
+    for keyword in _REFERENCES[1:]:
+        if keyword in node:
+            node["allOf"] = [*node.get("allOf", ()), Node(node.pointer, {"$ref": node.pop(keyword)})]
+    if node.pop("nullable", False) is True:
+        return Node(node.pointer, {"anyOf": [node, Node(node.pointer, {"type": "null"})]})
+    return node
+
+
+DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+
+
+def in_place(node: Node) -> Iterator[tuple[str, Schema]]:
+    """The subschemas that apply to the same value as `node`, each with its keyword. `$ref` is not followed."""
+    for keyword, value in node.items():
+        if keyword in ("allOf", "anyOf", "oneOf"):
+            yield from ((keyword, each) for each in value)
+        elif keyword in DEPENDENCIES:
+            yield from ((keyword, each) for each in value.values())
+        elif keyword in ("not", "if") or (keyword in ("then", "else") and "if" in node):
+            yield keyword, value
+
+
+def _links_in_place(schema: Schema) -> Iterator[Link]:
+    if isinstance(schema, Node):
+        if "$ref" in schema:
+            yield schema["$ref"]
+        for _, each in in_place(schema):
+            yield from _links_in_place(each)

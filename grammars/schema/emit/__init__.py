@@ -1,0 +1,1 @@
+"""The third pass: writes shapes as GBNF rules, with as few parses alive at once as can be."""

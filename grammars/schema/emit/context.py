@@ -1,0 +1,41 @@
+"""What the writers of arrays and objects share: the layout, and a way to ask for a member's rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from grammars.automata.rulebook import Phrase, Rule, Rulebook, Symbol
+from grammars.schema.algebra import Algebra
+from grammars.schema.emit.strings import Strings
+from grammars.schema.emptiness import Emptiness
+from grammars.schema.tree import Shape, Term
+
+Symbols = tuple[Symbol, ...]
+
+_MOST_WHITESPACE = 64
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`pad` comes after an opening bracket. Two gaps never meet, since the matcher would try every split."""
+
+    pad: Symbols = ()
+    comma: Symbols = (", ",)
+    colon: Symbols = (": ",)
+
+    @classmethod
+    def flexible(cls, book: Rulebook) -> "Layout":
+        gap = book.add("ws", (Phrase(rf"[ \t\r\n]{{0,{_MOST_WHITESPACE}}}"),))
+        return cls((gap,), (gap, ",", gap), (gap, ":", gap))
+
+
+@dataclass(frozen=True)
+class Context:
+    book: Rulebook
+    layout: Layout
+    strings: Strings
+    algebra: Algebra
+    emptiness: Emptiness
+    shapes: Callable[[Term], list[Shape]]
+    value: Callable[[Term, str], Rule]
+    #: Rules are named first and filled later, so neither recursion nor depth in a schema deepens the call stack.
+    unfilled: list[Callable[[], None]] = field(default_factory=list)

@@ -1,0 +1,128 @@
+"""Writes a union of objects as one automaton over members.
+
+A state is the set of places that the alternatives have reached. They share a member while they agree on it, so the
+matcher does not read a nested value once for each of them.
+"""
+
+from collections.abc import Iterable
+
+from grammars.automata.rulebook import Rule, Symbol
+from grammars.schema.emit.context import Context, Symbols
+from grammars.schema.emit.cursors import Cursor, Cursors
+from grammars.schema.emit.strings import quoted
+from grammars.schema.tree import Object, Term
+
+_JOINT_STATES_A_PROPERTY = 4
+_STRIDE = 16
+
+Group = tuple[Cursor, ...]
+Members = dict[tuple[Symbol, Rule], dict[Cursor, None]]  # a key and a value, and where they lead
+
+
+class ObjectWriter:
+    def __init__(self, context: Context, cursors: Cursors, hint: str) -> None:
+        self._context = context
+        self._cursors = cursors
+        self._hint = hint
+        self._joint_room = 0
+        self._tails: dict[frozenset[Cursor], Rule] = {}
+        self._chains: dict[frozenset[Cursor], _Chain] = {}
+
+    def fill(self, rule: Rule, shapes: list[Object]) -> None:
+        self._joint_room = 64 + _JOINT_STATES_A_PROPERTY * sum(len(shape.properties) for shape in shapes)
+        for shape in shapes:
+            rule.residual |= shape.residual
+        group = tuple(dict.fromkeys(self._cursors.start(shape, rule) for shape in shapes))
+        opening = ("{", *self._context.layout.pad)
+        if any(cursor.can_end for cursor in group):
+            rule.options.append((*opening, "}"))
+        rule.options += self._next(opening, group)
+
+    def _tail(self, cursors: Iterable[Cursor]) -> Rule:
+        """What follows a member, to the closing brace."""
+        group = tuple(cursors)
+        key = frozenset(group)
+        if key not in self._tails:
+            rule = self._tails[key] = self._context.book.add(f"{self._hint}-rest", inline=True)
+            self._context.unfilled.append(lambda: self._fill_tail(rule, group))
+        return self._tails[key]
+
+    def _fill_tail(self, rule: Rule, group: Group) -> None:
+        self._joint_room -= len(group) > 1
+        if len(group) > 1 and self._joint_room < 0:  # the sets of places can be exponentially many
+            rule.options = [(self._tail([cursor]),) for cursor in group]
+            return
+        layout = self._context.layout
+        if any(cursor.can_end for cursor in group):
+            rule.options.append((*layout.pad, "}"))
+        rule.options += self._next(layout.comma, group)
+
+    def _next(self, lead: Symbols, group: Group) -> list[Symbols]:
+        """`lead`, then one more member and all that follows it."""
+        members: Members = {}
+        for cursor in group:
+            for name, value, after in self._cursors.floating_named(cursor):
+                self._add(members, quoted(name)[1:], value, name, after)
+            for region, named, after in self._cursors.floating_others(cursor):
+                key = self._context.strings.key_tail(region.keys, named, f"{self._hint}-key")
+                self._add(members, key, region.value, f"{self._hint}-value", after)
+        ordered = self._ordered(group)
+        options = ([(ordered.rule,)] if ordered else []) + self._options(members)
+        if len(options) > 1:
+            options = [(self._context.book.add(f"{self._hint}-member", *options),)]
+        return [(*lead, '"', *option) for option in options]
+
+    def _ordered(self, group: Group) -> "_Chain | None":
+        """The next key in the order, or if that is optional any later one, each with its value and its tail."""
+        links = []
+        group = tuple(cursor for cursor in group if cursor.slot)
+        while group and (key := frozenset(group)) not in self._chains:
+            # The cursor that is furthest from its end goes first, so that the others can fall in step with it.
+            name = max((cursor.slot for cursor in group if cursor.slot), key=lambda slot: slot.length).name
+            members: Members = {}
+            remaining: dict[Cursor, None] = {}
+            for cursor in group:
+                if cursor.slot and cursor.slot.name == name:
+                    for value, after in self._cursors.taking(cursor):
+                        self._add(members, quoted(name)[1:], value, name, after)
+                    if not cursor.slot.required and cursor.slot.following:
+                        remaining[self._cursors.skipping(cursor)] = None
+                else:
+                    remaining[cursor] = None
+            self._context.algebra.budget.spend(len(group))
+            links.append((key, name, self._options(members)))
+            group = tuple(remaining)
+        chain = self._chains[frozenset(group)] if group else None
+        for key, name, options in reversed(links):
+            rule = self._context.book.add(f"{self._hint}-from-{name}", inline=True)
+            chain = self._chains[key] = _Chain(rule, options, chain)
+        return chain
+
+    def _add(self, members: Members, key: Symbol, value: Term, hint: str, after: Cursor) -> None:
+        self._context.algebra.budget.spend(3)
+        members.setdefault((key, self._context.value(value, hint)), {})[after] = None
+
+    def _options(self, members: Members) -> list[Symbols]:
+        colon = self._context.layout.colon
+        return [(key, *colon, value, self._tail(after)) for (key, value), after in members.items()]
+
+
+class _Chain:
+    """One key's options, and a link to the next key's.
+
+    llama.cpp follows at most 256 links without reading a character. So, as in a skip list, every 16th rule holds
+    the options of many keys and links past them.
+    """
+
+    def __init__(self, rule: Rule, options: list[Symbols], following: "_Chain | None") -> None:
+        self.rule = rule
+        self.options = options
+        self.following = following
+        self.height: int = following.height + 1 if following else 1
+        link: _Chain | None = self
+        for _ in range(1 if self.height % _STRIDE else self.height & -self.height):
+            if link:
+                rule.options += link.options
+                link = link.following
+        if link:
+            rule.options.append((link.rule,))

@@ -1,0 +1,120 @@
+"""Finds what a `$ref` points at, within the document. Nothing is fetched."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from jsonschema_specifications import REGISTRY as META_SCHEMAS  # type: ignore[import-untyped]
+from referencing import Anchor, Resource, Specification
+from referencing.exceptions import InvalidAnchor, NoSuchAnchor, NoSuchResource, PointerToNowhere, Unresolvable
+from referencing.jsonschema import DynamicAnchor, lookup_recursive_ref
+
+from grammars.schema.places import below, refusal
+
+if TYPE_CHECKING:
+    from referencing._core import Resolver
+
+_NAMING = frozenset(
+    {"properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas", "schemas"}
+)
+_DATA = frozenset({"const", "enum", "default", "examples", "example"})
+
+
+class References:
+    """One document's identifiers. Real schemas mix the drafts' spellings, so it knows them all at once."""
+
+    def __init__(self, root: Any, text: str) -> None:
+        self._root = root
+        declared = root.get("$schema") if isinstance(root, dict) else None
+        old = re.search(r"draft-0([3-7])", declared) if isinstance(declared, str) else None
+        self.ref_hides_siblings = bool(old)
+        draft_4 = old[1] <= "4" if old else declared is None and isinstance(root, dict) and "$id" not in root
+        self._id_keyword = "id" if draft_4 else "$id"
+        self._specification: Specification[Any] = Specification(
+            name="any draft",
+            id_of=self._base_of,
+            subresources_of=_subschemas,
+            anchors_in=self._anchors_in,
+            maybe_in_subresource=_entered,
+        )
+        resource = self._specification.create_resource(root)
+        self._registry = META_SCHEMAS.with_resource(resource.id() or "", resource)
+        self._dynamic_names = sorted(set(re.findall(r'"\$dynamicAnchor": "([^"]*)"', text)))
+        self._recursive = '"$recursiveAnchor"' in text
+        self.resolver: Resolver[Any] = self._registry.resolver(resource.id() or "")
+
+    def inside(self, schema: dict[str, Any], resolver: "Resolver[Any]") -> "Resolver[Any]":
+        if self._id_keyword not in schema:
+            return resolver
+        return resolver.in_subresource(self._specification.create_resource(schema))
+
+    def follow(self, keyword: str, ref: Any, resolver: "Resolver[Any]", pointer: str) -> tuple[Any, "Resolver[Any]"]:
+        if not isinstance(ref, str):
+            raise refusal(pointer, 'a reference must be text, such as "#/$defs/Name"')
+        try:
+            found = lookup_recursive_ref(resolver) if keyword == "$recursiveRef" else resolver.lookup(ref)
+        except (PointerToNowhere, NoSuchAnchor, InvalidAnchor, ValueError, TypeError, AttributeError):
+            raise refusal(pointer, f"nothing is at {ref}; define it there, or correct the reference") from None
+        except (Unresolvable, NoSuchResource):
+            raise refusal(pointer, f"{ref} is outside this schema and is never fetched; copy it into $defs") from None
+        return found.contents, found.resolver
+
+    def dynamic_scope(self, resolver: "Resolver[Any]") -> tuple[str | None, ...]:
+        """What dynamic references would resolve to from here. A target is read once for each such scope."""
+        if not self._dynamic_names and not self._recursive:
+            return ()
+        outermost_first = [uri for uri, _ in resolver.dynamic_scope()][::-1]
+        names = [*self._dynamic_names, None]
+        return tuple(next((uri for uri in outermost_first if self._binds(uri, name)), None) for name in names)
+
+    def _binds(self, uri: str, name: str | None) -> bool:
+        self._registry = self._registry.crawl()
+        try:
+            if name is None:
+                return bool(self._registry.contents(uri).get("$recursiveAnchor"))
+            return isinstance(self._registry.anchor(uri, name).value, DynamicAnchor)
+        except (Unresolvable, NoSuchResource):
+            return False
+
+    def pointer_to(self, target: Any, ref: str) -> str:
+        return self._pointers.get(id(target), ref)
+
+    @functools.cached_property
+    def _pointers(self) -> dict[int, str]:
+        pointers = {}
+        unread = [(self._root, "#")]
+        while unread:
+            value, pointer = unread.pop()
+            pointers[id(value)] = pointer
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            unread += [(member, below(pointer, key)) for key, member in members if isinstance(member, dict | list)]
+        return pointers
+
+    def _identifier(self, schema: Any) -> str:
+        value = schema.get(self._id_keyword) if isinstance(schema, dict) else None
+        return value if isinstance(value, str) and not (self.ref_hides_siblings and "$ref" in schema) else ""
+
+    def _base_of(self, schema: Any) -> str | None:
+        return self._identifier(schema).partition("#")[0] or None
+
+    def _anchors_in(self, specification: Specification[Any], schema: Any) -> Iterator[Any]:
+        resource = specification.create_resource(schema)
+        for name in (self._identifier(schema).partition("#")[2], schema.get("$anchor")):
+            if name and isinstance(name, str):
+                yield Anchor(name, resource)
+        if isinstance(name := schema.get("$dynamicAnchor"), str):
+            yield DynamicAnchor(name, resource)
+
+
+def _subschemas(schema: dict[str, Any]) -> Iterator[Any]:
+    for keyword, value in schema.items():
+        if keyword in _NAMING and isinstance(value, dict):
+            value = list(value.values())
+        if keyword not in _DATA:
+            members = value if isinstance(value, list) else [value]
+            yield from (each for each in members if isinstance(each, dict) and isinstance(each.get("$schema", ""), str))
+
+
+def _entered(segments: Sequence[int | str], resolver: "Resolver[Any]", subresource: Resource[Any]) -> "Resolver[Any]":
+    return resolver.in_subresource(subresource)
