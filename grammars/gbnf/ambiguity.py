@@ -41,13 +41,14 @@ def largest_crowd(rules: Rules) -> Crowd:
         (False, -1, next(order), name, "", []) for name in sorted(rules.bodies, key=lambda n: n not in rules.offsets)
     ]
     seen: set[Hashable] = set()
-    worst: tuple[list[int], str, str] = ([], "", next(iter(rules.bodies)))
+    most = 0
+    worst: tuple[list[int], str, str] = ([], "", "root")
     record = 1
-    while queue and stacks.work < _WORK and len(worst[0]) <= MAX_PARSES:
+    while queue and stacks.work < _WORK and most <= MAX_PARSES:
         *_, start, text, alive = heapq.heappop(queue)
-        ready = list(itertools.islice(stacks.ready(alive or stacks.enter(start)), MAX_PARSES + 1))
-        if len(ready) > len(worst[0]):
-            worst = (ready, text, start)
+        ready, parses = _expanded(stacks, alive or stacks.enter(start))
+        if parses > most:
+            most, worst = parses, (ready, text, start)
         for step, survivors in _moves(stacks, ready):
             stacks.work += 2 * len(survivors)
             shape = (frozenset(_top(stacks, stack) for stack in survivors), int(8 * math.log(len(survivors))))
@@ -57,7 +58,22 @@ def largest_crowd(rules: Rules) -> Crowd:
                 record = max(record, len(survivors))
                 heapq.heappush(queue, (known, -len(survivors), next(order), start, (text + step)[:100], survivors))
     ready, text, start = worst
-    return Crowd(len(ready), text, start, _commonest_rule(stacks, ready) or start)
+    return Crowd(most, text, start, _commonest_rule(stacks, ready) or start)
+
+
+def _expanded(stacks: Stacks, alive: list[int]) -> tuple[list[int], int]:
+    """The stacks that these lead to, and how many parses they cost as much as.
+
+    The matcher expands each stack by itself, and looks for every result among the different ones that it has.
+    """
+    ready: dict[int, None] = {}
+    comparisons = 0
+    for reached, stack in enumerate((each for stack in alive for each in stacks.ready([stack])), 1):
+        ready[stack] = None
+        comparisons = reached * len(ready)
+        if math.isqrt(comparisons) > MAX_PARSES or stacks.work > 2 * _WORK:
+            break
+    return list(ready), math.isqrt(comparisons)
 
 
 def _moves(stacks: Stacks, ready: list[int]) -> Iterator[tuple[str, list[int]]]:

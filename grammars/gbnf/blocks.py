@@ -7,6 +7,7 @@ clash and equal ones are kept once. A block that starts with a `value-` rule is 
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -35,7 +36,7 @@ class Piece:
     def of(cls, grammar: Grammar) -> "Piece":
         if is_composed(grammar):
             _, answer, *blocks = grammar.gbnf.rstrip("\n").split("\n\n")
-            return cls(Reader(answer).read().bodies["answer"], tuple(blocks))
+            return cls(_read(answer).bodies["answer"], tuple(blocks))
         prefix = f"g{_digest(grammar.gbnf)}-"
         block = "".join(rest + (name and prefix + name) for rest, name in _NAME_OR_NOT.findall(grammar.gbnf))
         block = re.sub(r"\n\n+", "\n", block).strip()
@@ -55,7 +56,7 @@ def is_composed(grammar: Grammar) -> bool:
 
 def blank_rules() -> Rules:
     rules = Rules("")
-    rules.offsets["root"], rules.owners["root"] = 0, "root"
+    rules.owners["root"] = "root"
     return rules
 
 
@@ -70,12 +71,21 @@ def laid_out(rules: Rules, blocks: Iterable[str], head: str = "root ::= answer")
 def outline(grammar: Grammar) -> Rules:
     """The rules of a composed grammar's answer, under `root`. Each checked value is a name with no body."""
     blocks = [block for block in grammar.gbnf.split("\n\n")[1:] if not block.startswith(_VALUE)]
-    return Reader("root" + "\n".join(blocks).removeprefix("answer")).read()
+    return _read("root" + "\n".join(blocks).removeprefix("answer"))
 
 
 def checks_of(value: str, checks: Iterable[Check]) -> list[Check]:
     """The checks that a `value-` rule stands for."""
     return [check for check in checks if _digest(check.schema) in value]
+
+
+def _read(gbnf: str) -> Rules:
+    """The parts were bounded when they were compiled, so reading them again must not fail for their size."""
+    reader = Reader(gbnf)
+    allowed, reader.rules.work_left = reader.rules.work_left, sys.maxsize
+    rules = reader.read()
+    rules.source, rules.work_left = "", allowed  # the user never sees this text, so no error may point into it
+    return rules
 
 
 def _digest(text: str) -> str:

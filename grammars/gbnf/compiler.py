@@ -21,7 +21,7 @@ from grammars.grammar import Grammar
 MAX_CHARACTERS = 1_000_000
 
 _SLOW_PARSES = 300
-_SECOND_TRY_WORK = 1_000_000
+_SECOND_TRY_WORK = 2_000_000
 
 
 @functools.lru_cache(maxsize=32)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from grammars.errors import GrammarError
 from grammars.gbnf.characters import Misspelling, complement, read_class, read_literal
-from grammars.gbnf.rules import Alternative, Body, Rules, repeated
+from grammars.gbnf.rules import RULE_WORK, Alternative, Body, Rules, repeated
 from grammars.gbnf.text import merged
 
 _NAME = r"(?:\w|-(?!>))++"
@@ -49,7 +49,9 @@ _MISTAKES = {
     "=": "a rule is defined as `name ::= ...`",
 }
 _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_TOKEN_WORK = 20
 _REGEX_WORK = 50_000
+_ANY = complement(())
 
 
 @dataclass
@@ -92,6 +94,7 @@ class Reader:
                     getattr(self, f"_{token.lastgroup}_token")(token[0], offset)
                 except Misspelling as mistake:
                     raise self.rules.error_at(offset + mistake.offset, mistake.cause) from None
+                self.rules.spend(RULE_WORK if token.lastgroup == "head" else _TOKEN_WORK, self._rule)
             offset = token.end()
         self._end_rule()
         return self.rules
@@ -127,8 +130,9 @@ class Reader:
         self._open[-1].parts.append(tuple(read_literal(text)))
 
     def _chars_token(self, text: str, offset: int) -> None:
-        ranges = complement(()) if text == "." else read_class(text)
+        ranges = _ANY if text == "." else read_class(text)
         single = len(ranges) == 1 and ranges[0][0] == ranges[0][1]
+        self.rules.spend(_TOKEN_WORK * len(ranges), self._rule)
         self._open[-1].parts.append((ranges[0][0] if single else ranges,))
 
     def _span_token(self, text: str, offset: int) -> None:

@@ -1,11 +1,14 @@
 """Rewrites left recursion as repetition, and refuses recursion with no way out."""
 
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
 from grammars.gbnf import facts
 from grammars.gbnf.rules import Body, Repeat, Rules, item_of, names_in
 
-_CYCLES = 64  # cycles that share rules can multiply as they are rewritten
+# Cycles that share rules can multiply as they are rewritten. Past these bounds they are left, and so refused.
+_CYCLES_OF_A_RULE = 16
+_ALTERNATIVES = 500
 
 
 def refuse_endless(rules: Rules) -> None:
@@ -25,20 +28,23 @@ def remove_left_recursion(rules: Rules) -> None:
     """Handles rules that name themselves first, or through others. Recursion after an optional part stays."""
     for name in list(rules.bodies):
         _loop(rules, name)
-    for _ in range(_CYCLES):
-        cycle = _cycle_of_heads(rules)
-        if not cycle:
-            return
+    rewritten: Counter[str] = Counter()
+    while cycle := _cycle_of_heads(rules):
         name = cycle[0]
+        rewritten[rules.owners[name]] += 1
+        if rewritten[rules.owners[name]] > _CYCLES_OF_A_RULE:
+            return
         for inner in [*cycle[1:], name]:
             rules.bodies[name] = _exposed(rules, name, inner)
+            if len(rules.bodies[name]) > _ALTERNATIVES:
+                return
         _loop(rules, name)
 
 
 def _cycle_of_heads(rules: Rules) -> list[str]:
     """Rules of which each starts with the next, and the last with the first. The first is the earliest defined."""
     graph = {name: names_in(each[0] for each in body if each) for name, body in rules.bodies.items()}
-    rules.spend(sum(len(body) + 5 for body in rules.bodies.values()), "root")
+    rules.spend(sum(len(body) + 20 for body in rules.bodies.values()), "root")
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -20,7 +20,9 @@ Symbol = Item | Repeat
 Alternative = tuple[Symbol, ...]
 Body = list[Alternative]
 
-_WORK = 6_000_000  # symbols that the passes may write in all
+# Work is counted in symbols written. Every pass visits every rule, so a rule counts for many.
+_WORK = 6_000_000
+RULE_WORK = 200
 
 
 class Rules:
@@ -36,7 +38,7 @@ class Rules:
 
     def reserve(self, parent: str) -> str:
         """A name for a new part of `parent`."""
-        self.spend(10, parent)
+        self.spend(RULE_WORK, parent)
         name = f".{len(self.owners)}"
         self.owners[name] = self.owners[parent]
         return name
@@ -82,6 +84,8 @@ class Rules:
             raise self.refusal(name, "takes too much work to prepare for the matcher; make it smaller or simpler")
 
     def refusal(self, name: str, cause: str) -> GrammarError:
+        if not self.source:
+            return GrammarError(f"the grammar {cause}")
         owner = self.owners[name]
         return self.error_at(self.offsets[owner], f"rule `{owner[:80]}` {cause}")
 
