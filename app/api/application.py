@@ -9,6 +9,7 @@ from app.api import routes
 from app.api.dialects import chat, completions, runpod
 from app.api.errors import ApiError
 from app.api.host import Host
+from app.api.openapi import describe
 from app.prompt.ask import AskError
 
 _CLIENT_LEFT = 499
@@ -23,6 +24,7 @@ def create_app(host: Host) -> FastAPI:
         app.include_router(module.router)
     for kind in (ApiError, AskError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer_error)
+    describe(app)
     return app
 
 

@@ -7,9 +7,11 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
+from app.api import shapes
 from app.api.body import Part, read_json
 from app.api.constraints import read_constraint
 from app.api.errors import ApiError
+from app.api.openapi import typed
 from app.api.respond import Json, answer_now
 from app.prompt.constraints import compile_constraint
 
@@ -20,7 +22,7 @@ class GrammarBody(Part):
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
 
 
-@router.get("/health")
+@router.get("/health", response_model=shapes.Health, responses={503: {"model": shapes.Health}})
 async def health(request: Request) -> JSONResponse:
     loaded = request.app.state.host.loaded
     ready = loaded.engine.ready
@@ -28,7 +30,7 @@ async def health(request: Request) -> JSONResponse:
     return JSONResponse(state, 200 if ready else 503)
 
 
-@router.get("/v1/models")
+@router.get("/v1/models", **typed(None, shapes.ModelList))
 async def models(request: Request) -> Json:
     names = request.app.state.host.names()
     return {
@@ -37,7 +39,7 @@ async def models(request: Request) -> Json:
     }
 
 
-@router.post("/v1/grammar")
+@router.post("/v1/grammar", **typed(GrammarBody, shapes.GrammarReply))
 async def grammar(request: Request) -> Json:
     body = GrammarBody.read(await read_json(request))
     constraint, ignored = read_constraint(body.model_extra or {})
@@ -48,7 +50,7 @@ async def grammar(request: Request) -> Json:
     return {"gbnf": compiled.gbnf, "residual": [asdict(each) for each in compiled.residual], "notes": notes}
 
 
-@router.post("/v1/requests/{id}/answer")
+@router.post("/v1/requests/{id}/answer", **typed(None, shapes.Answering))
 async def answer(request: Request, id: str) -> Json:
     answer_now(request, id)
     return {"id": id, "status": "answering"}

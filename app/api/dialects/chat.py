@@ -11,9 +11,11 @@ from app.api.body import Part, read_json
 from app.api.choice import Choice, Piece
 from app.api.dialects import openai
 from app.api.errors import ApiError
+from app.api.openapi import typed
 from app.api.options import Options, Order
 from app.api.reply import Reply
 from app.api.respond import Json, Writer, respond
+from app.api.shapes import ChatReply
 from app.api.tools import Mode, read_tools
 from app.engine.events import Answer, Done, Logprob, Thought
 from app.prompt.ask import Ask, Call, Message, Role, Tool
@@ -155,7 +157,7 @@ def _delta(choice: Choice, piece: Piece) -> Json:
             return {"delta": {}, "finish_reason": choice.finish_reason}
 
 
-@router.post("/v1/chat/completions")
+@router.post("/v1/chat/completions", **typed(ChatBody, ChatReply, streams=True))
 async def chat_completions(request: Request) -> Response:
     body = ChatBody.read(await read_json(request))
     opening = [{"delta": {"role": "assistant", "content": ""}}] * body.n

@@ -11,9 +11,11 @@ from sse_starlette import ServerSentEvent
 from app.api.body import read_json
 from app.api.choice import Choice, Piece
 from app.api.dialects import openai
+from app.api.openapi import typed
 from app.api.options import Options, Order
 from app.api.reply import Reply
 from app.api.respond import Json, Writer, respond
+from app.api.shapes import CompletionReply
 from app.engine.events import Answer, Logprob, Thought
 from app.prompt.ask import Ask
 
@@ -69,7 +71,7 @@ def _delta(choice: Choice, piece: Piece) -> Json:
     return {"text": "", "finish_reason": choice.finish_reason}
 
 
-@router.post("/v1/completions")
+@router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=True))
 async def completions(request: Request) -> Response:
     body = CompletionBody.read(await read_json(request))
     order = body.completion_order()

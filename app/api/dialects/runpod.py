@@ -5,18 +5,26 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.body import lift, read_json
+from app.api.body import Part, lift, read_json
 from app.api.constraints import read_constraint
 from app.api.dialects.chat import ChatBody, write_chat
 from app.api.dialects.completions import CompletionBody, write_completion
 from app.api.errors import ApiError
+from app.api.openapi import typed
 from app.api.reply import Reply
 from app.api.respond import Json, Writer, respond
+from app.api.shapes import RunPodReply
 
 router = APIRouter()
 
 
-@router.post("/runsync")
+class RunPodBody(Part):
+    """Any field of the input may also stand in its `sampling_params`."""
+
+    input: ChatBody | CompletionBody
+
+
+@router.post("/runsync", **typed(RunPodBody, RunPodReply))
 async def runsync(request: Request) -> Response:
     began = time.perf_counter()
     envelope = await read_json(request)
