@@ -1,0 +1,106 @@
+"""What a chat is made of. These records are also the format in which it is saved."""
+
+import secrets
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+VERSION = 1
+
+Kind = Literal["none", "schema", "regex", "choice", "gbnf"]
+State = Literal["running", "finished", "cut", "cancelled", "failed"]
+
+
+class Constraint(BaseModel, frozen=True):
+    kind: Kind = "none"
+    text: str = ""  # as it was typed
+
+
+class Prefill(BaseModel, frozen=True):
+    thought: str = ""
+    answer: str = ""
+
+
+class Settings(BaseModel, frozen=True):
+    """None leaves the choice to the server."""
+
+    model: str | None = None
+    think: bool = True
+    budget: int | None = Field(default=None, ge=0)
+    temperature: float | None = Field(default=None, ge=0, le=100, allow_inf_nan=False)
+    seed: int | None = None
+    system: str = ""
+
+
+class Residual(BaseModel):
+    pointer: str
+    keyword: str
+
+
+class Report(BaseModel):
+    """A reply's `thinkstrict` object."""
+
+    valid: bool | None = None
+    thought_ended_by: str | None = None
+    residual: list[Residual] = []
+    overruled: list[str] = []
+    ignored: list[str] = []
+    notes: list[str] = []
+
+
+class Reply(BaseModel):
+    """Filled in as it streams. Until the server's own figures come at the end, a piece counts as a token."""
+
+    settings: Settings
+    prefill: Prefill = Prefill()
+    state: State = "running"
+    id: str = ""
+    model: str = ""
+    thought: str = ""
+    answer: str = ""
+    thought_tokens: int = 0
+    answer_tokens: int = 0
+    tokens_per_second: float = 0
+    report: Report = Report()
+    error: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the model has added nothing to the prefill."""
+        return self.thought in ("", self.prefill.thought) and self.answer in ("", self.prefill.answer)
+
+
+class Turn(BaseModel):
+    """A comparison has two replies, and the chat goes on from the first."""
+
+    prompt: str
+    constraint: Constraint
+    replies: list[Reply] = Field(min_length=1)
+
+    @classmethod
+    def asking(cls, prompt: str, constraint: Constraint, settings: Settings, prefill: Prefill) -> "Turn":
+        return cls(prompt=prompt, constraint=constraint, replies=[Reply(settings=settings, prefill=prefill)])
+
+    @classmethod
+    def comparing(cls, prompt: str, constraint: Constraint, settings: Settings, prefill: Prefill) -> "Turn":
+        replies = [
+            Reply(settings=settings.model_copy(update={"think": True}), prefill=prefill),
+            Reply(settings=settings.model_copy(update={"think": False}), prefill=Prefill(answer=prefill.answer)),
+        ]
+        return cls(prompt=prompt, constraint=constraint, replies=replies)
+
+    @property
+    def is_comparison(self) -> bool:
+        return len(self.replies) > 1
+
+
+def new_id() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class Chat(BaseModel):
+    version: int = VERSION
+    id: str = Field(default_factory=new_id, exclude=True)  # the file's name
+    settings: Settings = Settings()
+    turns: list[Turn] = []

@@ -1,0 +1,1 @@
+"""The chat screen, and the dialogs that open over it."""
