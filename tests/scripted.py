@@ -65,8 +65,9 @@ class Continues:
         for rank, reply in reversed(list(enumerate(self.replies))):
             if reply.startswith(text):
                 rest = reply[len(text) :]
-                specials = [t for spelling, t in words.specials.items() if rest.startswith(spelling.encode())]
-                logits[(specials or words.spell(rest[:32]) or [words.end])[0]] = 60 - rank
+                places = {rest.find(spelling.encode()): token for spelling, token in words.specials.items()}
+                plain = rest[: min((place for place in places if place >= 0), default=32)]
+                logits[(words.spell(plain[:32]) or [places.get(0, words.end)])[0]] = 120 - 25 * rank
         return logits
 
 

@@ -82,6 +82,7 @@ class Options(ThinkingFields):
                 sampling=self._sampling(copy),
                 schema_in_prompt=self.schema_in_prompt,
                 whitespace=self.json_whitespace,
+                draft=self.draft,
             )
             for prompt in prompts
             for copy in range(self.n)

@@ -92,6 +92,9 @@ class Reply:
             answer_tokens=sum(usage.answer_tokens for usage in each),
             prompt_seconds=max(usage.prompt_seconds for usage in each),
             reply_seconds=max(usage.reply_seconds for usage in each),
+            passes=max(usage.passes for usage in each),
+            drafted_tokens=sum(usage.drafted_tokens for usage in each),
+            kept_tokens=sum(usage.kept_tokens for usage in each),
         )
 
     def extras(self) -> dict[str, Any]:
@@ -101,6 +104,9 @@ class Reply:
             "cache_n": usage.cached_tokens,
             **_rates("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
             **_rates("predicted", usage.thought_tokens + usage.answer_tokens, usage.reply_seconds),
+            "passes": usage.passes,
+            "draft_n": usage.drafted_tokens,
+            "draft_n_accepted": usage.kept_tokens,
         }
         plan, constraint = self.choices[0].plan, self.order.asks[0].constraint
         grammar = plan.job.grammar

@@ -40,6 +40,9 @@ class Usage:
     answer_tokens: int
     prompt_seconds: float
     reply_seconds: float
+    passes: int = 0  # over the weights, from the one that ended the prompt
+    drafted_tokens: int = 0
+    kept_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -55,4 +55,5 @@ class Job:
     markers: str = ""  # text that the grammar spells out; special tokens in it are not barred
     max_tokens: int | None = None
     sampling: Sampling = field(default_factory=Sampling)
+    draft: bool = True
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer

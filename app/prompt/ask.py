@@ -77,4 +77,5 @@ class Ask:
     sampling: Mapping[str, Any] = field(default_factory=dict)  # fields of the engine's `Sampling`
     logprobs: int | None = None
     schema_in_prompt: bool = True
+    draft: bool = True
     whitespace: Literal["fixed", "flexible"] = "fixed"

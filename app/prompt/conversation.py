@@ -53,9 +53,11 @@ class Conversation:
         turns: list[Turn] = []
         for message, previous in zip(messages, [None, *messages], strict=False):
             turn: Turn = {"role": message.role, "content": self._cover(message.text)}
-            if message.thought:
+            if message.role == "assistant":
                 turn["reasoning_content"] = self._cover(message.thought)
-                if not (message.calls and message.text):  # gpt-oss's template refuses all three together
+                if message.thought and not (
+                    message.calls and message.text
+                ):  # gpt-oss's template refuses all three together
                     turn["thinking"] = turn["reasoning_content"]
             made = []
             for call in message.calls:

@@ -13,13 +13,14 @@ from app.prompt.constraints import compile_calls, compile_constraint, describe, 
 from app.prompt.conversation import Conversation
 from app.prompt.families import Family, choose_family
 from app.prompt.prefill import Prefill, close_thought, has_fixed_layout, open_thought, read_prefill, skip_thought
-from app.prompt.raw import split_raw
+from app.prompt.raw import reply_header, split_raw
 from app.prompt.shield import Shield
 from app.prompt.template import QUESTION, usable_template
 from grammars import Grammar
 
 #: The budget that each level of reasoning effort stands for.
 EFFORTS = {"minimal": 128, "low": 512, "medium": 2048, "high": 8192, "xhigh": 32768, "max": 32768}
+_CLOSED = "the chat template closed the thought, as it does for /no_think in a system message"
 _NO_FAMILY = 'this model has no thinking family; give it one in models.toml, such as thinking = "think"'
 
 
@@ -33,6 +34,17 @@ class Plan:
     calling: Calling | None
     notes: tuple[str, ...]
     unused: frozenset[str]  # parts of the ask that had no effect: think, budget, stop, or a template argument's name
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The prompt up to the reply, and how the reply begins."""
+
+    prompt: str
+    prefill: Prefill
+    think: bool  # the reply has a thought, new or given
+    is_turn: bool = True  # else the prompt is plain text, which is simply continued
+    notes: tuple[str, ...] = ()
 
 
 class Prompter:
@@ -55,75 +67,80 @@ class Prompter:
         self._conversation = Conversation(self._template, family, self._shield, info.ends)
         on, off = (self._template.render([QUESTION], think=think) for think in (True, False))
         self._switched = on != off
-        header = (family.before_thought(on) if family else on).rpartition("QUESTION")[2]
-        self._header = header[
-            max((header.find(end) + len(end) for end in info.ends if end in header), default=0) :
-        ].lstrip()
+        # Some templates ignore the switch, and close the thought unless they are given an effort.
+        self._effort = "high" if family and family.ends_closed(on) else None
+        self._header = reply_header(family.before_thought(on) if family else on, info.ends)
 
     def plan(self, ask: Ask) -> Plan:
         family = self.family
-        messages, prefill = self._take_prefill(ask)
-        prompt = ask.raw or ""
-        if ask.raw is not None:
-            prompt, prefill = split_raw(ask.raw, self._header, family, self._info.ends)
-        in_turn = prefill is not None
-        prefill = prefill or Prefill()
+        start = self._start_chat(ask) if ask.raw is None else self._start_raw(ask, ask.raw)
+        prefill = start.prefill
         if family is None and (ask.think.demanded or prefill.thought is not None):
             raise AskError(_NO_FAMILY, "think")
-        fresh = ask.think.on if ask.think.on is not None else in_turn and not prefill.answer
-        think = family is not None and (fresh or prefill.thought is not None)
-
-        notes: list[str] = []
-        if ask.raw is None:
-            prompt = self._render(ask, messages, think)
-            if family and think and prefill.thought is None and family.ends_closed(prompt):
-                think = False
-                notes += ["the chat template closed the thought, as it does for /no_think in a system message"]
         calling = self._calling(ask)
-        answer_open = family.answer_open if family and not (calling and calling.answer_open) else ""
-
-        thinking = None
-        segments = [Segment(prompt)]
-        if family and think:
-            segments = open_thought(prompt, family)
-            if prefill.closed:
-                segments += close_thought(prefill.thought or "", family, answer_open)
-            else:
-                budget = EFFORTS[ask.think.effort] if ask.think.effort else self._budget
-                bridge = family.bridge + answer_open
-                thinking = Thinking(family.close, family.space, bridge, prefill.thought or "", ask.think.budget, budget)
-        elif family and in_turn:
-            segments = skip_thought(prompt, family, answer_open, switched=self._switched and ask.raw is None)
-
         grammar = self._grammar(ask, calling, prefill.answer)
+        chosen_wrapper = calling.answer_open if calling else ""
+        segments, thinking = self._open_reply(ask, start, "" if chosen_wrapper or not family else family.answer_open)
         job = Job(
-            prompt=tuple(
-                part for each in segments for part in (self._shield.uncover(each.text) if each.markup else [each])
-            ),
+            prompt=tuple(self._shield.uncover(segments)),
             thinking=thinking,
-            prefill=(calling.answer_open if calling and prefill.answer else "") + prefill.answer,
+            prefill=prefill.answer and chosen_wrapper + prefill.answer,
             grammar=grammar,
             json=_is_json(ask),
-            prose=(in_turn or think) and not ask.constraint,
+            prose=start.is_turn and not ask.constraint,
             stop=() if grammar else ask.stop,
             answer_close=family.answer_close if family else "",
-            tags=family.tags if family and (in_turn or think) else (),
+            tags=family.tags if family and start.is_turn else (),
             markers=_markers(ask, calling),
             max_tokens=ask.max_tokens,
             sampling=replace(self._sampling, **ask.sampling),
             logprobs=ask.logprobs,
+            draft=ask.draft,
         )
         unused = {
-            "think": family is None
-            or (ask.think.on is not None and ask.think.on != bool(thinking) and not prefill.closed),
+            "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
             "budget": thinking is None,
             "stop": grammar is not None,
-            "constraint": bool(calling and ask.tools and ask.tools.required),
+            "constraint": ask.tools is not None and ask.tools.required,
         } | {name: ask.raw is not None or name not in self._template.variables for name in ask.template_arguments}
-        notes += grammar.notes if grammar else ()
-        return Plan(job, family, prefill, calling, tuple(notes), frozenset(name for name in unused if unused[name]))
+        notes = (*start.notes, *(grammar.notes if grammar else ()))
+        return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
 
-    def _take_prefill(self, ask: Ask) -> tuple[list[Message], Prefill | None]:
+    def _start_chat(self, ask: Ask) -> _Start:
+        messages, prefill = self._take_prefill(ask)
+        think = self._thinks(ask, prefill)
+        prompt = self._render(ask, messages, think)
+        if self.family and think and prefill.thought is None and self.family.ends_closed(prompt):
+            return _Start(prompt, prefill, think=False, notes=(_CLOSED,))
+        return _Start(prompt, prefill, think)
+
+    def _start_raw(self, ask: Ask, raw: str) -> _Start:
+        prompt, prefill = split_raw(raw, self._header, self.family, self._info.ends)
+        if prefill is not None:
+            return _Start(prompt, prefill, self._thinks(ask, prefill))
+        think = bool(self.family and ask.think.on)
+        return _Start(prompt, Prefill(), think, is_turn=think)
+
+    def _thinks(self, ask: Ask, prefill: Prefill) -> bool:
+        wanted = not prefill.answer if ask.think.on is None else ask.think.on
+        return self.family is not None and (wanted or prefill.thought is not None)
+
+    def _open_reply(self, ask: Ask, start: _Start, answer_open: str) -> tuple[list[Segment], Thinking | None]:
+        """The prompt, ending in an open thought or where the answer starts."""
+        family, thought = self.family, start.prefill.thought or ""
+        if family is None or not start.is_turn:
+            return [Segment(start.prompt)], None
+        if not start.think:
+            return skip_thought(start.prompt, family, answer_open, switched=self._switched and ask.raw is None), None
+        segments = open_thought(start.prompt, family)
+        if start.prefill.closed:
+            return segments + close_thought(thought, family, answer_open), None
+        budget = EFFORTS[ask.think.effort] if ask.think.effort else self._budget
+        return segments, Thinking(
+            family.close, family.space, family.bridge + answer_open, thought, ask.think.budget, budget
+        )
+
+    def _take_prefill(self, ask: Ask) -> tuple[list[Message], Prefill]:
         messages = list(ask.messages)
         prefill = Prefill()
         if ask.continue_last and messages and messages[-1].role == "assistant" and not messages[-1].calls:
@@ -131,10 +148,8 @@ class Prompter:
             prefill = read_prefill(last.text, last.thought, self.family)
         for place, message in enumerate(messages):
             # A client that takes thoughts inline sends them back so. The template knows what to do with a thought.
-            if (
-                message.role == "assistant"
-                and (said := read_prefill(message.text, message.thought, self.family)).closed
-            ):
+            said = read_prefill(message.text, message.thought, self.family)
+            if message.role == "assistant" and said.closed:
                 messages[place] = replace(message, text=said.answer, thought=said.thought or "")
         return messages, prefill
 
@@ -144,11 +159,9 @@ class Prompter:
             note = f"Reply by calling {' or '.join(ask.tools.callable)}." if ask.schema_in_prompt else ""
         elif note and ask.tools and ask.tools.callable:
             note = f"Call a tool if you need one. Otherwise: {note}"
-        effort = (
-            {"reasoning_effort": ask.think.effort} if think and ask.think.effort in ("low", "medium", "high") else {}
-        )
-        tools = ask.tools.shown if ask.tools else ()
-        return self._conversation.render(messages, tools, note, think, effort | dict(ask.template_arguments))
+        effort = ask.think.effort if ask.think.effort in ("low", "medium", "high") else self._effort
+        arguments = ({"reasoning_effort": effort} if think and effort else {}) | dict(ask.template_arguments)
+        return self._conversation.render(messages, ask.tools.shown if ask.tools else (), note, think, arguments)
 
     def _calling(self, ask: Ask) -> Calling | None:
         if not ask.tools or not ask.tools.callable:

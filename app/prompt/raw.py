@@ -4,6 +4,13 @@ from collections.abc import Set
 
 from app.prompt.families import Family
 from app.prompt.prefill import Prefill, read_prefill
+from app.prompt.template import QUESTION
+
+
+def reply_header(prompt: str, ends: Set[str]) -> str:
+    """What a template writes to begin the assistant's turn, from its prompt for the probing question."""
+    tail = prompt.rpartition(QUESTION["content"])[2]
+    return tail[max((tail.find(end) + len(end) for end in ends if end in tail), default=0) :].lstrip()
 
 
 def split_raw(raw: str, header: str, family: Family | None, ends: Set[str]) -> tuple[str, Prefill | None]:

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from app.engine.job import Segment
@@ -27,10 +27,10 @@ class Shield:
             return {self.cover(key): self.cover(item) for key, item in value.items()}
         return [self.cover(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def uncover(self, rendered: str) -> list[Segment]:
-        parts = enumerate(self._placeholder.split(rendered))
-        return [
-            Segment(bytes.fromhex(part).decode(errors="replace"), markup=False) if index % 2 else Segment(part)
-            for index, part in parts
-            if part
-        ]
+    def uncover(self, segments: Iterable[Segment]) -> Iterator[Segment]:
+        for segment in segments:
+            for index, part in enumerate(self._placeholder.split(segment.text)):
+                if index % 2:
+                    yield Segment(bytes.fromhex(part).decode(errors="replace"), markup=False)
+                elif part:
+                    yield Segment(part, segment.markup)
