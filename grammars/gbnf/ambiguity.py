@@ -68,7 +68,7 @@ def _expanded(stacks: Stacks, alive: list[int]) -> tuple[list[int], int]:
     """
     ready: dict[int, None] = {}
     comparisons = 0
-    for reached, stack in enumerate((each for stack in alive for each in stacks.ready([stack])), 1):
+    for reached, stack in enumerate((found for each in alive for found in stacks.ready([each])), 1):
         ready[stack] = None
         comparisons = reached * len(ready)
         if math.isqrt(comparisons) > MAX_PARSES or stacks.work > 2 * _WORK:
