@@ -15,10 +15,15 @@ from pathlib import Path
 from app.engine.backend import ModelInfo, Settings
 from app.engine.events import Accepted, Done, Event, Failed
 from app.engine.job import Job
-from app.engine.messages import HEADER, AnswerNow, Cancel, NotStarted, Report, Submit, pack
+from app.engine.messages import HEADER, AnswerNow, Cancel, NotStarted, Report, Retiring, Submit, pack
 
-#: A worker that has jobs and says nothing for this many seconds has hung. One pass of a large model can take long.
+#: A worker has hung if it has jobs and finishes no pass in this many seconds. A large model's can take long.
 PATIENCE = 180.0
+#: Or if it gives no sign of life for this many, with jobs or without.
+SILENCE = 15
+#: No real text has this many characters to a token, so a longer prompt is refused without being tokenised.
+CHARACTERS_A_TOKEN = 32
+_LONGEST_LOAD = 900.0
 _LONGEST_PAUSE = 30.0
 
 log = logging.getLogger(__name__)
@@ -36,7 +41,8 @@ class Ticket:
     job: Job
     deliver: Callable[[Event], None]
     accepted: bool = False
-    replayable: bool = True  # it has not run yet, and has not been sent to a second worker
+    ran: bool = False
+    suspect: bool = False  # a worker was lost before it had accepted this job, which may be why
 
 
 class Engine:
@@ -45,11 +51,21 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.ready = False
+        self.restarts = 0
+        self._outage = ""  # why no worker is to be expected soon
+        self._running: list[int] = []
+        self._silent = 0
         self._tickets: dict[int, Ticket] = {}
         self._ids = itertools.count()
         self._heard = 0.0
         self._process: asyncio.subprocess.Process | None = None
         self._keeper: asyncio.Task[None] | None = None
+
+    @property
+    def load(self) -> tuple[int, int]:
+        """How many jobs are running, and how many are waiting."""
+        running = len(self._tickets.keys() & self._running)
+        return running, len(self._tickets) - running
 
     async def start(self) -> None:
         await self._spawn()
@@ -58,19 +74,20 @@ class Engine:
     async def close(self) -> None:
         if self._keeper:
             self._keeper.cancel()
+        self._go_out("the server is shutting down")
         await self._kill()
-        for ticket in list(self._tickets.values()):
-            self._deliver(ticket.job_id, Failed("worker", "the server is shutting down"))
 
     def submit(self, job: Job, deliver: Callable[[Event], None]) -> Ticket:
+        """While a lost worker's successor loads, the job waits for it."""
         ticket = Ticket(next(self._ids), job, deliver)
-        if not self.ready:
-            ticket.deliver(Failed("worker", "the model's process is restarting; try again in a moment"))
+        if refusal := Failed("worker", self._outage) if self._outage else _too_long(job, self.info.context):
+            ticket.deliver(refusal)
             return ticket
         if not self._tickets:
             self._heard = time.monotonic()
         self._tickets[ticket.job_id] = ticket
-        self._send(Submit(ticket.job_id, job))
+        if self.ready:
+            self._send(Submit(ticket.job_id, job))
         return ticket
 
     def cancel(self, ticket: Ticket) -> None:
@@ -97,23 +114,31 @@ class Engine:
         # numpy's BLAS threads would only spin beside the model's.
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
         pipe = asyncio.subprocess.PIPE
-        self._process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, env=env)
+        # In a group of its own, since Ctrl-C is the server's to handle.
+        self._process = await asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, env=env, process_group=0
+        )
         self._send(self.settings)
         try:
-            greeting = await self._receive()
-        except asyncio.IncompleteReadError:
+            async with asyncio.timeout(_LONGEST_LOAD):
+                greeting = await self._receive()
+        except (asyncio.IncompleteReadError, TimeoutError):
             greeting = NotStarted(
-                f"the process died while it loaded {self.settings.path}; if memory ran out, "
+                f"the process died or hung while it loaded {self.settings.path}; if memory ran out, "
                 "use a smaller model, a smaller --ctx or fewer --gpu-layers"
             )
+        except asyncio.CancelledError:
+            await self._kill()
+            raise
         if isinstance(greeting, NotStarted):
             await self._kill()
             raise EngineError(greeting.reason)
         assert isinstance(greeting, ModelInfo)
         self.info, self.ready, self._heard = greeting, True, time.monotonic()
+        self._outage, self._silent = "", 0
 
     async def _kill(self) -> None:
-        self.ready = False
+        self.ready, self._running = False, []
         if process := self._process:
             self._process = None
             with contextlib.suppress(ProcessLookupError):
@@ -126,43 +151,51 @@ class Engine:
             began = time.monotonic()
             fate = await self._relay()
             log.error("the model's process %s; starting another", fate)
+            self.restarts += 1
             await self._kill()
-            self._fail(f"the model's process {fate} during this request; try again", spare_waiting=True)
-            pause = 0.0 if time.monotonic() - began > _LONGEST_PAUSE else pause
+            self._fail_those_harmed(fate)
+            pause = 0.0 if fate == "retired" or time.monotonic() - began > _LONGEST_PAUSE else pause
             while not self.ready:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause + 0.25, _LONGEST_PAUSE)
                 try:
                     await self._spawn()
-                except EngineError as error:
+                except (EngineError, OSError) as error:
                     log.error("%s", error)
-                    self._fail(f"the model did not load again: {error}", spare_waiting=False)
+                    self._go_out(f"the model did not load again: {error}")
             for ticket in self._tickets.values():
-                ticket.replayable = False
                 self._send(Submit(ticket.job_id, ticket.job))
 
     async def _relay(self) -> str:
         """Hands out the worker's events until it is lost, and says how it was."""
         watch = asyncio.create_task(self._watch())
         try:
-            while isinstance(report := await self._receive(), Report):
-                self._heard = time.monotonic()
-                for job_id in self._tickets.keys() & report.running:
-                    self._tickets[job_id].replayable = False
-                for job_id, event in report.events:
-                    self._deliver(job_id, event)
+            while not isinstance(message := await self._receive(), Retiring):
+                self._silent = 0
+                if isinstance(message, Report):
+                    self._take(message)
         except asyncio.IncompleteReadError:
-            pass
+            return "hung" if watch.done() else "died"
         finally:
-            hung = watch.done()
             watch.cancel()
-        return "hung" if hung else "died"
+        return "retired"
+
+    def _take(self, report: Report) -> None:
+        self._heard, self._running = time.monotonic(), report.running
+        for job_id in report.running:
+            if job_id in self._tickets:
+                self._tickets[job_id].ran = True
+        for job_id, event in report.events:
+            self._deliver(job_id, event)
 
     async def _watch(self) -> None:
-        while not self._tickets or time.monotonic() - self._heard < PATIENCE:
+        # Silence is counted in this loop's own turns, so that a server which was itself stopped blames nobody.
+        while self._silent < SILENCE and (not self._tickets or time.monotonic() - self._heard < PATIENCE):
             await asyncio.sleep(1)
+            self._silent += 1
         if self._process:
-            self._process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()
 
     def _deliver(self, job_id: int, event: Event) -> None:
         ticket = self._tickets.get(job_id)
@@ -173,7 +206,26 @@ class Engine:
         if isinstance(event, Done | Failed):
             del self._tickets[job_id]
 
-    def _fail(self, message: str, *, spare_waiting: bool) -> None:
+    def _fail_those_harmed(self, fate: str) -> None:
+        """Jobs that had not run go to the next worker, but for one that two workers were lost over."""
+        failure = Failed("worker", f"the model's process {fate} during this request; try again")
         for ticket in list(self._tickets.values()):
-            if not (spare_waiting and ticket.replayable):
-                self._deliver(ticket.job_id, Failed("worker", message))
+            if ticket.ran or (ticket.suspect and not ticket.accepted and fate != "retired"):
+                self._deliver(ticket.job_id, failure)
+            ticket.suspect = fate != "retired"
+
+    def _go_out(self, reason: str) -> None:
+        self._outage = reason
+        for job_id in list(self._tickets):
+            self._deliver(job_id, Failed("worker", reason))
+
+
+def _too_long(job: Job, context: int) -> Failed | None:
+    texts = (*(segment.text for segment in job.prompt), job.prefill, job.thinking.prefill if job.thinking else "")
+    if (size := sum(map(len, texts))) <= CHARACTERS_A_TOKEN * context:
+        return None
+    return Failed(
+        "context",
+        f"the prompt has {size:,} characters, far more than fit in a context of {context} tokens; "
+        "shorten it, or serve with a larger --ctx",
+    )

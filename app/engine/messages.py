@@ -41,6 +41,16 @@ class Report:
     running: list[int]
 
 
+@dataclass(frozen=True)
+class Alive:
+    """Sent each second, even in the middle of a long pass."""
+
+
+@dataclass(frozen=True)
+class Retiring:
+    """The worker ends of its own accord, with no job running, and wants a successor."""
+
+
 def pack(message: object) -> bytes:
     data = pickle.dumps(message)
     return len(data).to_bytes(HEADER) + data

@@ -10,6 +10,7 @@ from app.engine.events import Accepted, Event, Failed, JobError
 from app.engine.job import Job
 from app.engine.sampling import Logits
 from app.engine.sequence import Sequence
+from app.engine.turns import Turns
 
 _HEADROOM = 256  # a job starts when its prompt and this much of its reply fit
 _WORTH_WAITING = 32  # tokens of a prefix that another job is about to put in the cache
@@ -23,6 +24,7 @@ class Scheduler:
         self._parallel = parallel
         self._emit = emit
         self._cache = Cache(backend)
+        self.turns = Turns()
         self._sequences: dict[int, Sequence] = {}  # by job id, oldest first
         self._slots: dict[int, int] = {}  # of those that are running
         self._borrowed: dict[int, tuple[int, int]] = {}  # whose cells a job shares, and how many
@@ -46,7 +48,16 @@ class Scheduler:
             with self._attending(job_id):
                 self._sequences[job_id].end_thought("request")
 
+    def abandon(self, job_id: int, failure: Failed) -> None:
+        """Goes on after a step that was left in this job's turn. The other jobs' part of that pass is run again."""
+        for slot in self._slots.values():
+            held = self._cache.held[slot]
+            del held[self._backend.truncate(slot, len(held)) :]
+        self._emit(job_id, failure)
+        self.remove(job_id)
+
     def remove(self, job_id: int) -> None:
+        self.turns.forget(job_id)
         if self._sequences.pop(job_id, None) and job_id in self._slots:
             self._vacate(job_id)
             self._crowded = False
@@ -138,7 +149,8 @@ class Scheduler:
         """Passes on what a job has to say. Whatever goes wrong in it ends that job alone."""
         failure = None
         try:
-            yield
+            with self.turns.of(job_id):
+                yield
         except JobError as error:
             failure = error.event
         except Exception as error:
