@@ -52,6 +52,8 @@ def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Aut
     needed = [len(whole) for (bound, side), (whole, _) in zip(bounds, digits, strict=True) if bound.value * side > 0]
     reach = [len(whole) for whole, _ in digits if len(whole) <= 2 * DIGITS]
     whole_digits = max([DIGITS, *reach, *(count + 1 for count in needed)])
+    if low and high:
+        whole_digits = min(whole_digits, max(len(whole) for whole, _ in digits))
 
     def whole_orders(now: _Reading) -> tuple[int, ...]:
         return tuple(

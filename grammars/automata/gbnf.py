@@ -107,7 +107,7 @@ def words_rule(book: Rulebook, hint: str, words: Iterable[str]) -> Rule:
             if len(group) <= 3 and (len(group) == 1 or len(texts) <= 8):  # a few read better whole
                 rule.options += [(text,) for text in group]
                 continue
-            shared = os.path.commonprefix(group)
+            shared = os.path.commonprefix(group)  # noqa: RUF071  # by character is what is meant
             rest = book.add(root.name + "-rest")
             rule.options.append((shared, rest))
             unwritten.append((rest, [text[len(shared) :] for text in group]))

@@ -128,6 +128,9 @@ class Algebra:
                 properties.pop(name, None)  # it takes its place in the order where it is first declared
             declared, wanted = one.declared or other.declared, one.wanted or other.wanted
             properties[name] = Property(name, value, required, declared, wanted)
+        # A list that only refines some keys of a longer one, as a branch of a `oneOf` does, leaves their order alone.
+        if first.declared < second.declared:
+            properties = {name: properties[name] for name in second.named | first.named}
         residual = first.residual | second.residual
         try:
             regions = tuple(self._shared_regions(first, second))

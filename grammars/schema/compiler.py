@@ -73,10 +73,8 @@ def _attempt(
         emitter = Emitter(algebra, emptiness, normaliser.shapes, flexible=flexible)
         if not (start := emitter.emit(root)).options:
             pointer = _innermost(document.root.schema, "#", lambda each: not emitter.emit(reader.read(each)).options)
-            raise refusal(
-                pointer,
-                "no value satisfies it; look for keywords that contradict each other, or for required recursion with no way out",
-            )
+            advice = "look for keywords that contradict each other, or for required recursion with no way out"
+            raise refusal(pointer, f"no value satisfies it; {advice}")
     gbnf, residual = write_out(start)
     return gbnf, tuple(sorted(residual, key=lambda each: (each.pointer, each.keyword)))
 

@@ -29,6 +29,7 @@ _NUMBER_KEYWORDS: dict[str, Callable[[Fraction], Number]] = {
     "multipleOf": lambda value: Number(unit=value),
 }
 _CONSTANTS = {"null": ("null",), "boolean": ("true", "false")}
+_COMBINING = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "enum", "const"}
 _NOT_OBJECTS = ANY.shapes[1:]
 
 
@@ -53,7 +54,7 @@ class Reader:
 
     def _parts(self, node: Node) -> Iterator[Term]:
         """In the order written, which is then the order of the keys that they declare."""
-        own = self._terms.of(self._shapes(node))
+        own = ANY if node.keys() <= _COMBINING else self._terms.of(self._shapes(node))
         if "properties" not in node:
             yield own
         for keyword, value in node.items():

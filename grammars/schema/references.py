@@ -29,8 +29,7 @@ class References:
         declared = root.get("$schema") if isinstance(root, dict) else None
         old = re.search(r"draft-0([3-7])", declared) if isinstance(declared, str) else None
         self.ref_hides_siblings = bool(old)
-        draft_4 = old[1] <= "4" if old else declared is None and isinstance(root, dict) and "$id" not in root
-        self._id_keyword = "id" if draft_4 else "$id"
+        self._id_keywords = ("id",) if old and old[1] <= "4" else ("$id",) if declared else ("$id", "id")
         self._specification: Specification[Any] = Specification(
             name="any draft",
             id_of=self._base_of,
@@ -45,7 +44,7 @@ class References:
         self.resolver: Resolver[Any] = self._registry.resolver(resource.id() or "")
 
     def inside(self, schema: dict[str, Any], resolver: "Resolver[Any]") -> "Resolver[Any]":
-        if self._id_keyword not in schema:
+        if not self._base_of(schema):
             return resolver
         return resolver.in_subresource(self._specification.create_resource(schema))
 
@@ -55,6 +54,9 @@ class References:
         try:
             found = lookup_recursive_ref(resolver) if keyword == "$recursiveRef" else resolver.lookup(ref)
         except (PointerToNowhere, NoSuchAnchor, InvalidAnchor, ValueError, TypeError, AttributeError):
+            # Many authors write an identifier as a mere label, and still mean pointers to start at the root.
+            if ref.startswith("#/") and resolver is not self.resolver:
+                return self.follow(keyword, ref, self.resolver, pointer)
             raise refusal(pointer, f"nothing is at {ref}; define it there, or correct the reference") from None
         except (Unresolvable, NoSuchResource):
             raise refusal(pointer, f"{ref} is outside this schema and is never fetched; copy it into $defs") from None
@@ -92,7 +94,8 @@ class References:
         return pointers
 
     def _identifier(self, schema: Any) -> str:
-        value = schema.get(self._id_keyword) if isinstance(schema, dict) else None
+        present = [schema[key] for key in self._id_keywords if key in schema] if isinstance(schema, dict) else []
+        value = present[0] if present else None
         return value if isinstance(value, str) and not (self.ref_hides_siblings and "$ref" in schema) else ""
 
     def _base_of(self, schema: Any) -> str | None:

@@ -114,6 +114,10 @@ class Object(Shape):
         return {each.name: each for each in self.properties}
 
     @functools.cached_property
+    def declared(self) -> frozenset[str]:
+        return frozenset([each.name for each in self.properties if each.declared])
+
+    @functools.cached_property
     def required(self) -> tuple[Property, ...]:
         return tuple(each for each in self.properties if each.required)
 
