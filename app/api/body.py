@@ -6,6 +6,7 @@ import pydantic_core
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from starlette.requests import Request
 
+from app.api import limits
 from app.api.errors import ApiError
 
 
@@ -43,15 +44,34 @@ def _place(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> str:
 
 
 def parse_json(text: str | bytes, name: str) -> Any:
+    limits.refuse_many_values(text.encode() if isinstance(text, str) else text, name)
     try:
         return pydantic_core.from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        raise ApiError(f"{name} is not valid JSON: {error}", None if name == "the body" else name) from None
+        fault = f"is not valid JSON: {error}"
+        if "recursion limit" in fault:
+            fault = f"is nested deeper than the limit of {limits.JSON_DEPTH} levels; move inner schemas into $defs"
+        raise ApiError(f"{name} {fault}", None if name == "the body" else name) from None
+
+
+async def _read_bytes(request: Request) -> bytes:
+    """A body that announces too large a size is refused unread."""
+    announced = request.headers.get("content-length", "")
+    fits = not announced.isdecimal() or (len(announced) < 20 and int(announced) <= limits.BODY_BYTES)
+    body = bytearray()
+    if fits:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.BODY_BYTES:
+                break
+        else:
+            return bytes(body)
+    raise limits.too_large("the body", limits.BODY_BYTES, "bytes", "send less in one request")
 
 
 async def read_json(request: Request) -> dict[str, Any]:
     """Whatever the content type says, since `curl -d` calls JSON a form."""
-    data = parse_json((await request.body()).removeprefix(b"\xef\xbb\xbf"), "the body")
+    data = parse_json((await _read_bytes(request)).removeprefix(b"\xef\xbb\xbf"), "the body")
     if not isinstance(data, dict):
         raise ApiError("the body must be a JSON object")
     return lift(data, "extra_body")
@@ -59,6 +79,8 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 def lift(data: dict[str, Any], key: str) -> dict[str, Any]:
     """Moves the fields of `data[key]` up beside it. The openai client does so for `extra_body`; others pass it on."""
+    if len(data) > limits.FIELDS:  # each unknown one is searched for a misspelt constraint
+        raise limits.too_large("the body", limits.FIELDS, "fields", "leave out those that have no effect")
     inner = data.get(key)
     lifted = {name: value for name, value in data.items() if name != key}
     if inner is None:

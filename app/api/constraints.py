@@ -136,7 +136,7 @@ def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[
         elif place in SPELLINGS or unset or not _looks_like_constraint(place):
             ignored.append(place)
         else:
-            meant = difflib.get_close_matches(place, [*SPELLINGS, *_TOP], n=1)
+            meant = difflib.get_close_matches(place[:64], [*SPELLINGS, *_TOP], n=1)
             advice = "use tools and tool_choice" if place.startswith("function") else "see docs/constraints.md"
             raise ApiError(
                 f"{place} looks like a constraint, but is none that this server knows, so it would not be enforced; "

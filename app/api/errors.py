@@ -4,6 +4,7 @@ from typing import Any
 
 from app.engine.events import Cause, Failed
 
+_END = 1000
 _CAUSES: dict[Cause, tuple[int, str]] = {
     "request": (400, "invalid_request"),
     "context": (400, "context_length_exceeded"),
@@ -18,6 +19,8 @@ _CAUSES: dict[Cause, tuple[int, str]] = {
 
 class ApiError(Exception):
     def __init__(self, message: str, param: str | None = None, status: int = 400, code: str | None = None) -> None:
+        if len(message) > 2 * _END:  # it quotes something huge from the request
+            message = f"{message[:_END]} … {message[-_END:]}"
         super().__init__(message)
         self.param = param
         self.status = status

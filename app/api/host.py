@@ -44,6 +44,11 @@ class Host:
         self._idle = asyncio.Event()
         self._idle.set()
         self._users = 0
+        self._earlier_restarts = 0
+
+    @property
+    def restarts(self) -> int:
+        return self._earlier_restarts + self.loaded.engine.restarts
 
     async def start(self) -> None:
         await self._load(self._model, self._settings.path)
@@ -96,6 +101,7 @@ class Host:
         except TemplateError as error:
             await engine.close()
             raise EngineError(f"{model.name}: {error}") from None
+        self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
         self._model, self.loaded = model, Loaded(model.name, engine, prompter)
         thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
         log.info("%s: %s; context of %d tokens; %s", model.name, engine.info.placement, engine.info.context, thinks)

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from app.api.choice import Choice, Piece
+from app.api.compiling import compiled
 from app.api.errors import ApiError
 from app.api.host import Host, Loaded
 from app.api.options import Order
@@ -24,6 +25,7 @@ class Reply:
         self.order = order
         self.choices: list[Choice] = []
         self.prompt_tokens = 0
+        self.failure: Failed | None = None
         self._host = host
         self._entered = False
         self._notes: list[str] = []
@@ -39,7 +41,7 @@ class Reply:
         """Returns once the engine has accepted every job, so that a refusal can still be an HTTP status."""
         self._loaded, self._notes = await self._host.enter(self.order.model)
         self._entered = True
-        plans = await asyncio.to_thread(lambda: [self._loaded.prompter.plan(ask) for ask in self.order.asks])
+        plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.order.asks])
         for index, (ask, plan) in enumerate(zip(self.order.asks, plans, strict=True)):
             self.choices.append(Choice(plan, self.order, ask.raw))
             self._tickets.append(self._loaded.engine.submit(plan.job, self._deliverer(index)))
@@ -129,6 +131,7 @@ class Reply:
     async def _next(self) -> tuple[int, Event]:
         index, event = await self._events.get()
         if isinstance(event, Failed):
+            self.failure = event
             raise ApiError.of(event)
         return index, event
 

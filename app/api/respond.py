@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
+from sse_starlette.sse import SendTimeoutError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from app.api import limits
 from app.api.errors import ApiError
 from app.api.options import Order
 from app.api.reply import Reply
@@ -33,13 +35,20 @@ def event(data: Json, name: str | None = None) -> ServerSentEvent:
 
 
 async def respond(request: Request, order: Order, writer: Writer) -> Response:
-    reply = Reply(request.app.state.host, order, writer.prefix)
+    state = request.app.state
+    if state.choices + len(order.asks) > limits.QUEUED_CHOICES:
+        full = f"the queue is at its limit of {limits.QUEUED_CHOICES:,} choices; try again when some have ended"
+        raise ApiError(full, None, 429, "queue_full")
+    limits.refuse_large_constraint(order.asks[0].constraint, order.asks[0].tools)
+    reply = request.state.reply = Reply(state.host, order, writer.prefix)
+    state.choices += len(order.asks)
     # A plain reply's id comes too late to end its thought by, so a client may name the request itself.
     names = [reply.id, *request.headers.getlist("x-request-id")[:1]]
-    running: dict[str, Reply] = request.app.state.running
+    running: dict[str, Reply] = state.running
     running.update(dict.fromkeys(names, reply))
 
     def close() -> None:
+        state.choices -= len(order.asks)
         reply.close()
         for name in names:
             if running.get(name) is reply:
@@ -65,12 +74,14 @@ def answer_now(request: Request, name: str) -> None:
 
 class _Stream(EventSourceResponse):
     def __init__(self, events: AsyncIterator[ServerSentEvent], close: Callable[[], None]) -> None:
-        super().__init__(events, sep="\n")
+        super().__init__(events, sep="\n", send_timeout=limits.STALL_SECONDS)
         self._close = close
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await super().__call__(scope, receive, send)
+        except* SendTimeoutError:
+            pass  # the client has stopped reading, and returning closes its connection
         finally:
             self._close()
 

@@ -1,14 +1,15 @@
 """The routes that generate nothing."""
 
-import asyncio
 from dataclasses import asdict
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from app.api import shapes
+from app.api import limits, shapes
 from app.api.body import Part, read_json
+from app.api.compiling import compiled
 from app.api.constraints import read_constraint
 from app.api.errors import ApiError
 from app.api.openapi import typed
@@ -30,6 +31,11 @@ async def health(request: Request) -> JSONResponse:
     return JSONResponse(state, 200 if ready else 503)
 
 
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> PlainTextResponse:
+    return PlainTextResponse(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
 @router.get("/v1/models", **typed(None, shapes.ModelList))
 async def models(request: Request) -> Json:
     names = request.app.state.host.names()
@@ -45,9 +51,10 @@ async def grammar(request: Request) -> Json:
     constraint, ignored = read_constraint(body.model_extra or {})
     if constraint is None:
         raise ApiError("the body has no constraint; send one, such as json_schema, regex or response_format")
-    compiled = await asyncio.to_thread(compile_constraint, constraint, body.json_whitespace)
-    notes = [*compiled.notes, *(f"{name} had no effect" for name in ignored)]
-    return {"gbnf": compiled.gbnf, "residual": [asdict(each) for each in compiled.residual], "notes": notes}
+    limits.refuse_large_constraint(constraint)
+    result = await compiled(lambda: compile_constraint(constraint, body.json_whitespace))
+    notes = [*result.notes, *(f"{name} had no effect" for name in ignored)]
+    return {"gbnf": result.gbnf, "residual": [asdict(each) for each in result.residual], "notes": notes}
 
 
 @router.post("/v1/requests/{id}/answer", **typed(None, shapes.Answering))

@@ -2,21 +2,26 @@
 
 import asyncio
 import contextlib
+import logging
 import os
+import re
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 from app.api import server
+from app.api.guards import Access, is_loopback
 from app.api.host import Host
 from app.cli.errors import CommandError
 from app.engine.backend import Settings
 from app.engine.engine import EngineError
 from app.models.catalog import Model, load_catalog
 from app.models.store import fetch
+
+log = logging.getLogger(__name__)
 
 
 def open_port(address: str, port: int) -> socket.socket:
@@ -25,6 +30,20 @@ def open_port(address: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise CommandError(f"can't listen on {address}:{port} ({cause}); choose another --port or --host") from None
+
+
+def open_access(address: str, key: str | None, hosts: Sequence[str], origins: Sequence[str]) -> Access:
+    """Who may use a server on this address. One that is opened wider than loopback has names that we can't know."""
+    if key is not None and not re.fullmatch(r"[!-~]+", key):
+        raise CommandError("--api-key must be visible ASCII with no spaces, and not empty, so that clients can send it")
+    for origin in origins:
+        if not re.fullmatch(r"\*|null|[\w+.-]+://[^/\s]+/?", origin):
+            raise CommandError(f"--allow-origin {origin} is no origin; write it as in https://example.com:8443")
+    if not is_loopback(address):
+        hosts = ["*"]
+        if not key:
+            log.warning("warning: anyone who can reach %s can use this server; give it an --api-key", address)
+    return Access(key, tuple(hosts), tuple(origins))
 
 
 def open_host(

@@ -30,20 +30,32 @@ def serve(
     ] = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
     config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
+    api_key: Annotated[
+        str | None, typer.Option(envvar="THINKSTRICT_API_KEY", help="A key that clients must send.", metavar="KEY")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A name that a proxy reaches this server by, or *.", metavar="NAME")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="A site whose pages may use this server, or *.", metavar="URL")
+    ] = None,
 ) -> None:
     """Serve the OpenAI-compatible endpoint."""
     import asyncio
     import logging
+    import sys
 
     from app.api import server
-    from app.cli.hosting import open_host, open_port
+    from app.cli.hosting import open_access, open_host, open_port
     from app.engine.engine import EngineError
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("app").setLevel(logging.INFO)
     listener = open_port(host, port)
+    access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
+    sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
     overrides = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
     try:
-        asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener))
+        asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener, access=access))
     except EngineError as error:
         raise CommandError(str(error)) from None

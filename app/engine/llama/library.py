@@ -44,5 +44,8 @@ def load_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False
     params.vocab_only = vocabulary_only
     model: llama_cpp.llama_model_p | None = llama_cpp.llama_model_load_from_file(os.fsencode(path), params)
     if not model:
-        raise LlamaError(f"{path} does not load as a GGUF model ({logged_cause()}); delete it and fetch it again")
+        cause = logged_cause()
+        if any(sign in cause for sign in ("alloc", "out of memory")):
+            raise LlamaError(f"{path} does not fit in memory ({cause}); use a smaller model or fewer --gpu-layers")
+        raise LlamaError(f"{path} does not load as a GGUF model ({cause}); delete it and fetch it again")
     return model
