@@ -19,8 +19,6 @@ from tui.screens.chat import ChatScreen
 class Workbench(App[None]):
     TITLE = "thinkstrict"
     CSS_PATH = "workbench.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
 
     def __init__(self, url: str, chats: Path, *, model: str | None = None, api_key: str | None = None) -> None:
         super().__init__()

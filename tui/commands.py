@@ -11,17 +11,19 @@ class Command:
     title: str
     help: str
     key: str = ""
-    footer: str = ""  # its name in the footer, which at 80 columns has room for a few only
+    footer: str = ""  # its name in the footer, if it has a place there in a narrow terminal too
 
     def binding(self) -> Binding:
         # With priority, since a text box would take some of these keys for itself.
         return Binding(self.key, self.action, self.footer or self.title, show=bool(self.footer), priority=True)
 
 
+IN_WIDE_FOOTER = ("chats", "settings", "compare", "models", "copy")
+
 # Plain control and function keys only: they reach us through any terminal, and none is tmux's or screen's prefix.
 COMMANDS = (
-    Command("answer_now", "Answer now", "End the thought, and have the answer", "ctrl+n", "Answer now"),
-    Command("cancel", "Cancel", "Stop the reply, and keep what has come", "escape", "Cancel"),
+    Command("answer_now", "Answer now", "End the thought, and have the answer", "ctrl+n", "Answer"),
+    Command("cancel", "Cancel", "Stop the reply, and keep what has come", "escape", "Stop"),
     Command("panel", "Constraint", "Show or hide the constraint's panel", "ctrl+g", "Constraint"),
     Command("prefill", "Prefill", "Start the thought or the answer yourself", "ctrl+f", "Prefill"),
     Command("think", "Switch thinking", "Turn the thought on or off", "ctrl+t", "Think"),

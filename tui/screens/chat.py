@@ -40,7 +40,11 @@ class ChatScreen(Desk):
         self._frames = self.set_interval(_FRAME, self._draw, pause=True)
         self._offered: list[bool] = []
         self._show_setup()
-        self.run_worker(self._ask_models)
+        self._greet()
+
+    @work
+    async def _greet(self) -> None:
+        await self._ask_models()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         running, turns = bool(self.conversation.running), bool(self.conversation.turns)

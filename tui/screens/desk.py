@@ -1,13 +1,16 @@
 """The main screen's layout, and the commands that only arrange it or set the constraint."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from textual import on, work
 from textual.app import ComposeResult
+from textual.binding import ActiveBinding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from tui.commands import IN_WIDE_FOOTER
 from tui.compiler import Compiler
 from tui.constraints import EXAMPLES, FORMS, open_constraint
 from tui.files import write_file
@@ -20,6 +23,7 @@ from tui.widgets.transcript import Transcript
 from tui.wording import plain
 
 _ROOM_FOR_PANEL = 120
+_ROOM_FOR_KEYS = 140
 
 
 class Desk(Screen[None]):
@@ -45,7 +49,23 @@ class Desk(Screen[None]):
 
     def on_mount(self) -> None:
         self.panel.display = self.app.size.width >= _ROOM_FOR_PANEL
-        self.run_worker(self._compiler.run, group="compiler")
+        self._run_compiler()
+
+    @work
+    async def _run_compiler(self) -> None:
+        await self._compiler.run()
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        """The footer lists these, and has room for more of them in a wide terminal."""
+        more = IN_WIDE_FOOTER if self.app.size.width >= _ROOM_FOR_KEYS else ()
+        return {
+            key: each._replace(binding=replace(each.binding, show=True)) if each.binding.action in more else each
+            for key, each in super().active_bindings.items()
+        }
+
+    def on_resize(self) -> None:
+        self.refresh_bindings()
 
     def make_room_for_two(self) -> None:
         if self.app.size.width < _ROOM_FOR_PANEL:

@@ -34,6 +34,10 @@ class Editor(TextArea):
         self.register_theme(TextAreaTheme(self.app.theme, syntax_styles=styles))
         self.theme = self.app.theme
 
+    def load_text(self, text: str) -> None:
+        super().load_text(text)
+        self.refresh()  # TextArea leaves the old text on the screen if the new has as many lines
+
     def get_line(self, line_index: int) -> Text:
         return Text(visible(self.document.get_line(line_index)), end="", no_wrap=True)
 

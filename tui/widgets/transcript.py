@@ -36,9 +36,10 @@ class Transcript(VerticalScroll, can_focus=False):
     def __init__(self) -> None:
         super().__init__(classes="empty")
         self.views: list[TurnView] = []
+        self._turns = VerticalGroup(Static(_WELCOME, id="welcome"), id="turns")
 
     def compose(self) -> ComposeResult:
-        yield Static(_WELCOME, id="welcome")
+        yield self._turns
 
     async def show(self, turns: Sequence[Turn]) -> None:
         """Keeps the views of the turns that it shows already."""
@@ -51,7 +52,7 @@ class Transcript(VerticalScroll, can_focus=False):
             self.set_class(not turns, "empty")
             if added := [TurnView(turn) for turn in turns[len(self.views) :]]:
                 self.views += added
-                await self.mount_all(added)
+                await self._turns.mount_all(added)
                 self._follow()
             for view in added or self.views[-1:]:
                 for reply in view.replies:

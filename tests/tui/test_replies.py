@@ -1,0 +1,102 @@
+"""What is shown of a reply, on a model whose words are known."""
+
+import pytest
+
+from tests.tui.driver import SCHEMA, THOUGHT, workbench
+from tui.history import History
+
+pytestmark = pytest.mark.anyio
+
+ENDLESS = "Let me see. " + "Hmm, and then? " * 2000
+
+
+async def test_the_thought_folds_when_the_answer_starts_and_later_turns_have_the_earlier(server, tmp_path):
+    server.says("It is **four**.\nSurely.")
+    async with workbench(server.url, tmp_path) as user:
+        await user.press("2", "ctrl+j", "3")
+        await user.gets_reply("enter")
+        await user.sees("▸ Thought for", "  It is four. ", "  Surely.", "ended by model")
+        assert THOUGHT not in user.screen
+        await user.press("f6")
+        await user.sees(THOUGHT)
+
+        await user.asks("Why?")
+        assert "user\n2\n3<|im_end|>\n<|im_start|>assistant\nIt is **four**.\nSurely." in server.backend.text()
+
+
+async def test_keys_work_while_a_thought_streams_and_one_ends_it(server, tmp_path):
+    server.says("yes", ENDLESS)
+    server.engine.pause = 0.05
+    async with workbench(server.url, tmp_path) as user:
+        user.constrains("choice", "yes")
+        await user.type("Well?")
+        await user.press("enter")
+        await user.sees("Thinking…", "Let me", "^n Answer")
+        await user.press("x", "enter")
+        await user.sees("still coming")
+        reply = await user.gets_reply("ctrl+n")
+        await user.sees("ended by you", "✓ Valid")
+        assert (reply.answer, user.desk.message_box.text) == ("yes", "x")
+
+
+async def test_a_turn_is_on_disk_while_its_retry_runs_and_quitting_keeps_what_came(server, tmp_path):
+    def saved():
+        history = History(tmp_path)
+        [entry] = history.entries()
+        [turn] = history.open(entry.id).turns
+        return turn.replies[0]
+
+    async with workbench(server.url, tmp_path) as user:
+        await user.asks()
+        server.says("Five.", ENDLESS)
+        server.engine.pause = 0.05
+        await user.press("ctrl+r")
+        await user.sees("Let me")
+        assert saved().answer == "Four."
+        await user.press("ctrl+q")
+    assert (saved().state, saved().thought[:6]) == ("cancelled", "Let me")
+
+
+async def test_markup_and_escape_codes_are_shown_and_not_obeyed(server, tmp_path):
+    text = "[red]a[/] [/x] \x1b[2J \x9b1m <b>c</b> [d](e)"
+    shown = "[red]a[/] [/x] ␛[2J \ufffd1m <b>c</b> [d](e)"
+    server.says(text, text)
+    async with workbench(server.url, tmp_path) as user:
+        reply = await user.asks(text)
+        await user.press("f6")
+        await user.until(lambda: user.screen.count(shown) == 3)
+        assert reply.answer == text
+        for key, title in [("ctrl+l", "Edit and"), ("f5", "Enter copies"), ("ctrl+o", "Chats")]:
+            await user.opens(key, title)
+            await user.sees(shown)
+            assert "\x1b" not in user.screen
+            await user.press("escape")
+
+
+async def test_an_edit_is_continued_from_the_cursor_and_one_that_does_not_fit_comes_back(server, tmp_path):
+    server.says('{"sum": 4}')
+    async with workbench(server.url, tmp_path) as user:
+        user.constrains("schema", SCHEMA)
+        await user.asks()
+        await user.opens("ctrl+l", "Edit and continue")
+        await user.press("left", "backspace", "x", "enter")
+        await user.sees("Edit and continue", '{"sum": x}', "expected")
+        assert user.reply.answer == '{"sum": 4}'
+
+        server.says('{"sum": 22}', "Two and two make twenty-two.")
+        await user.press("shift+tab", "ctrl+left", "ctrl+left")
+        await user.type("tw")
+        reply = await user.gets_reply("enter")
+        assert (reply.thought.strip(), reply.answer) == ("Two and two make twenty-two.", '{"sum": 22}')
+
+
+async def test_a_long_thought_is_shown_whole(server, tmp_path):
+    words = [f"w{n}" for n in range(1500)]
+    server.says("Four.")
+    async with workbench(server.url, tmp_path) as user:
+        await user.asks()
+        thought = user.desk.query_one("ThoughtText")
+        thought.show(" ".join(words[:800]))
+        thought.show(" ".join(words))
+        await user.until(lambda: len(thought.children) > 2)
+        assert " ".join(block.content.plain for block in thought.children).split() == words
