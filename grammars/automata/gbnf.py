@@ -32,6 +32,7 @@ def automaton_rule(book: Rulebook, hint: str, automaton: Automaton, spell: Spell
     for row in edges:
         for _, target in row:
             entries[target] += 1
+    rule.loops = entries[0] > 1
     runs = _optional_runs(automaton, entries)
     named, known = [0], {0}
     ending = [literal(end)] if end else []

@@ -23,6 +23,7 @@ class Rule:
     lines: list[str] = field(default_factory=list)  # written rules that only this one refers to
     residual: frozenset[Residual] = frozenset()
     inline: bool = False  # may be written in place if it has one option and one use; never named in a Phrase
+    loops: bool = False  # its own Phrase or `lines` name it
 
 
 Symbol = str | Rule | Phrase  # a str stands for that very text
@@ -90,7 +91,7 @@ def write_out(start: Rule) -> tuple[str, set[Residual]]:
                     reached.append(used)
                 counts[used] = counts.get(used, 0) + 1
     in_place = {rule for rule in reached if rule.inline and counts[rule] == 1 and len(rule.options) == 1}
-    if counts[start] == 1:
+    if counts[start] == 1 and not start.loops:
         root.options = start.options
         in_place.add(start)
     lines = []

@@ -1,0 +1,1 @@
+"""Bounded trials of a running server, on loopback and the small model. docs/operation.md has their results."""

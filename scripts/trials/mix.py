@@ -1,0 +1,85 @@
+"""The requests of the soak, each with the test of a finished answer."""
+
+import json
+import random
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jsonschema
+import referencing
+
+Json = dict[str, Any]
+
+#: Each request holds a mark of its own, which the model likes to copy. No reply may hold another's.
+MARK = re.compile(r"Z\d{7}")
+_PAIR = {
+    "type": "object",
+    "properties": {"set": {"type": "array", "items": {"enum": [1, 2, 3]}, "minItems": 2, "uniqueItems": True}},
+    "required": ["set"],
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    body: Json
+    valid: Callable[[str], bool] = field(default=lambda _: True)
+    route: str = "/v1/chat/completions"
+
+
+@dataclass(frozen=True)
+class Mix:
+    schemas: list[str]
+    closers: list[int]  # tokens that end a value, which are favoured so that many answers finish
+
+    def draw(self, rng: random.Random, mark: str) -> tuple[str, Trial]:
+        kinds = {"schema": 10, "copy": 3, "regex": 2, "choice": 1, "grammar": 1, "tool": 1, "prefill": 1, "refused": 1}
+        [kind] = rng.choices(list(kinds), list(kinds.values()))
+        trial: Trial = getattr(self, f"_{kind}")(rng, mark)
+        chat = {"messages": [{"role": "user", "content": mark}], "think": rng.random() < 0.2}
+        common = {
+            "max_tokens": 24,
+            "schema_in_prompt": False,
+            "stream": rng.random() < 0.5,
+            "seed": rng.getrandbits(30),
+        }
+        return kind, Trial(({} if "prompt" in trial.body else chat) | common | trial.body, trial.valid, trial.route)
+
+    def _schema(self, rng: random.Random, mark: str) -> Trial:
+        schema = json.loads(rng.choice(self.schemas))
+        bias = dict.fromkeys(map(str, self.closers), rng.choice([6, 20]))
+        return Trial({"json_schema": schema, "logit_bias": bias}, lambda text: _fits(schema, text))
+
+    def _copy(self, rng: random.Random, mark: str) -> Trial:
+        return Trial({"prompt": f"{mark} {mark}", "temperature": 0, "max_tokens": 8}, route="/v1/completions")
+
+    def _regex(self, rng: random.Random, mark: str) -> Trial:
+        pattern = f"{mark}-[a-z]{{1,6}}"
+        return Trial({"regex": pattern, "n": rng.choice([1, 1, 2])}, lambda text: bool(re.fullmatch(pattern, text)))
+
+    def _choice(self, rng: random.Random, mark: str) -> Trial:
+        options = [f"yes {mark}", f"no {mark}"]
+        return Trial({"guided_choice": options}, lambda text: text in options)
+
+    def _grammar(self, rng: random.Random, mark: str) -> Trial:
+        return Trial({"grammar": f'root ::= [a-c] "{mark}"'}, lambda text: text[0] in "abc" and text[1:] == mark)
+
+    def _tool(self, rng: random.Random, mark: str) -> Trial:
+        tools = [{"function": {"name": "pick", "parameters": _PAIR}}]
+        body = {"tools": tools, "tool_choice": tools[0], "max_tokens": 48}
+        return Trial(body, lambda text: _fits(_PAIR, text))
+
+    def _prefill(self, rng: random.Random, mark: str) -> Trial:
+        messages = [{"role": "user", "content": mark}, {"role": "assistant", "content": '{"set": [2'}]
+        return Trial({"messages": messages, "json_schema": _PAIR, "echo": True}, lambda text: _fits(_PAIR, text))
+
+    def _refused(self, rng: random.Random, mark: str) -> Trial:
+        faults: list[Json] = [{"regex": "(a"}, {"grammar": "root ::= root"}, {"json_schema": False}, {"n": 0}]
+        return Trial(rng.choice(faults), lambda _: False)
+
+
+def _fits(schema: Any, text: str) -> bool:
+    """Judged by jsonschema as it comes, which shares no code with the compiler."""
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
+    return bool(kind(schema, registry=referencing.Registry()).is_valid(json.loads(text)))
