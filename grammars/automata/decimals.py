@@ -34,13 +34,26 @@ class _Reading(NamedTuple):
 
     negative: bool
     in_fraction: bool
-    count: int
+    digits: int
     zero: bool
     orders: tuple[int, ...]
 
 
 def _order(first: int, second: int) -> int:
     return (first > second) - (first < second)
+
+
+@functools.cache
+def _after_a_digit(
+    zero: bool, orders: tuple[int, ...], theirs: tuple[str, ...]
+) -> list[tuple[Chars, bool, tuple[int, ...]]]:
+    """The digits, grouped by what they make of `zero` and `orders` where the bounds have the digits `theirs`."""
+    groups: dict[tuple[bool, tuple[int, ...]], str] = {}
+    for digit in "0123456789":
+        after = [order or _order(int(digit), int(other)) for order, other in zip(orders, theirs, strict=True)]
+        key = (zero and digit == "0", tuple(after))
+        groups[key] = groups.get(key, "") + digit
+    return [(chars_of(group), *key) for key, group in groups.items()]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -57,34 +70,27 @@ def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Aut
 
     def whole_orders(now: _Reading) -> tuple[int, ...]:
         return tuple(
-            _order(now.count, len(whole)) or order for order, (whole, _) in zip(now.orders, digits, strict=True)
+            _order(now.digits, len(whole)) or order for order, (whole, _) in zip(now.orders, digits, strict=True)
         )
 
     def step(now: _Reading) -> Iterator[tuple[Chars, _Reading]]:
-        if not now.in_fraction and not now.count and not now.negative and (low is None or low.value < 0):
+        if not now.in_fraction and not now.digits and not now.negative and (low is None or low.value < 0):
             yield chars_of("-"), now._replace(negative=True)
-        if not now.in_fraction and now.count and fraction_digits:
+        if not now.in_fraction and now.digits and fraction_digits:
             yield chars_of("."), _Reading(now.negative, True, 0, now.zero, whole_orders(now))
-        if now.count == (fraction_digits if now.in_fraction else 1 if now.zero else whole_digits):
+        if now.digits == (fraction_digits if now.in_fraction else 1 if now.zero else whole_digits):
             return
-        theirs = [parts[now.in_fraction][now.count : now.count + 1] or "0" for parts in digits]
-        groups: dict[tuple[bool, tuple[int, ...]], str] = {}
-        for digit in "0123456789":
-            orders = [
-                order or (digit > other) - (digit < other) for order, other in zip(now.orders, theirs, strict=True)
-            ]
-            key = (now.zero and digit == "0", tuple(orders))
-            groups[key] = groups.get(key, "") + digit
-        for key, group in groups.items():
-            yield chars_of(group), _Reading(now.negative, now.in_fraction, now.count + 1, *key)
+        theirs = [parts[now.in_fraction][now.digits : now.digits + 1] or "0" for parts in digits]
+        for chars, zero, orders in _after_a_digit(now.zero, now.orders, tuple(theirs)):
+            yield chars, _Reading(now.negative, now.in_fraction, now.digits + 1, zero, orders)
 
     def accepts(now: _Reading) -> bool:
-        if not now.count or (now.negative and now.zero):
+        if not now.digits or (now.negative and now.zero):
             return False
         sign = -1 if now.negative else 1
-        orders, read = (now.orders, now.count) if now.in_fraction else (whole_orders(now), 0)
+        orders, read = (now.orders, now.digits) if now.in_fraction else (whole_orders(now), 0)
         for (bound, side), order, (_, fraction) in zip(bounds, orders, digits, strict=True):
-            magnitude = 1 if bound.value * sign < 0 else order or -(len(fraction) > read)
+            magnitude = 1 if bound.value.numerator * sign < 0 else order or -(len(fraction) > read)
             if magnitude * sign * side < bound.exclusive:
                 return False
         return True

@@ -16,6 +16,7 @@ Pending = frozenset[tuple[bool, Threads]]  # whether each lookahead has to match
 Behind = tuple[int | None, ...] | None  # each lookbehind's state; None before the first character
 
 _MAX_PLACES = 40_000
+_MAX_SKIPS = 1000  # parts that may be absent: a run of them takes quadratic time
 _MAX_WORK = 250_000
 _MATCH = 0
 _NOTHING_PENDING: Pending = frozenset()
@@ -38,7 +39,7 @@ class Machine:
     def __init__(self, regex: Regex) -> None:
         self._places = [_Place([_MATCH], EVERY)]
         self._lookbehinds: dict[Regex, int] = {}
-        self._built = self._work = 0
+        self._built = self._skips = self._work = 0
         self._first = self._build(Series((_ANYTHING, regex)), _MATCH)
         self._sides = [_ending_in(part) for part in self._lookbehinds]
         sets = {place.chars for place in self._places if place.chars is not None}
@@ -48,6 +49,10 @@ class Machine:
         self._masks = [mask_of[place.chars] if place.chars else 0 for place in self._places]
         self._side_masks = {mask_of[chars] for side in self._sides for row in side.edges for chars, _ in row}
         self._closures: dict[tuple[int, Behind], Threads] = {}
+
+    @property
+    def size(self) -> int:
+        return len(self._places)
 
     def matches(self, text: str) -> bool:
         behind: Behind = None
@@ -73,12 +78,13 @@ class Machine:
         self._work = 0
         start: tuple[Threads, Behind] = (self._closure(self._first, None), None)
         found = explore(start, step, lambda state: _accepts(state[0]))
-        return Automaton(found.edges, found.accepting, found.cost + self._work // 4)
+        return Automaton(found.edges, found.accepting, found.cost + self._work // 4 + self._built)
 
     def _build(self, regex: Regex, then: int) -> int:
         """Adds the places that read `regex` and lead on to `then`, and returns the first."""
         self._built += 1
-        if self._built > _MAX_PLACES:
+        self._skips += isinstance(regex, Repeat) and not regex.low
+        if self._built > _MAX_PLACES or self._skips > _MAX_SKIPS:
             raise PatternError("its counted repeats are too large to write out; lower them, or use * or +")
         match regex:
             case OneChar(chars):

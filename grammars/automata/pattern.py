@@ -33,6 +33,10 @@ class Pattern:
                 self._tree, self._low, self._high = Series((START, Repeat(char, 0, None), END)), low, high
         self._machine = Machine(self._tree)
 
+    @property
+    def size(self) -> int:
+        return self._machine.size
+
     def matches(self, text: str) -> bool:
         return (
             self._low <= len(text) and (self._high is None or len(text) <= self._high) and self._machine.matches(text)

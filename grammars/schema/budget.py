@@ -7,6 +7,7 @@ from grammars.automata import automaton
 from grammars.automata.automaton import ANY_TEXT, NO_TEXT, Automaton, TooLargeError
 from grammars.automata.pattern import Language, Pattern
 
+_AUTOMATA_ALLOWANCE = 150_000  # edges
 _FAILURE_COST = 4 * automaton.MAX_STATES
 
 
@@ -15,19 +16,20 @@ class OverBudgetError(Exception):
 
 
 class Budget:
-    """Once `spent` passes the allowance, callers make keywords residual. At twice that, the attempt ends."""
+    """Past the `allowance`, callers make keywords residual. Past the `ceiling`, the attempt ends."""
 
-    def __init__(self, allowance: int) -> None:
+    def __init__(self, allowance: int, ceiling: int) -> None:
         self._allowance = allowance
+        self._ceiling = ceiling
         self.spent = 0
 
     @property
     def exhausted(self) -> bool:
-        return self.spent > self._allowance
+        return self.spent >= self._allowance
 
     def spend(self, work: int) -> None:
         self.spent += work
-        if self.spent > 2 * self._allowance:
+        if self.spent > self._ceiling:
             raise OverBudgetError
 
 
@@ -40,7 +42,7 @@ class Languages:
 
     @property
     def exhausted(self) -> bool:
-        return self._spent > 250_000
+        return self._spent > _AUTOMATA_ALLOWANCE
 
     def charge(self, key: object, cost: int) -> None:
         if key not in self._charged:
@@ -49,6 +51,13 @@ class Languages:
 
     def can_afford(self, key: object) -> bool:
         return not self.exhausted or key in self._charged
+
+    def afford(self, key: object, cost: int) -> bool:
+        """Charges for work that is about to be done, unless nothing is left."""
+        affordable = self.can_afford(key)
+        if affordable:
+            self.charge(key, cost)
+        return affordable
 
     def of_pattern(self, pattern: Pattern) -> Language:
         if not self.can_afford(pattern):

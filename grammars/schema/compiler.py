@@ -7,6 +7,7 @@ from typing import Any
 
 from grammars.automata.automaton import TooLargeError
 from grammars.automata.rulebook import write_out
+from grammars.automata.syntax import PatternError
 from grammars.errors import GrammarError
 from grammars.grammar import Check, Grammar, Residual
 from grammars.schema.algebra import Algebra
@@ -20,8 +21,8 @@ from grammars.schema.places import below, refusal
 from grammars.schema.read import Reader
 from grammars.schema.tree import Terms
 
-#: How many shapes a keyword may split one into, and the allowance of work. The second try makes more residual.
-_TRIES = ((96, 150_000), (1, 150_000))
+#: How many shapes a keyword may split one into, and the budget. The second try takes no complement at all.
+_TRIES = ((96, 80_000, 140_000), (1, 0, 100_000))
 _ROUGH_LIMIT = 4
 
 
@@ -35,6 +36,8 @@ def compile_schema(schema: Mapping[str, Any] | bool, extra_keys: bool = False, w
         raise GrammarError(f'whitespace must be "fixed" or "flexible", not {whitespace!r}')
     try:
         return _compiled(_as_text(schema), bool(extra_keys), whitespace == "flexible")
+    except PatternError as error:  # one that shows only when the pattern is followed
+        raise refusal("#", f"in a pattern, {error}") from None
     except RecursionError:
         raise refusal("#", "it is nested too deeply; move the inner schemas into $defs") from None
 
@@ -49,9 +52,12 @@ def _as_text(schema: object) -> str:
 @functools.lru_cache(maxsize=256)
 def _compiled(text: str, extra_keys: bool, flexible: bool) -> Grammar:
     document = Document(text)
-    for limit, allowance in _TRIES:
+    languages = Languages()
+    for limit, allowance, ceiling in _TRIES:
         try:
-            gbnf, residual = _attempt(document, limit, Budget(allowance), extra_keys, flexible)
+            gbnf, residual = _attempt(
+                document, Algebra(Terms(), languages, Budget(allowance, ceiling)), limit, extra_keys, flexible
+            )
         except (OverBudgetError, TooLargeError):
             continue
         return Grammar(gbnf, residual, tuple(document.notes), (Check(text),))
@@ -59,9 +65,8 @@ def _compiled(text: str, extra_keys: bool, flexible: bool) -> Grammar:
 
 
 def _attempt(
-    document: Document, limit: int, budget: Budget, extra_keys: bool, flexible: bool
+    document: Document, algebra: Algebra, limit: int, extra_keys: bool, flexible: bool
 ) -> tuple[str, tuple[Residual, ...]]:
-    algebra = Algebra(Terms(), Languages(), budget)
     reader = Reader(algebra.terms, algebra.languages)
     emptiness = Emptiness(algebra, Normaliser(algebra, min(limit, _ROUGH_LIMIT)).shapes)
     normaliser = Normaliser(algebra, limit, emptiness)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from referencing._core import Resolver
 
 TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_MAX_PATTERN_PLACES = 200_000
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
@@ -91,6 +92,7 @@ class Document:
         source = json.loads(text, parse_float=Decimal, parse_constant=Decimal)
         self.notes: dict[str, None] = {}
         self._references = References(source, text)
+        self._pattern_sizes: dict[str, int] = {}
         self._links: dict[tuple[Any, ...], Link] = {}
         self._unread: list[tuple[Link, Any, Resolver[Any]]] = []
         self.root = self._link(source, self._references.resolver, lambda: "#")
@@ -143,23 +145,24 @@ class Document:
         if keyword in _ONE_SCHEMA:
             return self._subschema(value, resolver, pointer)
         if keyword == "pattern":
-            _check_pattern(value, pointer)
+            self._check_pattern(value, pointer)
         if keyword not in _SCHEMA_MAPS:
             return value
         schemas = {}
         for name, each in value.items():
             if keyword == "patternProperties":
-                _check_pattern(name, below(pointer, name))
+                self._check_pattern(name, below(pointer, name))
             listed = keyword.startswith("depend") and _is_names(each)
             schemas[name] = self._subschema({"required": each} if listed else each, resolver, below(pointer, name))
         return schemas
 
-
-def _check_pattern(source: str, pointer: str) -> None:
-    try:
-        pattern_of(source)
-    except PatternError as error:
-        raise refusal(pointer, str(error)) from None
+    def _check_pattern(self, source: str, pointer: str) -> None:
+        try:
+            self._pattern_sizes[source] = pattern_of(source).size
+        except PatternError as error:
+            raise refusal(pointer, str(error)) from None
+        if sum(self._pattern_sizes.values()) > _MAX_PATTERN_PLACES:
+            raise refusal(pointer, "the schema's patterns are too large together; use maxLength for long counts")
 
 
 def _modernised(node: Node) -> Node:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from grammars.automata.automaton import TooLargeError
+from grammars.automata.automaton import ANY_TEXT, TooLargeError
 from grammars.grammar import Residual
 from grammars.schema import tree
 from grammars.schema.algebra import Algebra, marked
@@ -47,7 +47,9 @@ class Normaliser:
     def settled(self, branch: Branch) -> list[Shape]:
         shapes = [branch.shape]
         for term in sorted(branch.later, key=lambda term: isinstance(term, NoneOf)):
-            if isinstance(term, Conditional):
+            if self._algebra.budget.exhausted:
+                shapes = [marked(shape, term.origin) for shape in shapes]
+            elif isinstance(term, Conditional):
                 shapes = self._within_limit(shapes, (self._decided(shape, term) for shape in shapes), term.origin)
             else:
                 shapes = self._outside(shapes, term.parts, term.origin)
@@ -104,6 +106,9 @@ class Normaliser:
 
     def _outside(self, shapes: list[Shape], terms: Iterable[Term], origin: Residual) -> list[Shape]:
         for term in terms:
+            if self._algebra.budget.exhausted:
+                return [marked(shape, origin) for shape in shapes]
+            self._algebra.budget.spend(1)
             for other in self.shapes(term):
                 if shapes and type(other) is type(shapes[0]):
                     pieces = (self._without(shape, other, origin) for shape in shapes)
@@ -136,7 +141,7 @@ class Normaliser:
         names = [shape for shape in self.shapes(term.names) if isinstance(shape, String)]
         residual = frozenset({term.origin} if any(shape.residual for shape in names) else ())
         try:
-            barred = tree.ANY_OBJECT.regions[0].keys
+            barred = ANY_TEXT
             for shape in names:
                 language = shape.language if shape.words is None else languages.of_words(shape.words)
                 barred = languages.both(

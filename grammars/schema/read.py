@@ -10,10 +10,10 @@ from typing import Any
 from grammars.automata.automaton import ANY_TEXT, TooLargeError
 from grammars.automata.decimals import Bound
 from grammars.automata.pattern import Pattern, pattern_of
-from grammars.automata.syntax import PatternError
 from grammars.grammar import Residual
 from grammars.schema import tree
 from grammars.schema.budget import Languages
+from grammars.schema.disjoint import plainly_disjoint
 from grammars.schema.drafts import DEPENDENCIES, TYPES, Link, Node, Schema
 from grammars.schema.evaluated import evaluated_by
 from grammars.schema.formats import REGEX_FORMAT, format_pattern
@@ -30,6 +30,7 @@ _NUMBER_KEYWORDS: dict[str, Callable[[Fraction], Number]] = {
 }
 _CONSTANTS = {"null": ("null",), "boolean": ("true", "false")}
 _COMBINING = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "enum", "const"}
+_MAX_COMPARED = 400  # branches of a `oneOf`, each of which is set against all the others
 _NOT_OBJECTS = ANY.shapes[1:]
 
 
@@ -66,7 +67,7 @@ class Reader:
                     yield self.reference(value)
                 case "allOf":
                     yield from map(self.read, value)
-                case "anyOf":
+                case "anyOf" | "oneOf" if keyword == "anyOf" or plainly_disjoint(value):
                     yield self._terms.any_of(map(self.read, value), origin)
                 case "oneOf":
                     yield self._exactly_one([self.read(each) for each in value], origin)
@@ -87,6 +88,9 @@ class Reader:
                         yield tree.Conditional(self._terms.of([present]), self.read(demand), ANY, origin)
 
     def _exactly_one(self, branches: list[Term], origin: Residual) -> Term:
+        if len(branches) > _MAX_COMPARED:
+            unchecked = self._terms.of(replace(shape, residual=frozenset({origin})) for shape in ANY.shapes)
+            return self._terms.all_of(self._terms.any_of(branches, origin), unchecked)
         alone = (
             self._terms.all_of(branch, self._terms.none_of(branches[:index] + branches[index + 1 :], origin))
             for index, branch in enumerate(branches)
@@ -119,10 +123,7 @@ class Reader:
         return shapes
 
     def _matching(self, pattern: Pattern, origin: frozenset[Residual]) -> tree.String:
-        try:
-            automaton, low, high, exact, _ = self._languages.of_pattern(pattern)
-        except PatternError as error:
-            raise refusal(next(iter(origin)).pointer, str(error)) from None
+        automaton, low, high, exact, _ = self._languages.of_pattern(pattern)
         language = ANY_TEXT if automaton == ANY_TEXT else automaton
         return tree.String(None, language, low, high, origin, residual=frozenset() if exact else origin)
 
@@ -219,7 +220,7 @@ class Reader:
 
 
 def _numbers(node: Node, *, integer: bool) -> list[Number]:
-    start = Number(unit=Fraction(1) if integer else None, integer=integer, origin=_origins(node, "multipleOf"))
+    start = Number(unit=Fraction(1) if integer else None, integer=integer, origin=_origins(node, *_NUMBER_KEYWORDS))
     demands = [make(Fraction(node[keyword])) for keyword, make in _NUMBER_KEYWORDS.items() if keyword in node]
     return functools.reduce(lambda met, demand: meet_numbers(met[0], demand) if met else [], demands, [start])
 

@@ -30,7 +30,7 @@ class References:
         old = re.search(r"draft-0([3-7])", declared) if isinstance(declared, str) else None
         self.ref_hides_siblings = bool(old)
         self._id_keywords = ("id",) if old and old[1] <= "4" else ("$id",) if declared else ("$id", "id")
-        self._specification: Specification[Any] = Specification(
+        self._specification: Specification[Any] = Specification(  # type: ignore[call-arg]  # mypy misses its attrs fields
             name="any draft",
             id_of=self._base_of,
             subresources_of=_subschemas,
@@ -105,9 +105,9 @@ class References:
         resource = specification.create_resource(schema)
         for name in (self._identifier(schema).partition("#")[2], schema.get("$anchor")):
             if name and isinstance(name, str):
-                yield Anchor(name, resource)
+                yield Anchor(name, resource)  # type: ignore[call-arg]
         if isinstance(name := schema.get("$dynamicAnchor"), str):
-            yield DynamicAnchor(name, resource)
+            yield DynamicAnchor(name, resource)  # type: ignore[call-arg]
 
 
 def _subschemas(schema: dict[str, Any]) -> Iterator[Any]:

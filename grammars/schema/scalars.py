@@ -56,11 +56,11 @@ def numbers_without(first: Number, second: Number, origin: Residual) -> list[Num
     outside = [Number(high=Bound(second.low.value, not second.low.exclusive))] if second.low else []
     if second.high:
         outside.append(Number(low=Bound(second.high.value, not second.high.exclusive)))
-    within = Number(second.low, second.high, origin=frozenset({origin}))
+    within = Number(second.low, second.high)
     if second.unit:
         outside.append(replace(within, avoided=frozenset({second.unit})))
     outside += [replace(within, unit=unit) for unit in sorted(second.avoided)]
-    return [met for other in outside for met in meet_numbers(first, other)]
+    return [met for other in outside for met in meet_numbers(first, replace(other, origin=frozenset({origin})))]
 
 
 def _admits(shape: String, word: str) -> bool:

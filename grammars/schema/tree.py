@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,7 +19,10 @@ class Term:
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """Values of one type. With a `residual`, the true set is smaller, by those keywords."""
+    """Values of one type. With a `residual`, the true set is smaller, by those keywords.
+
+    Some shapes have an `origin`: the keywords behind their limits, which become residual if those cost too much.
+    """
 
     residual: frozenset[Residual] = frozenset()
 
@@ -36,7 +39,7 @@ class Number(Shape):
     unit: Fraction | None = None  # it is a multiple of this
     avoided: frozenset[Fraction] = frozenset()  # and of none of these
     integer: bool = False  # written without a point; `unit` is then whole
-    origin: frozenset[Residual] = frozenset()  # the `multipleOf`s, which become residual if they cost too much
+    origin: frozenset[Residual] = field(default=frozenset(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class String(Shape):
     language: Automaton = ANY_TEXT
     low: int = 0
     high: int | None = None
-    origin: frozenset[Residual] = frozenset()  # the keywords that become residual if they cost too much
+    origin: frozenset[Residual] = field(default=frozenset(), compare=False)
 
 
 class Contains(NamedTuple):
@@ -107,7 +110,7 @@ class Object(Shape):
     high: int | None = None
     declares: bool = False  # has `properties`, even an empty one
     tags: frozenset[str] = frozenset()  # named by a `discriminator`
-    origin: frozenset[Residual] = frozenset()  # the counts, which become residual if they cost too much
+    origin: frozenset[Residual] = field(default=frozenset(), compare=False)
 
     @functools.cached_property
     def named(self) -> dict[str, Property]:

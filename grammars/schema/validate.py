@@ -4,6 +4,7 @@ import functools
 import json
 from typing import Any
 
+from grammars.automata.syntax import PatternError
 from grammars.grammar import Fault
 from grammars.schema.drafts import Document
 from grammars.schema.keywords import KEY, Validator, earliest
@@ -29,6 +30,8 @@ def find_value_fault(schema_json: str, text: str) -> Fault | None:
         found = earliest(value, _validator(schema_json).iter_errors(value))
     except RecursionError:
         return _too_deep(text)
+    except PatternError as error:
+        return Fault(start, end, "", "pattern", f"a pattern can't be checked: {error}")
     if found is None:
         return None
 

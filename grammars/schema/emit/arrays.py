@@ -44,7 +44,7 @@ class ArrayWriter:
         """The shape, with `uniqueItems` and `contains` left as residual where they would take too many states."""
         counted = max(shape.low, shape.high or 0, len(shape.prefix)) + 1
         counters = math.prod(max(each.low, each.high or 0) + 1 for each in shape.contains)
-        if len(shape.contains) > _MAX_CONTAINS or (shape.contains and counted * counters > _MAX_STATES):
+        if shape.contains and (len(shape.contains) > _MAX_CONTAINS or not self._can_pay(shape, counted * counters, 2)):
             shape = replace(shape, contains=(), residual=shape.residual.union(each.origin for each in shape.contains))
             counters = 1
         if not shape.unique or (shape.high is not None and shape.high < 2):
@@ -53,10 +53,15 @@ class ArrayWriter:
         if all(values is not None for values in listed):
             count = len({value for values in listed for value in values or ()})
             high = lower(shape.high, count) or 0
-            if sum(math.comb(count, size) for size in range(high)) * counters * max(count, 10) <= 10 * _MAX_STATES:
-                return replace(shape, high=high)
             shape = replace(shape, high=high)
+            subsets = sum(math.comb(count, size) for size in range(min(high, _MAX_STATES.bit_length())))
+            if self._can_pay(shape, subsets * counters * max(count, 10) // 10, count // 2):
+                return shape
         return replace(shape, unique=frozenset(), residual=shape.residual | shape.unique)
+
+    def _can_pay(self, shape: Array, states: int, steps_a_state: int) -> bool:
+        cost = 4 * states * min(steps_a_state, 10)
+        return states <= _MAX_STATES and self._context.algebra.languages.afford(shape, cost)
 
     def _listed(self, term: Term) -> list[Term] | None:
         """Each value of the term as a term of its own, if they are few scalars."""
@@ -70,7 +75,7 @@ class ArrayWriter:
         following: dict[Rule, dict[Cursor, None]] = {}
         for cursor in cursors:
             for item, after in self._steps(cursor):
-                self._context.algebra.budget.spend(3)
+                self._context.algebra.budget.spend(1 if cursor[0].unique else 3)
                 following.setdefault(self._context.value(item, f"{self._hint}-item"), {})[after] = None
         return [(item, self._tail(list(after))) for item, after in following.items()]
 

@@ -8,7 +8,8 @@ from grammars.automata.automaton import Automaton, TooLargeError
 from grammars.automata.decimals import DIGITS, Bound, digits_of, in_range, multiples_of
 from grammars.automata.gbnf import automaton_rule, plainly
 from grammars.automata.rulebook import Phrase, Rule, Rulebook
-from grammars.schema.budget import Budget, Languages
+from grammars.grammar import Residual
+from grammars.schema.budget import Languages
 from grammars.schema.tree import Number
 
 _WHOLE = f'"0" | [1-9] [0-9]{{0,{DIGITS - 1}}}'
@@ -37,10 +38,9 @@ def spellings(value: Fraction, integer: bool) -> list[str]:
 
 
 class Numbers:
-    def __init__(self, book: Rulebook, languages: Languages, budget: Budget) -> None:
+    def __init__(self, book: Rulebook, languages: Languages) -> None:
         self._book = book
         self._languages = languages
-        self._budget = budget
         self._rules: dict[object, Rule] = {}
 
     def value(self, shape: Number, hint: str) -> Rule:
@@ -55,16 +55,19 @@ class Numbers:
             if shape.integer:
                 return self._book.add("integer", (Phrase(f'"0" | "-"? [1-9] [0-9]{{0,{DIGITS - 1}}}'),))
             return self._book.add("number", (Phrase(f'"-"? ({_WHOLE}) ({_FRACTION})? ({_EXPONENT})?'),))
-        language = self._range(shape)
-        exact = True
-        for step, wanted in [(unit, True)] * bool(unit) + [(each, False) for each in sorted(shape.avoided)]:
-            try:
-                language = self._multiples(language, step or Fraction(1), wanted)
-            except TooLargeError:
-                exact = False
-        rule = automaton_rule(self._book, hint, language, plainly)
-        if not exact:
+        if not self._languages.can_afford((shape.low, shape.high)):
+            rule = self._book.add(hint, (self.value(Number(integer=shape.integer), hint),))
             rule.residual = shape.origin
+            return rule
+        language = self._range(shape)
+        residual: frozenset[Residual] = frozenset()
+        for step in ([unit] if unit else []) + sorted(shape.avoided):
+            try:
+                language = self._multiples(language, step, wanted=step == unit)
+            except TooLargeError:
+                residual = frozenset(each for each in shape.origin if not each.keyword.endswith("imum"))
+        rule = automaton_rule(self._book, hint, language, plainly)
+        rule.residual = residual
         if not (shape.integer or unit or shape.avoided):
             rule.options += [(Phrase(option),) for option in _scientific(shape)]
         return rule
@@ -78,10 +81,10 @@ class Numbers:
         if shape.unit and not shape.integer:
             places = max(len(digits_of(shape.unit)[1]), 2)  # past the unit's last place only zeros could follow
         language = in_range(low, high, places)
-        self._budget.spend(language.cost)
+        self._languages.charge((shape.low, shape.high), 2 * language.cost)
         return language
 
-    def _multiples(self, language: Automaton, unit: Fraction, wanted: bool) -> Automaton:
+    def _multiples(self, language: Automaton, unit: Fraction, *, wanted: bool) -> Automaton:
         if not self._languages.can_afford(unit):
             raise TooLargeError
         multiples = multiples_of(unit)

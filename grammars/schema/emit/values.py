@@ -44,7 +44,7 @@ class Emitter:
         layout = Layout.flexible(book) if flexible else Layout()
         strings = Strings(book, algebra.languages)
         self._context = Context(book, layout, strings, algebra, emptiness, shapes, self._value)
-        self._numbers = Numbers(book, algebra.languages, algebra.budget)
+        self._numbers = Numbers(book, algebra.languages)
         self._cursors = Cursors(self._context)
         self._of_term: dict[Term, Rule] = {}
         self._of_shapes: dict[tuple[Shape, ...], Rule] = {}
