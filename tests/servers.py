@@ -72,14 +72,14 @@ def joined(stream):
 
 
 @contextlib.contextmanager
-def scripted_server(words, script, *, thinking=None, budget=None, **backend_options):
+def scripted_server(words, script, *, thinking=None, budget=None, access=None, **backend_options):
     """Set `server.backend.script` to change what the model wants, and `server.engine.pause` to slow it."""
     backend = ScriptedBackend(words, script, **backend_options)
     model = Model(name="scripted", sources=(), thinking=thinking, budget=budget)
     host = Host(
         model, Settings(Path(), backend.info.context), engine=lambda settings: ScriptedEngine(settings, backend)
     )
-    with private_server(host) as url:
+    with private_server(host, access) as url:
         server = Server(url)
         server.backend, server.engine = backend, host.loaded.engine
         with server.http, server.openai:

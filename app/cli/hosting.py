@@ -66,14 +66,14 @@ def open_host(
 
 
 @contextlib.contextmanager
-def private_server(host: Host) -> Iterator[str]:
+def private_server(host: Host, access: Access | None = None) -> Iterator[str]:
     """Serves on a free loopback port, and yields its URL. It runs in a thread, so it can't outlive the command."""
     listener = open_port("127.0.0.1", 0)
     started: Future[server.Stop] = Future()
 
     def run() -> None:
         try:
-            asyncio.run(server.serve(host, listener, started.set_result))
+            asyncio.run(server.serve(host, listener, started.set_result, access))
         except Exception as error:
             if started.done():
                 raise
