@@ -64,7 +64,7 @@ def report(verdicts: Iterable[Verdict], *, listed: bool) -> None:
     for outcome, count in outcomes.most_common():
         print(f"  {outcome}: {count} ({count / total:.2%})")
     print(f"valid instances not admitted: {dict(reasons.most_common())}")
-    print(f"compiling, ms: {_spread(np.array(compiles) * 1e3)}")
+    print(f"compiling, ms of CPU: {_spread(np.array(compiles) * 1e3)}")
     if len(seconds := np.concatenate(tokens)):
         print(f"checking and accepting one of {len(seconds)} tokens, µs: {_spread(seconds * 1e6)}")
         print(f"invalid instances that pass both the grammar and the final check: {unchecked}")

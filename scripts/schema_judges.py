@@ -1,5 +1,6 @@
 """Puts one schema and its labelled instances to a compiler and its matcher, and says how they did."""
 
+import functools
 import json
 import time
 from collections.abc import Iterator
@@ -40,7 +41,7 @@ def written(data: Any) -> str:
 
 def judge_ours(case: dict[str, Any], vocabulary: Vocabulary) -> Verdict:
     verdict = Verdict(case["name"])
-    started = time.perf_counter()
+    started = time.process_time()
     try:
         grammar = compile_schema(case["schema"], extra_keys=True)
     except GrammarError as error:
@@ -48,7 +49,7 @@ def judge_ours(case: dict[str, Any], vocabulary: Vocabulary) -> Verdict:
         verdict.missed = [("refused", written(test["data"])) for test in case["tests"] if test["valid"]]
         return verdict
     finally:
-        verdict.compile_seconds = time.perf_counter() - started
+        verdict.compile_seconds = time.process_time() - started
     verdict.has_residual = bool(grammar.residual)
     start = Matcher.load(vocabulary, grammar.gbnf)
     schema_json = grammar.checks[0].schema
@@ -130,20 +131,27 @@ class _Reorderer:
                 yield clone
 
 
+@functools.cache
+def _byte_tokenizer() -> Any:
+    import llguidance
+
+    return llguidance.LLTokenizer("byte")
+
+
 def judge_llguidance(case: dict[str, Any], *, lenient: bool) -> Verdict:
     """llguidance has a matcher of its own, which is fed one byte at a time."""
     import llguidance
 
     verdict = Verdict(case["name"])
-    started = time.perf_counter()
+    started = time.process_time()
     options: Any = {"lenient": True, "coerce_one_of": True} if lenient else {}
     try:
         grammar = llguidance.LLMatcher.grammar_from_json_schema(json.dumps(case["schema"]), overrides=options)
-        start = llguidance.LLMatcher(llguidance.LLTokenizer("byte"), grammar, log_level=0)
+        start = llguidance.LLMatcher(_byte_tokenizer(), grammar, log_level=0)
         verdict.refusal = start.get_error()
     except ValueError as error:
         verdict.refusal = str(error)
-    verdict.compile_seconds = time.perf_counter() - started
+    verdict.compile_seconds = time.process_time() - started
     for test in () if verdict.refusal else case["tests"]:
         text, matcher = written(test["data"]), start.deep_copy()
         admitted = matcher.consume_tokens(list(text.encode(errors="replace"))) and matcher.is_accepting()

@@ -22,7 +22,6 @@ class Rule:
     options: list[tuple["Symbol", ...]] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # written rules that only this one refers to
     residual: frozenset[Residual] = frozenset()
-    loops: bool = False  # its own written text refers to it
     inline: bool = False  # may be written in place if it has one option and one use; never named in a Phrase
     loops: bool = False  # its own Phrase or `lines` name it
 

@@ -84,6 +84,13 @@ _FORMS: dict[str, _Form] = {
     "uniqueItems": _FLAG,
 }
 
+#: By their lower-case letters: keywords as they are often misspelled, and draft 3's that later drafts renamed.
+_MEANT = {keyword.lower(): keyword for keyword in _FORMS} | {
+    "divisibleby": "multipleOf",
+    "extends": "allOf",
+    "disallow": "not",
+}
+
 
 class Document:
     """`root` is the rewritten schema. Only what the root refers to is read."""
@@ -122,6 +129,9 @@ class Document:
         if not isinstance(source, dict):
             raise refusal(pointer, 'this is not a schema; write an object such as {"type": "string"}, or true')
         keywords = [keyword for keyword in source if keyword in _FORMS]
+        for word in source if len(keywords) < len(source) else ():
+            if word not in _FORMS and (meant := _MEANT.get(word.lower().replace("_", ""))):
+                self.notes[f"{pointer}: {word} is not a keyword, so it is not enforced; write {meant}"] = None
         if "$ref" in source and self._references.ref_hides_siblings:
             if hidden := [keyword for keyword in keywords if keyword not in ("$ref", "nullable")]:
                 self.notes[f"{pointer}: this draft ignores {', '.join(hidden)} beside $ref"] = None

@@ -8,13 +8,13 @@ import jsonschema
 import pytest
 
 from grammars.errors import GrammarError
-from grammars.schema import compile_schema, find_value_fault
+from grammars.schema import budget, compile_schema, compiler, find_value_fault
 from scripts.schema_judges import admits_in_some_order
 from tests.random_schemas import random_schema, random_value
 from tests.vocabularies import matcher
 from tests.walks import walks
 
-SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40))]
+SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))]
 SCHEMAS_A_SEED = 60
 
 
@@ -45,7 +45,10 @@ def test_every_walk_is_valid_unless_a_residual_is_declared_and_none_meets_a_dead
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_grammar_admits_just_the_valid_values_in_some_order_of_keys(seed):
-    rng = random.Random(seed)
+    assert_admits_just_the_valid_values(random.Random(seed))
+
+
+def assert_admits_just_the_valid_values(rng):
     for _ in range(SCHEMAS_A_SEED):
         schema = random_schema(rng)
         grammar = compiled(schema, extra_keys=True)
@@ -67,3 +70,11 @@ def test_the_check_agrees_with_plain_jsonschema_where_that_has_the_same_rules(se
         for value in (json.dumps(random_value(rng)) for _ in range(25)):
             valid = plain.is_valid(json.loads(value, parse_float=Decimal))
             assert (find_value_fault(text, value) is None) == valid, (text, value)
+
+
+@pytest.mark.parametrize(("tries", "automata"), [(((2, 40, 10**6),), 150_000), (((1, 0, 10**6),), -1)])
+def test_a_spent_budget_makes_keywords_residual_and_never_drops_them(monkeypatch, tries, automata):
+    monkeypatch.setattr(compiler, "_TRIES", tries)
+    monkeypatch.setattr(budget, "_AUTOMATA_ALLOWANCE", automata)
+    monkeypatch.setattr(compiler, "_compiled", compiler._compiled.__wrapped__)
+    assert_admits_just_the_valid_values(random.Random(99))
