@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from app.engine.drafts.costs import PassCosts
 from app.engine.engine import Engine
 from app.engine.events import Answer, Done, Failed, Thought
 from app.engine.job import Job, Sampling, Segment, Thinking
@@ -21,6 +22,8 @@ CHATML = (
 )
 OPENS_THOUGHT = CHATML + "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
 THINK = Thinking("</think>", "\n", "\n\n")
+#: Seconds for a pass of each width, in the shape of a CPU's.
+CPU_COSTS = {1: 0.145, 3: 0.327, 4: 0.257, 8: 0.513, 16: 0.640}
 GREEDY = Sampling(temperature=0)
 
 
@@ -91,6 +94,11 @@ class ScriptedBackend:
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []
+        self.costs = None
+
+    def drafting(self, costs=CPU_COSTS):
+        self.costs = PassCosts(costs)
+        return self
 
     def text(self, slot=None):
         """What the model has been given: in that slot, or in the one that it last ran."""

@@ -120,6 +120,7 @@ class Reply:
             "valid": all(choice.done.finish_reason == "stop" for choice in self.choices) if grammar else None,
             "thought_ended_by": self.choices[0].done.thought_ended_by,
             "residual": [asdict(each) for each in grammar.residual] if grammar else [],
+            "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
             "ignored": list(dict.fromkeys([*self.order.ignored, *unused])),
             "notes": list(dict.fromkeys([*self._notes, *notes])),
         }

@@ -8,6 +8,7 @@ import numpy as np
 
 from app.engine.events import Answer, Logprob
 from app.engine.job import Job
+from app.engine.llama.matcher import Matcher
 from app.engine.llama.vocabulary import Vocabulary
 from app.engine.prefill import heal, require_prefix
 from app.engine.sampling import Judge, Logits, Tokens
@@ -34,6 +35,7 @@ class OpenAnswer(ABC):
         self.finished = False
         self.stop: str | None = None
         self.notes: tuple[str, ...] = ()
+        self.overruled: tuple[str, ...] = ()
 
     @property
     def length(self) -> int:
@@ -47,6 +49,10 @@ class OpenAnswer(ABC):
     @abstractmethod
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
         """Chooses the next token. The answer may end instead, or take tokens back."""
+
+    def position(self) -> Matcher | None:
+        """A copy of the place in the grammar, to try a draft on."""
+        return None
 
     def collect(self, *, last: bool) -> Answer | None:
         """The text that may be shown and has not been yet."""

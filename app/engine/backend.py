@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:  # the server's process reads this module, and needs neither numpy nor llama.cpp
+    from app.engine.drafts.costs import PassCosts
     from app.engine.llama.vocabulary import Vocabulary
     from app.engine.sampling import Logits
 
@@ -47,7 +48,8 @@ class Backend(Protocol):
     vocabulary: Vocabulary
     info: ModelInfo
     slots: int
-    chunk: int  # how many prompt tokens one pass takes
+    chunk: int  # how many tokens a pass that feeds a prompt takes
+    costs: PassCosts | None  # None where a draft could not be taken back
 
     def run(self, spans: list[Span]) -> list[list[Logits]] | None:
         """One pass: rows of logits for each span, or None, with nothing changed, if the cache has no room."""

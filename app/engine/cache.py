@@ -1,9 +1,11 @@
 """Which tokens each slot of the model's cache holds, so that a prompt starts from the longest prefix there is."""
 
+from collections.abc import Sequence
+
 from app.engine.backend import Backend
 
 
-def common_prefix(first: list[int], second: list[int]) -> int:
+def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
     return next(
         (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )

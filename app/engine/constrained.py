@@ -11,10 +11,12 @@ from app.engine.job import Job
 from app.engine.llama.library import LlamaError
 from app.engine.llama.matcher import Matcher
 from app.engine.llama.vocabulary import Vocabulary
+from app.engine.overruled import Overrulings
 from app.engine.prefill import pass_prefill
 from app.engine.redraw import Redraws
 from app.engine.sampling import Logits, Mask, Tokens
 from app.engine.scanner import Scanner
+from app.engine.spelling import Speller
 from grammars import Grammar, find_fault
 
 
@@ -31,8 +33,10 @@ class ConstrainedAnswer(OpenAnswer):
             raise JobError("grammar", str(error)) from None
         self._pass_prefill()
         self._matcher = self._start.clone()
+        self._speller = Speller(vocabulary)
         self._text = bytearray(self._prefill)
         self._redraws = Redraws(vocabulary, len(self._prefill))
+        self._overrulings = Overrulings(vocabulary) if job.json and not job.markers else None
         self._stray_tag = b""
         self._wrapper = Scanner([job.answer_close])
         # A model that is done writes its wrapper's end, not end-of-text, so the start of that counts as an end.
@@ -51,7 +55,12 @@ class ConstrainedAnswer(OpenAnswer):
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
         self._restrict(logits)
         self._redraws.restrict(logits, self._text, self._ends, b"" if self.tokens else self._owed)
-        token = self._draw_avoiding_tag(logits, draw)
+        token = self._speller.token(self._matcher, logits)
+        if token is None or token in self._ends:
+            token = self._draw_avoiding_tag(logits, draw)
+        if self._overrulings and token != (wanted := int(logits.argmax())) and not self.allows(wanted):
+            passed = len(self._text) - (0 if self.tokens else len(self._owed))
+            self._overrulings.note(logits, self._matcher, bytes(self._text[:passed]))
         if token is None:
             self._cut(self._redraws.after_dead_end(bytes(self._text)))
         elif token in self._ends or not self._matcher.accept(token):
@@ -68,6 +77,9 @@ class ConstrainedAnswer(OpenAnswer):
             self.notes = self._redraws.notes()
         # While a residual keyword may still fail, any part of the answer may be taken back.
         return super().collect(last=last) if last or not self._grammar.residual else None
+
+    def position(self) -> Matcher:
+        return self._matcher.clone()
 
     def allows(self, token: int) -> bool:
         verdict = self._matcher.allows(token)
@@ -124,6 +136,7 @@ class ConstrainedAnswer(OpenAnswer):
     def _append(self, token: int) -> None:
         data = self._new_bytes(token)
         self.tokens.append(token)
+        self._speller.passed(self._vocabulary.pieces[token])
         self._text += data
         clear, wrapper, after = self._wrapper.push(self._decoder.decode(data))
         self._unsent += clear
@@ -146,6 +159,7 @@ class ConstrainedAnswer(OpenAnswer):
         fault = find_fault(self._grammar, text)
         if fault is None:
             self.finished = True
+            self.overruled = self._overrulings.pointers(bytes(self._text)) if self._overrulings else ()
         elif self._grammar.residual:
             self._cut(self._redraws.after_fault(text, fault))
         else:
@@ -155,6 +169,7 @@ class ConstrainedAnswer(OpenAnswer):
         """Takes tokens back until the text has at most this many bytes."""
         tokens, self.tokens = self.tokens, []
         self._matcher, self._text, self._unsent = self._start.clone(), bytearray(self._prefill), ""
+        self._speller = Speller(self._vocabulary)
         self._decoder.reset()
         self._wrapper.flush()
         for token in tokens:
@@ -163,6 +178,8 @@ class ConstrainedAnswer(OpenAnswer):
             self._matcher.accept(token)
             self._append(token)
         del self._logprobs[len(self.tokens) :]
+        if self._overrulings:
+            self._overrulings.cut(len(self._text))
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -52,6 +52,7 @@ class Done:
     thought_ended_by: ThoughtEnd | None = None
     stop: str | None = None  # the stop string that ended the answer
     notes: tuple[str, ...] = ()
+    overruled: tuple[str, ...] = ()  # pointers to values in which the grammar refused what the model most wanted
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from app.engine.backend import Backend, Span
 from app.engine.cache import Cache, common_prefix
+from app.engine.drafts.odds import Odds
+from app.engine.drafts.widths import share_out
 from app.engine.events import Accepted, Event, Failed, JobError
 from app.engine.job import Job
 from app.engine.sampling import Logits
@@ -24,6 +26,7 @@ class Scheduler:
         self._parallel = parallel
         self._emit = emit
         self._cache = Cache(backend)
+        self._odds = Odds()
         self.turns = Turns()
         self._sequences: dict[int, Sequence] = {}  # by job id, oldest first
         self._slots: dict[int, int] = {}  # of those that are running
@@ -42,11 +45,13 @@ class Scheduler:
         with self._attending(job_id):
             self._sequences[job_id] = sequence = Sequence(job, self._backend.vocabulary, self._backend.info.context)
             self._emit(job_id, Accepted(sequence.prompt_tokens))
+            self._draft(sequence)
 
     def answer_now(self, job_id: int) -> None:
         if job_id in self._sequences:
             with self._attending(job_id):
                 self._sequences[job_id].end_thought("request")
+                self._draft(self._sequences[job_id])
 
     def abandon(self, job_id: int, failure: Failed) -> None:
         """Goes on after a step that was left in this job's turn. The other jobs' part of that pass is run again."""
@@ -86,8 +91,10 @@ class Scheduler:
         plan = self._plan()
         if not plan:
             return
-        logits = self._backend.run(list(plan.values()))
-        if logits is None:
+        drafted = self._with_drafts(plan)
+        if drafted and (logits := self._backend.run(list(drafted.values()))):
+            plan = drafted
+        elif not (logits := self._backend.run(list(plan.values()))):
             self._make_room()
             return
         for (job_id, span), rows in zip(plan.items(), logits, strict=True):
@@ -95,7 +102,7 @@ class Scheduler:
 
     def _plan(self) -> dict[int, Span]:
         plan = {}
-        spare = self._backend.chunk
+        spare = max(self._backend.chunk - len(self._slots), 1)
         for job_id, slot in self._slots.items():
             sequence = self._sequences[job_id]
             sequence.fed = fed = self._cache.truncate(slot, sequence.fed)
@@ -106,13 +113,37 @@ class Scheduler:
                 spare -= len(tokens) - 1
         return plan
 
+    def _with_drafts(self, plan: dict[int, Span]) -> dict[int, Span] | None:
+        writing = {job_id: self._sequences[job_id] for job_id, span in plan.items() if span.outputs}
+        chances = {
+            job_id: [self._odds.of(guess.kind) for guess in sequence.draft]
+            for job_id, sequence in writing.items()
+            if sequence.job.draft
+        }
+        width = sum(len(span.tokens) for span in plan.values())
+        if not chances or not self._backend.costs:
+            return None
+        shares = share_out(chances, width, len(writing), self._backend.costs)
+        drafted = dict(plan)
+        for job_id, count in shares.items():
+            span = plan[job_id]
+            tokens = [guess.token for guess in writing[job_id].draft[:count]]
+            tokens += span.tokens[-1:] * (count - len(tokens))
+            drafted[job_id] = Span(span.slot, span.position, span.tokens + tokens, outputs=1 + count)
+        return drafted if shares else None
+
+    def _draft(self, sequence: Sequence) -> None:
+        if self._backend.costs and sequence.job.draft and not sequence.finished:
+            sequence.write_draft()
+
     def _apply(self, job_id: int, span: Span, rows: list[Logits]) -> None:
         self._cache.held[span.slot] += span.tokens
         with self._attending(job_id):
             sequence = self._sequences[job_id]
-            sequence.fed += len(span.tokens)
-            for logits in rows:
-                sequence.advance(logits)
+            sequence.fed += len(span.tokens) - max(span.outputs - 1, 0)
+            if rows:
+                sequence.verify(rows, self._odds)
+                self._draft(sequence)
 
     def _fits(self, sequence: Sequence, shared: int) -> bool:
         running = [self._sequences[job_id] for job_id in self._slots]

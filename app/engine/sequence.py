@@ -2,9 +2,13 @@
 
 import secrets
 import time
+from typing import Literal
 
 from app.engine.answer import FreeAnswer, OpenAnswer
 from app.engine.constrained import ConstrainedAnswer
+from app.engine.drafts.guesses import Guess, write_draft
+from app.engine.drafts.odds import Odds
+from app.engine.drafts.passages import Passages
 from app.engine.events import Done, Event, JobError, Thought, ThoughtEnd, Usage
 from app.engine.job import Job, Segment
 from app.engine.llama.vocabulary import Vocabulary
@@ -63,6 +67,9 @@ class Sequence:
         self._thought_ended_by: ThoughtEnd | None = None
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
+        self._passages = Passages(vocabulary)
+        self._passes = self._drafted = self._kept = 0
+        self.draft: list[Guess] = []
         if self._thought is None:
             self._begin_answer([], None)
         elif self._thought_limit == 0:
@@ -73,9 +80,36 @@ class Sequence:
         if not self._admitted:
             self._admitted, self.cached_tokens = time.perf_counter(), min(cached, self.prompt_tokens)
 
-    def advance(self, logits: Logits) -> None:
-        """Takes the logits that follow `tokens`, and adds what comes next."""
+    def write_draft(self) -> None:
+        """Guesses what follows `tokens`."""
+        self._passages.follow(self.tokens, self.fed)
+        position = None if self._thought else self._answer.position()
+        left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens
+        self.draft = write_draft(self._passages, position, self._vocabulary)[: max(0, left - self._answer.length - 1)]
+
+    def verify(self, rows: list[Logits], odds: Odds) -> None:
+        """Takes the logits after `tokens` and after each drafted token, for as long as the draft was right.
+
+        Each token is drawn just as it would be with no draft, so a draft changes no reply.
+        """
         self._first_logits = self._first_logits or time.perf_counter()
+        self._passes += 1
+        sent = min(len(rows) - 1, len(self.draft))  # any more was padding
+        self._drafted += sent
+        for place, logits in enumerate(rows[: sent + 1]):
+            length = len(self.tokens)
+            self._advance(logits)
+            if place == len(self.draft):
+                return
+            # The first token that was not sent is judged too, so a kind that is never sent can still prove itself.
+            right = self.tokens[length : length + 1] == [self.draft[place].token]
+            odds.learn(self.draft[place].kind, kept=right)
+            if not right or place == sent or self.finished or len(self.tokens) > length + 1:
+                return
+            self.fed += 1
+            self._kept += 1
+
+    def _advance(self, logits: Logits) -> None:
         if self._thought:
             self._think(self._thought, logits)
             return
@@ -133,8 +167,10 @@ class Sequence:
             now = time.perf_counter()
             first = self._first_logits or now
             seconds = (first - (self._admitted or now), now - first)
-            usage = Usage(self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length, *seconds)
-            stop = answer.stop if answer.stop in self.job.stop else None
-            self.events.append(
-                Done("stop" if answer.finished else "length", usage, self._thought_ended_by, stop, answer.notes)
+            drafts = (self._passes, self._drafted, self._kept)
+            usage = Usage(
+                self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length, *seconds, *drafts
             )
+            stop = answer.stop if answer.stop in self.job.stop else None
+            reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
+            self.events.append(Done(reason, usage, self._thought_ended_by, stop, answer.notes, answer.overruled))

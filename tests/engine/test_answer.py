@@ -48,11 +48,11 @@ def test_text_that_only_began_like_a_stop_string_is_kept():
 
 
 def test_a_prefills_join_is_healed():
-    words = tagged('":', '": ')
+    words = tagged('":')
     backend = ScriptedBackend(words, Continues('{"legs": 12}'))
     [outcome] = Bench(backend).run(job(grammar=LEGS, prefill='{"legs"'))
     assert outcome.answer == ": 12}"
-    assert words.spell(b'": ')[0] in backend.tokens()
+    assert words.spell(b'":')[0] in backend.tokens()
 
 
 def test_one_token_is_enough_to_get_past_a_prefill():
@@ -112,3 +112,12 @@ def test_a_residual_that_is_never_met_is_an_error_and_not_a_stop():
 def test_a_wrappers_end_finishes_a_constrained_answer(rule, reply, answer):
     outcome = run(tagged(), Says(reply), grammar=compile_gbnf(f"root ::= {rule}"), answer_close="</answer>")
     assert (outcome.answer, outcome.end.finish_reason) == (answer, "stop")
+
+
+def test_text_that_the_grammar_forces_is_spelled_in_whole_tokens_and_a_choice_stays_the_models():
+    words = tagged("le", "leg", "legs", '":', " 7")
+    backend = ScriptedBackend(words, Says("xxxx", " 7", "}"))
+    [outcome] = Bench(backend).run(job(grammar=LEGS))
+    assert outcome.answer == '{"legs": 7}'
+    assert words.spell(b"legs")[0] in backend.tokens()
+    assert words.spell(b" 7")[0] in backend.tokens()

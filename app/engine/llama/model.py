@@ -2,12 +2,15 @@
 
 import ctypes
 import os
+import time
 
 import llama_cpp
 import numpy as np
 import psutil
 
 from app.engine.backend import Settings, Span
+from app.engine.drafts.costs import MEASURED, PassCosts
+from app.engine.drafts.widths import MOST_DRAFTED
 from app.engine.llama.devices import gpus
 from app.engine.llama.library import LlamaError, load_model, logged_cause
 from app.engine.llama.vocabulary import Vocabulary
@@ -16,6 +19,7 @@ from app.engine.sampling import Logits
 _NO_ROOM = 1
 _CPU_CHUNK, _GPU_CHUNK = 128, 512
 _MAX_SLOTS = 256
+_TIMING_SECONDS = 0.1
 
 
 def default_threads() -> int:
@@ -34,7 +38,7 @@ class LlamaBackend:
         self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
         # Spare slots keep idle prefixes. They are free, except where each holds a recurrent state.
         self.slots = settings.parallel if self._recurrent else min(2 * settings.parallel, _MAX_SLOTS)
-        self._width = self.chunk + settings.parallel
+        self._width = self.chunk + settings.parallel + MOST_DRAFTED
         trained = llama_cpp.llama_model_n_ctx_train(model)
         context = min(settings.context, trained or settings.context)
 
@@ -50,7 +54,7 @@ class LlamaBackend:
         if not handle:
             raise LlamaError(f"no memory for a context of {context} tokens ({logged_cause()}); lower --ctx")
         self.handle = handle
-        self.chunk = min(self.chunk, max(1, llama_cpp.llama_n_batch(handle) - settings.parallel))
+        self.chunk = min(self.chunk, max(1, llama_cpp.llama_n_batch(handle) - settings.parallel - MOST_DRAFTED))
         self._memory = llama_cpp.llama_get_memory(handle)
         self._batch = llama_cpp.llama_batch_init(self._width, 0, 1)
         self._row = ctypes.c_float * self.vocabulary.size
@@ -61,7 +65,10 @@ class LlamaBackend:
             placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),
             chat_template=template.decode(errors="replace") if template else None,
         )
-        self._warm_up()
+        self.costs: PassCosts | None = None
+        self._time(1)  # reads the weights in, so that the first request does not wait for the disk
+        if not self._recurrent:
+            self.costs = PassCosts({width: self._time(width) for width in MEASURED})
 
     def run(self, spans: list[Span]) -> list[list[Logits]] | None:
         batch = self._batch
@@ -78,12 +85,16 @@ class LlamaBackend:
                 batch.logits[index] = offset >= quiet
                 index += 1
         batch.n_tokens = index
+        began = time.perf_counter()
         status = llama_cpp.llama_decode(self.handle, batch)
         if status == _NO_ROOM:
             return None
         if status:
             raise LlamaError(f"llama.cpp failed on a batch ({logged_cause()})")
-        return [[self._logits(row) for row in rows] for rows in outputs]
+        logits = [[self._logits(row) for row in rows] for rows in outputs]
+        if self.costs and sum(map(len, outputs)) == index:  # no prompt, whose tokens skip the output layer
+            self.costs.observe(index, time.perf_counter() - began)
+        return logits
 
     def truncate(self, slot: int, length: int) -> int:
         if llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1):
@@ -101,10 +112,16 @@ class LlamaBackend:
         first = llama_cpp.llama_get_logits_ith(self.handle, row)
         return np.asarray(self._row.from_address(ctypes.addressof(first.contents)), dtype=np.float32)
 
-    def _warm_up(self) -> None:
-        """Reads the weights in, so that the first request does not wait for the disk."""
-        self.run([Span(0, 0, [self.vocabulary.end], 1)])
-        self.truncate(0, 0)
+    def _time(self, width: int) -> float:
+        """The quickest of up to three passes, or one where a pass is slow."""
+        tokens = [n * 997 % self.vocabulary.size for n in range(width)]  # varied, as they pick a model's experts
+        seconds: list[float] = []
+        while len(seconds) < 3 and sum(seconds) < _TIMING_SECONDS:
+            began = time.perf_counter()
+            self.run([Span(0, 0, tokens, width)])
+            seconds.append(time.perf_counter() - began)
+            self.truncate(0, 0)
+        return min(seconds)
 
 
 def _placement(layers: int, gpu_layers: int, devices: list[str], threads: int) -> str:

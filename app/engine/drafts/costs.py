@@ -1,0 +1,48 @@
+"""What a pass costs at each width, measured on the running machine.
+
+Cost is not monotonic in width: CPU kernels take rows four at a time, so three tokens can cost more than four.
+"""
+
+from collections.abc import Mapping
+
+GROUP = 4
+#: The widths that are measured when a model is loaded. Others are estimated from these until they have been run.
+MEASURED = (1, 3, 4, 8, 16)
+_SMOOTHING = 0.05
+# No added token is believed to cost more than this share of a step. So a width that was measured while the machine
+# was busy is still tried on a draft that is all but certain, and corrected.
+_DEAREST = 0.85
+
+
+class PassCosts:
+    def __init__(self, seconds: Mapping[int, float]) -> None:
+        self._best = dict(seconds)  # the quickest seen, since noise only ever adds
+        self._extra = 0.0  # what each token has lately cost beyond that, mostly for attention to a long context
+        self._change = 0.0  # what a change of width costs. CUDA records its graph anew
+        self._last = 0
+
+    def observe(self, width: int, seconds: float) -> None:
+        best = self._best[width] = min(self._best.get(width, seconds), seconds)
+        over = min(seconds - best, best)
+        if width == self._last:
+            self._extra += _SMOOTHING * (over / width - self._extra)
+        else:
+            self._change += _SMOOTHING * (over - width * self._extra - self._change)
+        self._last = width
+
+    def of(self, width: int) -> float:
+        single = self._best[1]
+        return min(self._quiet(width), single * (1 + _DEAREST * (width - 1))) + width * self._extra
+
+    def of_detour(self, width: int) -> float:
+        """The cost of going to this width and back."""
+        return 0.0 if width == self._last else 2 * max(self._change, 0.0)
+
+    def _quiet(self, width: int) -> float:
+        best = self._best
+        if width in best:
+            return best[width]
+        if left := width % GROUP:
+            each = max(best[3] - best[1], 0.0) / 2
+            return (self._quiet(width - left) if width > GROUP else best[1] - each) + left * each
+        return best[8] + (width - 8) * max(best[16] - best[8], 0.0) / 8
