@@ -5,7 +5,6 @@ The literal text that parts begin with is left-factored, so a hundred tools cost
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from grammars.errors import GrammarError
 from grammars.gbnf import facts
@@ -52,8 +51,7 @@ def repeated(part: Grammar, low: int, high: int | None, separator: str = "") -> 
 
 
 def tagged(begin: str, content: Grammar, end: str) -> Grammar:
-    whole = sequence(text(begin), content, text(end))
-    return replace(whole, checks=tuple(check if check.lead else replace(check, lead=begin) for check in whole.checks))
+    return sequence(text(begin), content, text(end))
 
 
 def free_text(without: Sequence[str] = (), longest: int | None = None) -> Grammar:

@@ -13,13 +13,9 @@ class Residual:
 
 @dataclass(frozen=True)
 class Check:
-    """A JSON value in the answer, to be validated once the answer is whole.
-
-    The value follows each occurrence of `lead`. With an empty `lead` it is the whole answer.
-    """
+    """A schema for a JSON value in the answer, which is validated once the answer is whole."""
 
     schema: str  # as JSON text, so that a grammar is hashable
-    lead: str = ""
 
 
 @dataclass(frozen=True)
