@@ -154,6 +154,12 @@ def test_a_cost_that_was_measured_on_a_busy_machine_is_tried_again_and_corrected
     assert costs.of(width) == pytest.approx(0.2)
 
 
+def test_costs_that_were_all_measured_on_a_busy_machine_come_down_together():
+    costs = PassCosts({width: 5 * seconds for width, seconds in CPU_COSTS.items()})
+    costs.observe(1, CPU_COSTS[1])
+    assert costs.of(16) == pytest.approx(CPU_COSTS[16])
+
+
 def test_a_change_of_width_that_costs_time_is_counted():
     costs = PassCosts({1: 2.2, 3: 2.8, 4: 3.1, 8: 4.0, 16: 5.5})
     assert share_out({0: [0.7] * 3}, 1, 1, costs)

@@ -16,13 +16,21 @@ _DEAREST = 0.85
 
 class PassCosts:
     def __init__(self, seconds: Mapping[int, float]) -> None:
+        self._measured = seconds
         self._best = dict(seconds)  # the quickest seen, since noise only ever adds
+        self._run: set[int] = set()
         self._extra = 0.0  # what each token has lately cost beyond that, mostly for attention to a long context
         self._change = 0.0  # what a change of width costs. CUDA records its graph anew
         self._last = 0
 
     def observe(self, width: int, seconds: float) -> None:
-        best = self._best[width] = min(self._best.get(width, seconds), seconds)
+        known = self._best[width] if width in self._run else self._measured.get(width, seconds)
+        best = self._best[width] = min(known, seconds)
+        self._run.add(width)
+        if best < known and width in self._measured:
+            # The machine was busier at the start than it is now, and that held for the other widths too.
+            for other in self._measured.keys() - self._run:
+                self._best[other] = min(self._best[other], self._measured[other] * best / self._measured[width])
         over = min(seconds - best, best)
         if width == self._last:
             self._extra += _SMOOTHING * (over / width - self._extra)
