@@ -28,8 +28,8 @@ class PassCosts:
         best = self._best[width] = min(known, seconds)
         self._run.add(width)
         if best < known and width in self._measured:
-            # The machine was busier at the start than it is now, and that held for the other widths too.
-            for other in self._measured.keys() - self._run:
+            # The machine was busier at the start than it is now, so the other widths deserve a try.
+            for other in self._measured.keys() - self._run - {1}:
                 self._best[other] = min(self._best[other], self._measured[other] * best / self._measured[width])
         over = min(seconds - best, best)
         if width == self._last:

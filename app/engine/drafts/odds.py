@@ -6,7 +6,7 @@ _PRIOR_WEIGHT = 10
 _MEMORY = 200  # outcomes of a kind, after which the oldest fade
 _CHANCES = {"forced": 0.99, "forced end": 0.95, "guess": 0.85, "close": 0.55}
 #: The length of match at which a copied token is kept about half the time: under a grammar, and in free text.
-_DOUBT = {"within": (2, 3), "word": (4, 12), "mark": (2, 10), "start": (30, 16)}
+_DOUBT = {"within": (2, 3), "word": (6, 10), "mark": (3, 18), "start": (30, 16)}
 
 
 def _prior(kind: Kind) -> float:
