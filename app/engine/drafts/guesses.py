@@ -72,6 +72,7 @@ def _under_grammar(passages: Passages, position: Matcher) -> tuple[bytes, list[K
     """The text, and for each byte what chose it: None where the grammar did."""
     text = b""
     kinds: list[Kind | None] = []
+    more_kinds: list[Kind | None]
     guessed = 0
     while len(text) < _MOST_BYTES and (options := position.next_bytes()):
         if len(options) == 1:
