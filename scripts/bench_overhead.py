@@ -1,0 +1,116 @@
+"""Measures what the server adds to a bare `llama_decode` loop, and what batching and the prefix cache save.
+
+    python -m scripts.bench_overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N]
+
+Each figure is a ratio of wall times within one round, and the median and range over the rounds are printed.
+"""
+
+import argparse
+import json
+import statistics
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import llama_cpp
+import numpy as np
+
+from app.engine.backend import Settings
+from app.engine.llama.model import LlamaBackend
+from app.models.catalog import load_catalog
+from app.models.store import fetch
+from grammars import compile_schema, find_fault
+from scripts.speed import servers
+from scripts.speed.jobs import INTEGER, TEXT, YES_NO, one_of, record
+from scripts.speed.servers import Server
+
+STORY = "Write a very long story about a lighthouse."
+PEOPLE = "List 200 invented people as JSON."
+ENDLESS = {"type": "array", "items": record(name=TEXT, age=INTEGER, retired=YES_NO), "minItems": 200}
+SHORT = {"type": "string", "maxLength": 16}
+FOUR = {
+    "Name the capital of Peru.": record(city=SHORT, country=SHORT, on_the_coast=YES_NO),
+    "What is 17 times 3?": record(left=INTEGER, right=INTEGER, product=INTEGER),
+    "Is 'lovely soup' praise?": record(verdict=one_of("praise", "blame"), is_sarcastic=YES_NO, topic=SHORT),
+    "Describe a lemon.": record(colour=SHORT, taste=SHORT, is_edible=YES_NO),
+}
+
+
+def bare_seconds(backend: LlamaBackend, context: int, count: int) -> float:
+    """For a token, in a loop that only decodes and takes the likeliest, after as much context as the server had."""
+    tokens = (backend.vocabulary.encode_text(STORY) * context)[: min(context, backend.chunk)]
+    backend.truncate(0, 0)
+    llama_cpp.llama_decode(backend.handle, llama_cpp.llama_batch_get_one(_array(tokens), len(tokens)))
+    token = _array(tokens[:1])
+    batch = llama_cpp.llama_batch_get_one(token, 1)
+    began = time.perf_counter()
+    for _ in range(count):
+        llama_cpp.llama_decode(backend.handle, batch)
+        logits = llama_cpp.llama_get_logits_ith(backend.handle, -1)
+        token[0] = int(np.ctypeslib.as_array(logits, (backend.vocabulary.size,)).argmax())
+    return (time.perf_counter() - began) / count
+
+
+def _array(tokens: list[int]) -> Any:
+    return (llama_cpp.llama_token * len(tokens))(*tokens)
+
+
+def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, int]:
+    """For a token, at the client, with the usual sampling and the prompt in the cache; and the prompt's length."""
+    fields |= {"think": False, "temperature": 0.6, "seed": 1}
+    server.chat(prompt, max_tokens=1, **fields)
+    seconds, reply = server.chat(prompt, max_tokens=count, **fields)
+    return seconds / reply["timings"]["predicted_n"], reply["timings"]["cache_n"]
+
+
+def four_seconds(server: Server, at_once: int) -> float:
+    def ask(prompt: str) -> None:
+        _, reply = server.chat(prompt, json_schema=FOUR[prompt], reasoning_budget_tokens=16)
+        if fault := find_fault(compile_schema(FOUR[prompt]), reply["content"]):
+            raise SystemExit(f"an invalid answer: {json.dumps(reply['content'])}: {fault.message}")
+
+    for prompt in FOUR:
+        server.chat(prompt, max_tokens=1)
+    began = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(ask, FOUR))
+    return time.perf_counter() - began
+
+
+def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int) -> float:
+    sentence = f"Crate {salt} holds rope, nails and lamp oil. "
+    prefix = sentence * -(-length // len(backend.vocabulary.encode_text(sentence.strip())))
+    first, second = (server.chat(prefix + question, think=False, max_tokens=1)[0] for question in ("Why?", "How many?"))
+    return first / second
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    parser.add_argument("--tokens", type=int, default=40, help="in each timed reply")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--prefix", type=int, default=0, help="also time a second request with a prefix this long")
+    options = parser.parse_args()
+    model = fetch(load_catalog().resolve(options.model))
+    backend = LlamaBackend(Settings(model, servers.CONTEXT))
+    ratios = defaultdict(list)
+    with servers.running(servers.ours(model, 4)) as server:
+        for _ in range(options.rounds):
+            held, _ = served_seconds(server, PEOPLE, options.tokens, json_schema=ENDLESS, draft=False)
+            free, context = served_seconds(server, STORY, options.tokens)
+            bare = bare_seconds(backend, context, options.tokens)
+            print(f"ms a token: bare {1000 * bare:.2f}, served {1000 * free:.2f}, under a schema {1000 * held:.2f}")
+            ratios["time a token, served / bare loop"].append(free / bare)
+            ratios["time a token, schema with no drafts / no constraint"].append(held / free)
+        ratios["four requests, in turn / at once"].append(four_seconds(server, 1) / four_seconds(server, 4))
+        for salt in range(options.rounds if options.prefix else 0):
+            ratios["time to first token, new prefix / cached"].append(
+                prefix_speedup(server, backend, options.prefix, salt)
+            )
+    for name, values in ratios.items():
+        print(f"{name}: {statistics.median(values):.3f} ({min(values):.3f} to {max(values):.3f}, {len(values)} rounds)")
+
+
+if __name__ == "__main__":
+    main()

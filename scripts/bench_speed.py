@@ -1,0 +1,118 @@
+"""Times thinkstrict beside llama-server: one GGUF, the same prompts, fresh servers, requests interleaved.
+
+    python -m scripts.bench_speed RESULTS.jsonl            every job once, then two jobs twice more, for the spread
+    python -m scripts.bench_speed RESULTS.jsonl --quick    two jobs, answer only
+
+The measure is wall time to a valid answer. Results are appended, and a run that was stopped carries on from them.
+"""
+
+import argparse
+import contextlib
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from app.models.catalog import load_catalog
+from app.models.store import fetch
+from grammars import compile_schema, find_fault
+from scripts.speed import report, servers
+from scripts.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
+from scripts.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
+from scripts.speed.servers import Json, Server
+
+NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")
+SPREAD = (TUNED_ON[0], HELD_OUT[0])
+Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are sent at once
+
+
+def rounds(quick: bool, streams: int) -> Iterator[tuple[list[str], list[Trial]]]:
+    """Who runs, and on what. Each round has fresh servers, and no prompt comes twice in one."""
+    everyone = [OURS, DEFAULTS, BEST]
+    if quick:
+        yield everyone, [(ANSWER, (job,)) for job in TUNED_ON[:2]]
+        return
+    free: list[Trial] = [(FREE, (Job(f"free {n}", prompt, {}),)) for n, prompt in enumerate(FREE_TEXT)]
+    yield [*everyone, UNDRAFTED], [(ANSWER, (job,)) for job in JOBS]
+    yield [OURS, DEFAULTS], free
+    yield [*everyone, UNDRAFTED], [(THOUGHT, (job,)) for job in JOBS]
+    crowd = JOBS * -(-streams // len(JOBS))
+    yield everyone, [(TOGETHER, crowd[start : start + streams]) for start in range(0, len(crowd), streams)]
+    for _ in range(2):
+        yield everyone, [(row, (job,)) for row in (ANSWER, THOUGHT) for job in SPREAD]
+
+
+def fields(row: str, who: str) -> Json:
+    think = row in (THOUGHT, TOGETHER)
+    return {
+        "chat_template_kwargs": {"enable_thinking": think},
+        "max_tokens": 96 if row == FREE else 512,
+        "draft": who != UNDRAFTED,
+    } | ({"reasoning_budget_tokens": 128} if think else {})
+
+
+def measure(server: Server, who: str, row: str, jobs: tuple[Job, ...]) -> Json:
+    def ask(job: Job) -> tuple[float, Json]:
+        schema = {"response_format": {"type": "json_schema", "json_schema": {"name": job.name, "schema": job.schema}}}
+        seconds, reply = server.chat(job.prompt, **fields(row, who), **(schema if job.schema else {}))
+        valid = not job.schema or find_fault(compile_schema(job.schema), reply["content"].strip()) is None
+        return seconds, reply["timings"] | {"valid": valid}
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        times, timings = zip(*pool.map(ask, jobs), strict=True)
+    return {
+        "seconds": max(times),
+        "prompt_seconds": max(each["prompt_ms"] for each in timings) / 1000,
+        "tokens": sum(each["predicted_n"] for each in timings),
+        "passes": max(each.get("passes", each["predicted_n"] - each.get("draft_n_accepted", 0)) for each in timings),
+        "valid": all(each["valid"] for each in timings),
+        "megabytes": server.megabytes(),
+    }
+
+
+def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) -> Iterator[Json]:
+    with contextlib.ExitStack() as stack:
+        started = {who: stack.enter_context(servers.running(command)) for who, command in commands.items()}
+        for turn, (row, jobs) in enumerate(trials):
+            names = list(started)
+            for who in names[turn % len(names) :] + names[: turn % len(names)]:
+                if not turn or row != trials[turn - 1][0]:  # the template's preamble, which every later request shares
+                    started[who].chat("Hello.", **fields(row, who) | {"max_tokens": 2})
+                place = {"round": number, "row": row, "jobs": [job.name for job in jobs], "who": who}
+                yield place | measure(started[who], who, row, jobs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in about ten minutes")
+    parser.add_argument("--streams", type=int, default=4, help="requests at once in the third row")
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
+    options = parser.parse_args()
+    model, slots = fetch(load_catalog().resolve(options.model)), max(4, options.streams)
+    binary = options.peer or servers.build_peer()
+    ours, peer = servers.ours(model, slots), servers.peer(binary, model, slots)
+    commands = {OURS: ours, UNDRAFTED: ours, DEFAULTS: peer, BEST: [*peer, *NGRAMS]}
+
+    options.results.touch()
+    results = [json.loads(line) for line in options.results.read_text().splitlines()]
+    for number, (names, trials) in enumerate(rounds(options.quick, options.streams)):
+        done = {(each["row"], *each["jobs"]) for each in results if each["round"] == number}
+        left = [(row, jobs) for row, jobs in trials if (row, *(job.name for job in jobs)) not in done]
+        trial: list[Json] = []
+        for result in run_round(number, {who: commands[who] for who in names}, left) if left else ():
+            print(json.dumps(result), flush=True)
+            trial.append(result)
+            if len(trial) == len(names):  # a trial is kept whole or not at all
+                with options.results.open("a") as file:
+                    file.writelines(json.dumps(each) + "\n" for each in trial)
+                results, trial = results + trial, []
+    print(report.tables(results))
+    if options.chart:
+        options.chart.write_text(report.chart(results))
+
+
+if __name__ == "__main__":
+    main()
