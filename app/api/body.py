@@ -79,8 +79,7 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 def lift(data: dict[str, Any], key: str) -> dict[str, Any]:
     """Moves the fields of `data[key]` up beside it. The openai client does so for `extra_body`; others pass it on."""
-    if len(data) > limits.FIELDS:  # each unknown one is searched for a misspelt constraint
-        raise limits.too_large("the body", limits.FIELDS, "fields", "leave out those that have no effect")
+    limits.refuse_crowded(data)
     inner = data.get(key)
     lifted = {name: value for name, value in data.items() if name != key}
     if inner is None:

@@ -1,6 +1,7 @@
 """The limits on a request, and the refusal for each. docs/operation.md has them in one table."""
 
 import json
+from typing import Any
 
 from app.api.errors import ApiError
 from app.prompt.ask import Constraint, Tools
@@ -11,6 +12,7 @@ JSON_DEPTH = 200  # the parser's own
 FIELDS = 256
 CONSTRAINT_BYTES = 2 << 20
 TOOLS = 1024
+MESSAGES = 10_000
 COMPILE_SECONDS = 10.0
 QUEUED_CHOICES = 1024
 STALL_SECONDS = 60.0
@@ -32,6 +34,19 @@ def refuse_many_values(text: bytes, name: str) -> None:
 
 def _separators(text: bytes) -> int:
     return sum(map(text.count, b",[{"))
+
+
+def refuse_crowded(fields: dict[str, Any]) -> None:
+    """Checked before the fields are, since that happens on the event loop."""
+    if len(fields) > FIELDS:
+        raise too_large("the body", FIELDS, "fields", "leave out those that have no effect")
+    for name, limit, unit in (
+        ("tools", TOOLS, "tools"),
+        ("messages", MESSAGES, "messages"),
+        ("input", MESSAGES, "items"),
+    ):
+        if isinstance(fields.get(name), list) and len(fields[name]) > limit:
+            raise too_large(name, limit, unit, "send those that this request needs", name)
 
 
 def refuse_large_constraint(constraint: Constraint | None, tools: Tools | None = None) -> None:

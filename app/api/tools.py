@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from app.api import limits
 from app.api.errors import ApiError
 from app.prompt.ask import Tool, Tools
 
@@ -13,8 +12,6 @@ Mode = Literal["auto", "required", "none"]
 
 def read_tools(tools: Sequence[Tool], mode: Mode, named: str | None, *, parallel: bool) -> Tools | None:
     """`named` is the one tool that must be called, once."""
-    if len(tools) > limits.TOOLS:
-        raise limits.too_large("tools", limits.TOOLS, "tools", "send those that this request may need", "tools")
     names = [tool.name for tool in tools]
     for place, name in enumerate(names):
         if not re.fullmatch(r"[\w.:/-]{1,128}", name):

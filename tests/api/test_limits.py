@@ -72,6 +72,10 @@ def test_tools_are_limited_in_number_and_in_size(server):
     assert "2,097,152 bytes" in server.refusal(status=413, tools=large)
 
 
+def test_messages_are_limited_in_number(server):
+    assert "10,000 messages" in server.refusal(CHAT["messages"] * (limits.MESSAGES + 1), status=413)
+
+
 def test_a_prompt_far_past_the_context_is_refused_untokenised(server):
     assert "characters, far more than fit" in server.refusal("word " * 100_000)
 
