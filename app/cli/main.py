@@ -5,12 +5,15 @@ import sys
 import typer
 
 from app.cli.ask import ask
+from app.cli.batch.command import batch
+from app.cli.chat import chat
 from app.cli.doctor import doctor
 from app.cli.errors import CommandError
 from app.cli.grammar import grammar
 from app.cli.models import models
 from app.cli.pull import pull
 from app.cli.serve import serve
+from app.cli.terminal import say
 from app.models.errors import ModelError
 
 cli = typer.Typer(
@@ -20,7 +23,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, ask, grammar, pull, models, doctor):
+for command in (serve, chat, ask, batch, grammar, pull, models, doctor):
     cli.command()(command)
 
 
@@ -28,7 +31,8 @@ def main() -> None:
     try:
         cli(prog_name="thinkstrict")
     except (CommandError, ModelError) as error:
-        sys.exit(f"thinkstrict: {error}")
+        say(f"thinkstrict: {error}")
+        sys.exit(error.status if isinstance(error, CommandError) else 1)
 
 
 if __name__ == "__main__":

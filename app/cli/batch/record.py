@@ -1,0 +1,12 @@
+"""A record of the input, as either format's reader gives it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    values: dict[str, Any] | None = None  # None where it can't be read
+    json: str = "null"  # `values` as text, in which a number keeps the digits that it came with
+    error: str | None = None

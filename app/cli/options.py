@@ -1,0 +1,28 @@
+"""The options that `ask` and `batch` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+SCHEMA_METAVAR = "FILE|MODULE:CLASS"
+RETRIES = 8
+
+Schema = Annotated[str | None, Option(help="A JSON schema or a pydantic class for the answer.", metavar=SCHEMA_METAVAR)]
+Regex = Annotated[str | None, Option(help="A pattern that the whole answer matches.", metavar="PATTERN")]
+Choice = Annotated[list[str] | None, Option(help="One possible answer; repeat it for each.", metavar="TEXT")]
+Grammar = Annotated[str | None, Option(help="GBNF for the answer.", metavar="FILE")]
+System = Annotated[str | None, Option(help="A system message.", metavar="TEXT")]
+Prefill = Annotated[str | None, Option(help="The start of the answer.", metavar="TEXT")]
+Think = Annotated[bool | None, Option("--think/--no-think", help="Think first.", show_default="if the model can")]
+Budget = Annotated[int | None, Option(min=0, help="Most tokens for the thought.", metavar="N")]
+MaxTokens = Annotated[int | None, Option(min=1, help="Most tokens for thought and answer.", metavar="N")]
+Temperature = Annotated[float | None, Option(min=0, max=100, help="0 takes the likeliest token.", metavar="T")]
+Seed = Annotated[int | None, Option(help="Makes the draws repeatable.", metavar="N")]
+
+Model = Annotated[str | None, Option(help="The model that answers.", metavar="NAME|FILE.gguf")]
+Url = Annotated[str | None, Option("--url", help="A running server.", metavar="URL", show_default="start one")]
+ApiKey = Annotated[str | None, Option(envvar="THINKSTRICT_API_KEY", help="That server's key.", metavar="KEY")]
+Retries = Annotated[int, Option(min=0, help="How often to ask a busy or lost server again.", metavar="N")]
+Threads = Annotated[int | None, Option(min=1, max=512, help="Without --url: threads for the model.", metavar="N")]
+Config = Annotated[Path | None, Option(help="Without --url: your own models.toml.", metavar="FILE")]

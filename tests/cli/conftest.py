@@ -1,0 +1,57 @@
+import io
+import json
+import sys
+from subprocess import CompletedProcess
+
+import pytest
+import tenacity
+
+from app.cli import client
+from app.cli.main import main
+from tests.cli.relay import Relay
+from tests.cli.shop import ITEM, repeats_the_question
+from tests.scripted import OPENS_THOUGHT, tagged
+from tests.servers import scripted_server
+
+
+@pytest.fixture(scope="package")
+def _server():
+    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096) as server:
+        yield server
+
+
+@pytest.fixture
+def server(_server):
+    _server.backend.script, _server.engine.pause, _server.engine.ready = repeats_the_question, 0, True
+    _server.backend.passes.clear()
+    return _server
+
+
+@pytest.fixture
+def relay(server):
+    with Relay(server.url) as relay:
+        yield relay
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "item.json").write_text(json.dumps(ITEM))
+    return tmp_path
+
+
+@pytest.fixture
+def thinkstrict(folder, capsys, monkeypatch):
+    """Runs the command in this process, with no pause between retries."""
+    monkeypatch.setattr(client, "PAUSE", tenacity.wait_none())
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delenv("THINKSTRICT_API_KEY", raising=False)
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["thinkstrict", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return CompletedProcess(arguments, ending.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,104 @@
+import json
+import sys
+
+import pytest
+
+from tests.cli.shop import ITEM, lines_of
+from tests.vocabularies import admits
+
+CLASS = """
+from pydantic import BaseModel, field_validator
+
+print("loading")
+
+class Item(BaseModel):
+    item: str
+
+    @field_validator("item")
+    @classmethod
+    def in_stock(cls, item):
+        if item != {"lamp": "lamp", "desk": "lamp"}[item]:
+            raise ValueError("not in stock")
+        return item
+"""
+
+
+@pytest.fixture
+def stock(folder):
+    (folder / "app").mkdir()
+    (folder / "app/__init__.py").touch()
+    (folder / "app/models.py").write_text("from .stock import Item")
+    (folder / "app/stock.py").write_text(CLASS)
+
+
+@pytest.mark.parametrize("name", ["app.models:Item", "app/models.py:Item"])
+def test_a_class_is_found_even_in_a_package_named_as_ours(thinkstrict, stock, name):
+    ours = sys.modules["app.models"]
+    assert thinkstrict("grammar", name).stdout == thinkstrict("grammar", "item.json").stdout != ""
+    assert sys.modules["app.models"] is ours
+
+
+def test_the_class_validates_the_answer_of_ask(thinkstrict, stock, server):
+    options = "--schema", "app.models:Item", "--url", server.url
+    assert thinkstrict("ask", "lamp", *options).stdout == '{"item": "lamp"}\n'
+    refused = thinkstrict("ask", "desk", *options)
+    assert (refused.returncode, refused.stdout) == (3, "")
+    assert "Item refuses the answer: /item: Value error, not in stock" in refused.stderr
+
+
+def test_the_class_validates_each_row_of_a_batch(thinkstrict, stock, server):
+    options = "--schema", "app.models:Item", "--url", server.url, "--prompt", "{text}"
+    refused, broken, good = lines_of(thinkstrict("batch", "-", *options, stdin=b"text\ndesk\nsofa\nlamp").stdout)
+    assert ("not in stock" in refused["error"], refused["text"]) == (True, '{"item": "desk"}')
+    assert "KeyError('sofa')" in broken["error"]
+    assert good["answer"] == {"item": "lamp"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("nowhere:Item", "No module named 'nowhere'"),
+        ("app.models:Other", "has no attribute 'Other'"),
+        ("nowhere.py:Item", "there is no file"),
+        ("app/models.py", "name the class too"),
+    ],
+)
+def test_a_class_that_is_not_there_is_named(thinkstrict, stock, name, message):
+    result = thinkstrict("grammar", name)
+    assert result.returncode == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff\r\n" + json.dumps(ITEM, indent="\t").replace("\n", "\r\n"),
+        json.dumps({"name": "item", "strict": True, "schema": ITEM}),
+        json.dumps({"type": "json_schema", "json_schema": {"name": "item", "schema": ITEM}}),
+    ],
+)
+def test_a_schema_as_people_save_it_gives_the_same_grammar(thinkstrict, saved):
+    assert thinkstrict("grammar", "-", stdin=saved.encode()).stdout == thinkstrict("grammar", "item.json").stdout != ""
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (b'{\n"type": "string",\n}', "a comma after the last item"),
+        (b'{\n// text\n"type": "string"}', "line 2, column 1: not JSON (JSON has no comments)"),
+        (b'{"type": "string", "type": "number"}', "'type' is given twice"),
+        ('{"type": "string"}'.encode("utf-16"), "not UTF-8"),
+        (b"null", "not a schema"),
+        (b"", "it is empty"),
+    ],
+)
+def test_a_faulty_schema_gets_a_message_with_the_cause(thinkstrict, saved, message):
+    result = thinkstrict("grammar", "-", stdin=saved)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr
+
+
+def test_residual_keywords_go_to_stderr_and_think_admits_a_thought(thinkstrict):
+    result = thinkstrict("grammar", "-", "--think", stdin=b'{"type": "array", "uniqueItems": true}')
+    assert "not in the GBNF: uniqueItems" in result.stderr
+    assert admits(result.stdout, "<think>Hm.</think>[1]")
