@@ -1,5 +1,6 @@
 """Talks to the server. Whatever goes wrong on the way is a `Problem`."""
 
+import asyncio
 import json
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from tui.errors import Problem
 from tui.request import KEY_VARIABLE, Body
 
 _QUICK = 10.0
+_BURST = 8  # tokens between turns for the keys: a backlog is read with no wait in it
 
 
 class Client:
@@ -23,7 +25,7 @@ class Client:
         self.keyed = bool(api_key)
         self._http = httpx.AsyncClient(
             base_url=self.root,
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else {},
             # A reply has no deadline: a long prompt or a swap of models takes minutes on a CPU, and Esc ends it.
             timeout=httpx.Timeout(None, connect=_QUICK),
             trust_env=urlsplit(self.root).hostname not in ("127.0.0.1", "localhost", "::1"),  # no proxy for loopback
@@ -58,6 +60,8 @@ class Client:
                     if event.data in ("", "[DONE]"):
                         continue
                     _take(event.json(), reply)
+                    if (reply.thought_tokens + reply.answer_tokens) % _BURST == 0:
+                        await asyncio.sleep(0)
                     if reply.state == "running" and not reply.is_empty:
                         began = began or time.monotonic()
                         if (seconds := time.monotonic() - began) > 1:
@@ -81,7 +85,7 @@ async def _check(response: httpx.Response) -> None:
     if response.is_success:
         return
     if response.status_code == httpx.codes.UNAUTHORIZED:
-        raise Problem(f"the server wants its API key; give it with --api-key or {KEY_VARIABLE}")
+        raise Problem(f"the API key is missing or wrong; give the server's with --api-key or {KEY_VARIABLE}")
     try:
         message = json.loads(await response.aread())["error"]["message"]
     except (ValueError, LookupError, TypeError):
@@ -96,10 +100,10 @@ def _take(chunk: dict[str, Any], reply: Reply) -> None:
     for choice in chunk["choices"]:
         if text := choice["delta"].get("reasoning_content"):
             reply.thought += text
-            reply.thought_tokens += 1
+            reply.thought_tokens += reply.thought != reply.prefill.thought  # the prefill's echo is not generated
         if text := choice["delta"].get("content"):
             reply.answer += text
-            reply.answer_tokens += 1
+            reply.answer_tokens += reply.answer != reply.prefill.answer
         if reason := choice.get("finish_reason"):
             reply.state = "cut" if reason == "length" else "finished"
     if "thinkstrict" in chunk:

@@ -1,6 +1,7 @@
 """Runs the turns of the open chat, and saves each one that is kept."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
 from tui.chat import Chat, Prefill, Reply, Turn
@@ -24,6 +25,7 @@ class Conversation:
     def __init__(self, client: Client, history: History, chat: Chat) -> None:
         self.client, self.history, self.chat = client, history, chat
         self.running: Turn | None = None
+        self._began = 0.0
         self._earlier: list[Turn] = []
         self._streams: list[asyncio.Task[None]] = []
 
@@ -31,6 +33,11 @@ class Conversation:
     def turns(self) -> list[Turn]:
         """What is on the screen. A turn that is being replaced stays in the chat until its successor has ended."""
         return [*self._earlier, self.running] if self.running else self.chat.turns
+
+    @property
+    def seconds(self) -> float | None:
+        """How long the running turn has taken so far."""
+        return time.monotonic() - self._began if self.running else None
 
     @property
     def is_thinking(self) -> bool:
@@ -43,7 +50,7 @@ class Conversation:
         """`finish` must be awaited next. A constraint that can't be read is a `Problem`, and nothing starts."""
         earlier = self.chat.turns[:-1] if replace else self.chat.turns
         bodies = [request_body(earlier, turn, reply) for reply in turn.replies]
-        self.running, self._earlier = turn, earlier
+        self.running, self._earlier, self._began = turn, earlier, time.monotonic()
         self._streams = [asyncio.create_task(self._stream(*pair)) for pair in zip(bodies, turn.replies, strict=True)]
 
     async def finish(self) -> bool:

@@ -26,6 +26,8 @@ def write_file(path: Path, text: str) -> None:
     target = path.resolve()
     partial = target.parent / f".{target.name}.{os.getpid()}.partial"
     try:
+        if target.exists() and not target.is_file():
+            raise Problem(f"{path} is not a file; add a file's name")
         target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("w", encoding="utf-8") as file:
             file.write(text)

@@ -1,11 +1,11 @@
 """Turns replies and grammars into styled text. Nothing that a model or a user wrote is ever parsed as markup."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from textual.content import Content
 
 from grammars import Grammar
-from tui.chat import Constraint, Reply, Settings
+from tui.chat import Constraint, Reply, Settings, Turn
 from tui.constraints import FORMS
 from tui.json_text import Role, indented
 from tui.request import THINK_FIELD
@@ -50,7 +50,9 @@ def text_answer(answer: str, overruled: Collection[str]) -> Content:
 def thought_title(reply: Reply) -> str:
     if reply.state == "running" and not reply.answer:
         return "Thinking…"
-    return f"Thought for {_tokens(reply, reply.thought_tokens)}" if reply.thought_tokens else "Thought"
+    if not reply.thought_tokens:
+        return "Thought, as given"
+    return f"Thought for {_tokens(reply, reply.thought_tokens)}" + " after the prefill" * bool(reply.prefill.thought)
 
 
 def verdict(reply: Reply, constraint: Constraint) -> Content:
@@ -82,9 +84,9 @@ def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
 def figures(reply: Reply, *, stacked: bool = False) -> Content:
     if reply.state == "running" and reply.is_empty:
         return Content("Reading the prompt…" if reply.id else "Waiting for the server…")
-    thought = (
-        f"thought {_tokens(reply, reply.thought_tokens)}" if reply.thought or reply.thought_tokens else "no thought"
-    )
+    thought = "thought given" if reply.thought else "no thought"
+    if reply.thought_tokens:
+        thought = f"thought {_tokens(reply, reply.thought_tokens)}"
     if ended_by := reply.report.thought_ended_by:
         thought += f", ended by {_ENDED_BY.get(ended_by, ended_by)}"
     parts = [thought, f"answer {_tokens(reply, reply.answer_tokens)}"]
@@ -92,6 +94,11 @@ def figures(reply: Reply, *, stacked: bool = False) -> Content:
     if stacked:
         return Content("\n").join([plain(parts[0]), _DOT.join(map(plain, parts[1:]))])
     return _DOT.join(map(plain, parts))
+
+
+def status(turns: Sequence[Turn], seconds: float | None) -> Content:
+    parts = [figures(turn.replies[0]) for turn in turns[-1:]]
+    return _DOT.join(parts if seconds is None else [*parts, plain(f"{seconds:.0f} s")])
 
 
 def _tokens(reply: Reply, count: int) -> str:

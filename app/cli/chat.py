@@ -5,22 +5,26 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TextIO
 
 import typer
 
+from app.cli import options
 from app.cli.errors import CommandError
 
 
 def chat(
-    model: Annotated[str | None, typer.Option(metavar="NAME|FILE.gguf", show_default="all present")] = None,
-    url: Annotated[str | None, typer.Option(help="A running server.", show_default="start one")] = None,
-    api_key: Annotated[str | None, typer.Option(help="That server's key.", envvar="THINKSTRICT_API_KEY")] = None,
-    threads: Annotated[int | None, typer.Option(min=1, max=512, show_default="one a core")] = None,
+    model: options.Model = None,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+    threads: options.Threads = None,
+    config: options.Config = None,
 ) -> None:
     """Try schemas and watch the model think, in the terminal."""
-    if url:
-        _check(url, api_key)
+    from app.cli.target import Target, server_root
+
+    Target(url, model, api_key, 0, threads, config)  # refuses options that don't go together
+    remote = None if url is None else str(server_root(url))
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise CommandError("chat needs a terminal; in a pipe or a script, use `thinkstrict ask`")
 
@@ -28,31 +32,18 @@ def chat(
     from tui.application import Workbench
 
     chats = home() / "chats"
-    if url:
-        app = Workbench(url, chats, model=model, api_key=api_key)
+    if remote:
+        app = Workbench(remote, chats, model=model, api_key=api_key)
         app.run()
     else:
         from app.cli.hosting import open_host, private_server
 
-        host = open_host(model, threads=threads)
+        host = open_host(model, config, threads=threads)
         print("Loading the model…", file=sys.stderr)
         with _stderr_to(home() / "chat.log") as terminal, private_server(host) as root, _drawing_on(terminal):
             app = Workbench(root, chats)
             app.run()
     raise typer.Exit(app.return_code or 0)
-
-
-def _check(url: str, api_key: str | None) -> None:
-    import httpx
-
-    try:
-        parts = httpx.URL(url)
-    except httpx.InvalidURL as error:
-        raise CommandError(f"--url {url} is not a URL ({error})") from None
-    if parts.scheme not in ("http", "https") or not parts.host or (parts.port or 0) > 65535:
-        raise CommandError(f"--url {url} is not a server's address; write it as http://127.0.0.1:8080")
-    if api_key and not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
-        raise CommandError("--api-key has a character that HTTP can't carry; check for a stray space or line break")
 
 
 @contextlib.contextmanager

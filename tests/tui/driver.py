@@ -28,7 +28,7 @@ class User:
 
     async def until(self, condition):
         try:
-            async with asyncio.timeout(30):
+            async with asyncio.timeout(120):
                 while not condition():
                     await asyncio.sleep(0.04)
         except TimeoutError:

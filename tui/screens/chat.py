@@ -10,6 +10,7 @@ from tui.chat import Chat, Turn
 from tui.commands import COMMANDS
 from tui.conversation import Conversation, Edit
 from tui.errors import Problem
+from tui.frames import Frames
 from tui.request import as_curl, as_python
 from tui.screens.copy import CopyDialog
 from tui.screens.desk import Desk
@@ -19,8 +20,6 @@ from tui.screens.picker import Picker
 from tui.screens.settings import SettingsDialog
 from tui.widgets.editor import Entry
 from tui.widgets.panel import ConstraintPanel
-
-_FRAME = 0.1  # text is drawn this often however fast it comes, which leaves time for the keys
 
 
 class ChatScreen(Desk):
@@ -37,7 +36,7 @@ class ChatScreen(Desk):
         self._loaded = ""  # the server's model, as far as we know
 
     def on_mount(self) -> None:
-        self._frames = self.set_interval(_FRAME, self._draw, pause=True)
+        self._frames = Frames(self, self._draw)
         self._offered: list[bool] = []
         self._show_setup()
         self._greet()
@@ -65,7 +64,7 @@ class ChatScreen(Desk):
 
     async def _draw(self) -> None:
         turns = self.conversation.turns
-        self.status_line.update(wording.figures(turns[-1].replies[0]) if turns else "", layout=False)
+        self.status_line.update(wording.status(turns, self.conversation.seconds), layout=False)
         if (offered := [self.check_action(each.action, ()) for each in COMMANDS]) != self._offered:
             self._offered = offered
             self.refresh_bindings()

@@ -60,7 +60,9 @@ class Desk(Screen[None]):
         """The footer lists these, and has room for more of them in a wide terminal."""
         more = IN_WIDE_FOOTER if self.app.size.width >= _ROOM_FOR_KEYS else ()
         return {
-            key: each._replace(binding=replace(each.binding, show=True)) if each.binding.action in more else each
+            key: each._replace(binding=replace(each.binding, show=True))
+            if each.node is self and each.binding.action in more
+            else each
             for key, each in super().active_bindings.items()
         }
 

@@ -9,7 +9,7 @@ from textual.widgets import Collapsible, Markdown, Static
 from tui import wording
 from tui.chat import Constraint, Reply
 
-_BLOCK = 1500
+_BLOCK = 1000
 
 
 class ThoughtText(VerticalGroup):
