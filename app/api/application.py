@@ -7,7 +7,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 
 from app.api import routes
-from app.api.dialects import chat, completions, runpod
+from app.api.dialects import chat, completions, messages, messages_reply, responses, runpod
 from app.api.errors import ApiError
 from app.api.guards import Access, Guard, foreign_host, foreign_origin, wrong_key
 from app.api.host import Host
@@ -26,7 +26,7 @@ def create_app(host: Host, access: Access | None = None) -> FastAPI:
     app.state.running = {}
     app.state.choices = 0
     app.state.metrics = Metrics(host)
-    for module in (chat, completions, runpod, routes):
+    for module in (chat, completions, responses, messages, runpod, routes):
         app.include_router(module.router)
     for kind in (ApiError, AskError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer_error)
@@ -56,4 +56,5 @@ async def _answer_error(request: Request, raised: Exception) -> Response:
         case _:
             error = ApiError("the server failed on this request; its log has the cause", None, 500, "internal_error")
     request.state.error = error.code
-    return JSONResponse(error.openai(), error.status, headers | _ADVICE.get(error.status, {}))
+    shaped = messages_reply.write_error(error) if request.scope["path"].startswith("/v1/messages") else error.openai()
+    return JSONResponse(shaped, error.status, headers | _ADVICE.get(error.status, {}))

@@ -118,6 +118,12 @@ SPELLINGS: dict[str, Reader | None] = {
     "guided_whitespace_pattern": None,
     "guided_decoding_backend": None,
 }
+#: Those that one dialect alone has.
+_OWN_SPELLINGS: dict[str, Reader] = {
+    "text.format": _response_format,  # Responses
+    "output_config.format": _response_format,  # Messages
+    "output_format": _response_format,
+}
 
 _TOP = [place for place in SPELLINGS if "." not in place] + ["structured_outputs", "tools", "tool_choice"]
 _SOUNDS_BINDING = re.compile(
@@ -129,7 +135,7 @@ def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[
     """The one constraint among a body's remaining fields, and the names of those that have no effect."""
     found, ignored = [], []
     for place, value in _places(fields):
-        read = SPELLINGS.get(place)
+        read = SPELLINGS.get(place) or _OWN_SPELLINGS.get(place)
         unset = value in ("", []) or (value is False and read is not _schema)  # what typed clients fill in
         if read and not unset:
             found.append(read(value, place))

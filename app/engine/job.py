@@ -57,3 +57,4 @@ class Job:
     sampling: Sampling = field(default_factory=Sampling)
     draft: bool = True
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer
+    count_only: bool = False  # `Accepted` is all that is wanted, even of a prompt that the context has no room for

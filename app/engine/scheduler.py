@@ -1,6 +1,7 @@
 """Continuous batching: plan a batch from the live sequences and the waiting prompts, run it, apply the logits."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -43,6 +44,9 @@ class Scheduler:
 
     def submit(self, job_id: int, job: Job) -> None:
         with self._attending(job_id):
+            if job.count_only:
+                self._emit(job_id, Accepted(Sequence(job, self._backend.vocabulary, sys.maxsize).prompt_tokens))
+                return
             self._sequences[job_id] = sequence = Sequence(job, self._backend.vocabulary, self._backend.info.context)
             self._emit(job_id, Accepted(sequence.prompt_tokens))
             self._draft(sequence)
