@@ -94,3 +94,4 @@ async def workbench(url, chats, size=(80, 24), **options):
     app.animation_level = "none"
     async with app.run_test(size=size, notifications=True) as pilot:
         yield User(pilot)
+        app.workers.cancel_all()  # as a real run does before it takes its widgets down

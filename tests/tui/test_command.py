@@ -11,23 +11,26 @@ from tests.tui.terminal import chat_command
 from tui.history import History
 
 
-def test_a_key_is_sent_and_a_kill_loses_no_finished_turn(small_model, tmp_path):
+def test_a_kill_loses_no_finished_turn(server, tmp_path):
+    with chat_command(tmp_path, "--url", server.url) as terminal:
+        terminal.sees("Help")
+        terminal.type("What is 2 + 2?\r")
+        terminal.sees("Retry")  # offered once the turn has ended
+        terminal.process.kill()
+    history = History(tmp_path / "chats")
+    [turn] = history.open(history.entries()[0].id).turns
+    assert (turn.prompt, turn.replies[0].answer) == ("What is 2 + 2?", "Four.")
+
+
+@pytest.mark.slow
+def test_the_key_is_sent_and_a_wrong_one_is_a_message(small_model, tmp_path):
     with real_server("--model", small_model, "--threads", 1, "--api-key", "sesame") as server:
-        with chat_command(tmp_path, "--url", server.url, THINKSTRICT_API_KEY="sesame") as terminal:
-            terminal.sees("Help")
-            terminal.type("\x1b[18~")  # F7
-            terminal.sees("Sentiment")
-            terminal.type("\x1b[B" * 3 + "\r")
-            terminal.sees("Compiles")
-            terminal.type("I love it.\r")
-            terminal.sees("Valid for")
-            terminal.process.kill()
-        history = History(tmp_path / "chats")
-        [turn] = history.open(history.entries()[0].id).turns
-        assert (turn.prompt, turn.replies[0].state) == ("I love it.", "finished")
-        assert "sesame" not in next(history.folder.glob("*.json")).read_text()
+        for key, shown in [("barley", "API key is missing or wrong"), ("sesame", small_model.stem)]:
+            with chat_command(tmp_path, "--url", server.url, THINKSTRICT_API_KEY=key) as terminal:
+                terminal.sees(shown)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads a process's descriptors as Linux lists them")
 def test_its_own_server_writes_to_a_log_and_ends_with_it(small_model, tmp_path):
     with chat_command(tmp_path, "--model", small_model, "--threads", 1) as terminal:

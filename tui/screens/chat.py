@@ -101,7 +101,8 @@ class ChatScreen(Desk):
                 give_back(turn.replies[0].error)
         except Problem as problem:
             self.complain(f"The chat is not saved: {problem}")
-        self._frames.pause()
+        finally:
+            self._frames.pause()
         self._loaded = turn.replies[0].model or self._loaded
         self._show_setup()
         await self._draw()
