@@ -38,6 +38,7 @@ class Soak:
         self.outcomes: Counter[str] = Counter()
         self.faults: list[str] = []
         self.memory: list[int] = []
+        self.sent = 0
 
     async def client(self, http: httpx.AsyncClient) -> None:
         for number, mark in self._waiting:
@@ -46,6 +47,7 @@ class Soak:
             if number in self._kills:
                 await self._kill(http)
             rng = random.Random(f"{self._seed} {number}")
+            self.sent += 1
             kind, trial = self._mix.draw(rng, mark)
             leaves = rng.random() < _LEAVING
             try:
@@ -139,7 +141,7 @@ def main() -> str | None:
                 asyncio.run(_run(server, soak, options.seconds))
             except TimeoutError:
                 soak.faults.append("the time ran out")
-            soak.weigh(options.requests)
+            soak.weigh(soak.sent)
             soak.faults += ["the log has a traceback"] * ("Traceback" in server.log.read_text())
     if soak.memory[-1] > _MOST_GROWTH * soak.memory[len(soak.memory) // 2]:
         soak.faults.append("the server's memory still grew in the second half")

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,7 @@ def cap_memory() -> None:
 @contextlib.contextmanager
 def subject(*options: str) -> Iterator[Subject]:
     command = [sys.executable, "-m", "app.cli.main", "serve", "--model", str(small_model()), "--port", "0"]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the server is ended too
     with tempfile.NamedTemporaryFile("a") as sink:
         log = Path(sink.name)
         process = subprocess.Popen([*command, "--threads", "1", *options], stderr=sink, preexec_fn=cap_memory)

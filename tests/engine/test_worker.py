@@ -74,7 +74,7 @@ def rule_of_dashes(model):
     return max(range(len(pieces)), key=lambda token: pieces[token].count(b"-") * (pieces[token][:1] == b"-"))
 
 
-@pytest.mark.parametrize("stage", ["loading", "matching"])
+@pytest.mark.parametrize("stage", [pytest.param("loading", marks=pytest.mark.slow), "matching"])
 def test_a_ruinous_grammar_fails_alone_and_the_stream_beside_it_is_whole(small_model, stage):
     bias = Sampling(temperature=0, logit_bias={rule_of_dashes(small_model): 100})
     ruinous = Job((Segment("A rule:"),), grammar=DOUBLING if stage == "loading" else FORKING, sampling=bias)
