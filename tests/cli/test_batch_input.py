@@ -75,6 +75,7 @@ def test_a_value_is_put_in_as_text_and_doubled_braces_are_braces(read):
         ('{"text": "a"}\n{"text": null}\n{"text": "b"}', "nothing in text"),
         ('{"text": "a"}\n{"Text": "c", "TEXT": "d"}\n{"text": "b"}', "could be Text or TEXT"),
         ("id,text\n1,a\n2,c, d\n3,b", "3 cells under 2 columns"),
+        ("id,text\n1,a\nCounted in March\n3,b", "one cell under 2 columns"),
         ('id,text\n1,a\n2,"c" d\n3,b', "closing quote"),
     ],
 )

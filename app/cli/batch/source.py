@@ -47,8 +47,8 @@ class Source:
             say(f"note: the header of {name} is line {self._header.line}; what is above it is left out")
 
     def rows(self) -> Iterator[Row]:
-        lines, name = self._lines(), self.name
-        records = read_table(lines, name, self._header) if self._header else read_json_lines(lines, name)
+        lines, name, fields = self._lines(), self.name, self.template.fields
+        records = read_table(lines, name, self._header, fields) if self._header else read_json_lines(lines, name)
         for number, record in enumerate(records, 1):
             try:
                 if record.values is None:

@@ -58,7 +58,7 @@ def _readings(number: int, line: str) -> list[Header]:
     return readings or [Header(number, [], _NO_DELIMITER)]
 
 
-def read_table(lines: Iterable[str], name: str, header: Header) -> Iterator[Record]:
+def read_table(lines: Iterable[str], name: str, header: Header, fields: Sequence[str]) -> Iterator[Record]:
     csv.field_size_limit(_LONGEST_CELL)
     body = itertools.islice(lines, header.line, None)
     reader = csv.reader(body, delimiter=header.delimiter, skipinitialspace=True, strict=True)
@@ -75,7 +75,11 @@ def read_table(lines: Iterable[str], name: str, header: Header) -> Iterator[Reco
         if cells is None:
             return
         repeated = header.width > 1 and list(map(folded, cells)) == list(map(folded, header.cells))
-        if any(cell.strip() for cell in cells) and not repeated:
+        if repeated or not any(cell.strip() for cell in cells):
+            continue
+        if len(cells) == 1 and any(folded(field) != folded(header.cells[0]) for field in fields):
+            yield Record(line, error=f"one cell under {len(header.cells)} columns; remove it if it is a remark")
+        else:
             yield _record(line, cells, header.cells)
 
 
