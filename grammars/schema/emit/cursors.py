@@ -106,14 +106,14 @@ class Cursors:
         """A region's keys, less some names, and where such a member leads."""
         if not cursor.floating or cursor.high == 0:
             return
-        algebra = self._context.algebra
+        terms, languages = self._context.algebra.terms, self._context.strings.key_languages
         for region in cursor.floating.regions:
             for size in range(len(cursor.witnesses) + 1):
                 for met in itertools.combinations(cursor.witnesses, size):
                     keys, named = region.keys, cursor.floating.named
                     for witness in met:
-                        keys, named = algebra.languages.both(keys, witness.keys), named | witness.excepted
-                    value = algebra.terms.all_of(region.value, *(witness.value for witness in met))
+                        keys, named = languages.both(keys, witness.keys), named | witness.excepted
+                    value = terms.all_of(region.value, *(witness.value for witness in met))
                     if not keys.is_empty and value is not NEVER:
                         yield Region(keys, value), named, _after_member(cursor, met)
 

@@ -37,6 +37,8 @@ class Strings:
     def __init__(self, book: Rulebook, languages: Languages) -> None:
         self._book = book
         self._languages = languages
+        #: Keys have an allowance of their own, since by now they have no residual to fall back on.
+        self.key_languages = Languages()
         self._rules: dict[object, Rule] = {}
 
     def value(self, shape: String, hint: str) -> Rule:
@@ -49,16 +51,19 @@ class Strings:
 
     def key_tail(self, keys: Automaton, named: frozenset[str], hint: str) -> Rule:
         """Keys of the language other than those `named`. Raises TooLargeError where that costs too much."""
+        if (keys, named) not in self._rules:
+            self._rules[keys, named] = self._key_tail(keys, named, hint)
+        return self._rules[keys, named]
+
+    def _key_tail(self, keys: Automaton, named: frozenset[str], hint: str) -> Rule:
         if keys is not ANY_TEXT:
             named = frozenset(filter(keys.accepts, named))
         if not named:
             return self._tail(keys, hint)
-        if keys is not ANY_TEXT:
-            languages = self._languages
-            return self._tail(languages.both(keys, languages.outside(languages.of_words(named))), hint)
-        if named not in self._rules:
-            self._rules[named] = self._other_than([name for name in sorted(named) if not _SURROGATE.search(name)], hint)
-        return self._rules[named]
+        if keys is ANY_TEXT:
+            return self._other_than([name for name in sorted(named) if not _SURROGATE.search(name)], hint)
+        languages = self.key_languages
+        return self._tail(languages.both(keys, languages.outside(languages.of_words(named))), hint)
 
     def _sized_tail(self, shape: String, rule: Rule) -> tuple[Symbol, ...]:
         language, low, high = shape.language, shape.low, shape.high

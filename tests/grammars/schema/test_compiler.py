@@ -222,6 +222,12 @@ def test_a_large_tagged_union_needs_no_residual():
     assert admits(grammar.gbnf, '{"k": 499}')
 
 
+def test_costly_values_leave_enough_work_for_the_keys_beside_them():
+    costly = {f"n{step}": {"multipleOf": step} for step in (1201, 1213, 1217, 1223)}
+    schema = an_object(costly | {"inner": an_object({"x1": STRING}, patternProperties={"^x": STRING})})
+    assert takes(schema, '{"inner": {"x1": "", "x2": ""}}')
+
+
 def test_a_grammar_is_cached_by_its_schema_with_the_order_of_its_keys():
     first, second = (an_object(dict.fromkeys(keys, INTEGER)) for keys in ("ab", "ba"))
     assert compile_schema(first) is compile_schema(dict(first))
