@@ -116,7 +116,7 @@ class Engine:
         pipe = asyncio.subprocess.PIPE
         # In a group of its own, since Ctrl-C is the server's to handle.
         self._process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, env=env, process_group=0
+            *command, stdin=pipe, stdout=pipe, env=env, start_new_session=True
         )
         self._send(self.settings)
         try:
