@@ -8,6 +8,7 @@ import numpy as np
 from app.engine.answer import Draw, OpenAnswer
 from app.engine.events import Answer, JobError, Logprob
 from app.engine.job import Job
+from app.engine.keys import OpenKeys
 from app.engine.llama.library import LlamaError
 from app.engine.llama.matcher import Matcher
 from app.engine.llama.vocabulary import Vocabulary
@@ -32,13 +33,10 @@ class ConstrainedAnswer(OpenAnswer):
         except LlamaError as error:
             raise JobError("grammar", str(error)) from None
         self._pass_prefill()
-        self._matcher = self._start.clone()
-        self._speller = Speller(vocabulary)
-        self._text = bytearray(self._prefill)
+        self._restart()
         self._redraws = Redraws(vocabulary, len(self._prefill))
         self._overrulings = Overrulings(vocabulary) if job.json and not job.markers else None
         self._stray_tag = b""
-        self._wrapper = Scanner([job.answer_close])
         # A model that is done writes its wrapper's end, not end-of-text, so the start of that counts as an end.
         close = job.answer_close.encode()
         starts = (space + close[:size] for space in (b"", b" ", b"\n") for size in range(1, len(close) + 1))
@@ -57,7 +55,7 @@ class ConstrainedAnswer(OpenAnswer):
         self._redraws.restrict(logits, self._text, self._ends, b"" if self.tokens else self._owed)
         token = self._speller.token(self._matcher, logits)
         if token is None or token in self._ends:
-            token = self._draw_avoiding_tag(logits, draw)
+            token = self._draw_warily(logits, draw)
         if self._overrulings and token != (wanted := int(logits.argmax())) and not self.allows(wanted):
             passed = len(self._text) - (0 if self.tokens else len(self._owed))
             self._overrulings.note(logits, self._matcher, bytes(self._text[:passed]))
@@ -122,13 +120,25 @@ class ConstrainedAnswer(OpenAnswer):
         self.opening += self._vocabulary.spell(self._owed)
         self._start, self._owed = whole, b""
 
-    def _draw_avoiding_tag(self, logits: Logits, draw: Draw) -> int | None:
+    def _restart(self) -> None:
+        """Goes to the end of the prefill."""
+        self.tokens, self._unsent = [], ""
+        self._text = bytearray(self._prefill)
+        self._matcher = self._start.clone()
+        self._speller = Speller(self._vocabulary)
+        self._keys = OpenKeys(self._prefill) if self._job.json else None
+        self._wrapper = Scanner([self._job.answer_close])
+        self._decoder.reset()
+
+    def _draw_warily(self, logits: Logits, draw: Draw) -> int | None:
+        """Avoids finishing a stray closing tag, or a repeated key."""
         tag = self._stray_tag
         rests = [tag[size:] for size in range(1, len(tag)) if self._text.endswith(tag[:size])]
+        rests += self._keys.repeats() if self._keys else ()
         if rests:
             wary = logits.copy()
             for rest in rests:
-                wary[self._vocabulary.starting_with(rest)] = -np.inf
+                wary[self._vocabulary.starting_with(rest if self.tokens else self._owed + rest)] = -np.inf
             if (token := draw(wary, self)) is not None:  # else the grammar demands those very letters
                 return token
         return draw(logits, self)
@@ -138,6 +148,8 @@ class ConstrainedAnswer(OpenAnswer):
         self.tokens.append(token)
         self._speller.passed(self._vocabulary.pieces[token])
         self._text += data
+        if self._keys:
+            self._keys.read(data)
         clear, wrapper, after = self._wrapper.push(self._decoder.decode(data))
         self._unsent += clear
         if wrapper is not None:
@@ -167,11 +179,8 @@ class ConstrainedAnswer(OpenAnswer):
 
     def _cut(self, length: int) -> None:
         """Takes tokens back until the text has at most this many bytes."""
-        tokens, self.tokens = self.tokens, []
-        self._matcher, self._text, self._unsent = self._start.clone(), bytearray(self._prefill), ""
-        self._speller = Speller(self._vocabulary)
-        self._decoder.reset()
-        self._wrapper.flush()
+        tokens = self.tokens
+        self._restart()
         for token in tokens:
             if len(self._text) + len(self._new_bytes(token)) > length:
                 break
