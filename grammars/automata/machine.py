@@ -17,6 +17,7 @@ Behind = tuple[int | None, ...] | None  # each lookbehind's state; None before t
 
 _MAX_PLACES = 40_000
 _MAX_SKIPS = 1000  # parts that may be absent: a run of them takes quadratic time
+_MAX_PENDING = 100  # lookaheads at one spot: each more copies the set of them
 _MAX_WORK = 250_000
 _MATCH = 0
 _NOTHING_PENDING: Pending = frozenset()
@@ -128,7 +129,7 @@ class Machine:
                 fresh = {(following, passed) for following in place.following} - seen
                 seen |= fresh
                 found += fresh
-            if len(found) > 2 * _MAX_PLACES:
+            if len(found) > 2 * _MAX_PLACES or len(passed or ()) > _MAX_PENDING:
                 raise PatternError("its lookaheads combine in too many ways; use fewer")
         self._work += len(found)
         threads = frozenset(thread for thread in found if self._places[thread[0]].chars is not None)

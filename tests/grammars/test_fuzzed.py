@@ -2,7 +2,7 @@
 
 import pytest
 
-from grammars import compile_regex
+from grammars import GrammarError, compile_regex, compile_schema
 from scripts.trials.fuzz import READERS, attempt
 from tests.vocabularies import admits, vocabulary
 
@@ -18,3 +18,8 @@ def test_a_pattern_may_come_back_to_its_start(pattern, good, bad):
     gbnf = compile_regex(pattern).gbnf
     assert admits(gbnf, good)
     assert not admits(gbnf, bad)
+
+
+def test_thousands_of_lookaheads_at_one_spot_are_refused():
+    with pytest.raises(GrammarError, match="lookaheads combine in too many ways"):
+        compile_schema({"required": ["a"], "patternProperties": {"((?=é|$){2}){1,2500}": {"type": "integer"}}})
