@@ -38,7 +38,7 @@ async def serve(
     host: Host, listener: socket.socket, on_start: Callable[[Stop], None] | None = None, access: Access | None = None
 ) -> None:
     """Runs until a signal comes, or the function given to `on_start` is called, from any thread."""
-    AppStatus.disable_automatic_graceful_drain()  # or a signal would cut every stream off, without a word
+    AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut every stream off, without a word
     await host.start()
     try:
         server = _Server(host, access)
