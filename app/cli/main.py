@@ -7,6 +7,7 @@ import typer
 from app.cli.ask import ask
 from app.cli.batch.command import batch
 from app.cli.chat import chat
+from app.cli.cluster import cluster
 from app.cli.doctor import doctor
 from app.cli.errors import CommandError
 from app.cli.grammar import grammar
@@ -23,7 +24,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, chat, ask, batch, grammar, pull, models, doctor):
+for command in (serve, cluster, chat, ask, batch, grammar, pull, models, doctor):
     cli.command()(command)
 
 

@@ -14,11 +14,12 @@ from scripts.bootstrap.steps import SetupError, say
 from scripts.bootstrap.venv import Venv
 
 
-def ready(*, development: bool, root: Path = ROOT) -> Venv:
+def ready(*, development: bool, slow: bool = False, root: Path = ROOT) -> Venv:
     """The project's .venv, set up. Exits with a message if that can't be done."""
     venv = Venv(root / ".venv")
     try:
         wanted = _wanted(root, development)
+        wanted |= {"slow": wanted["project"]} if slow else {}
         has_source = not development or llama_source_folder(root).exists()
         if not (venv.is_sound() and wanted.items() <= venv.recorded().items() and has_source):
             with _alone():
@@ -51,6 +52,7 @@ def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
     development = "development" in wanted
     if not wanted.items() <= venv.recorded().items():
         what, extra = ("the development tools", "[dev]") if development else ("its dependencies", "")
+        extra = "[dev,clients,ray]" if "slow" in wanted else extra
         venv.install(f"thinkstrict and {what}", "--editable", f"{root}{extra}")
         venv.record(**wanted)
     if development:

@@ -1,0 +1,35 @@
+"""Ray looks for its machine's address and for clouds' metadata, so it only ever runs where there is just loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.cli.cluster_run import ROWS
+from tests.cli.shop import lines_of
+from tests.servers import ROOT
+
+# With process ids of its own too, so that nothing which Ray starts outlives the test.
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
+
+
+@pytest.mark.slow
+def test_every_row_is_answered_once_though_one_of_two_replicas_is_killed(small_model, tmp_path):
+    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs Linux's network namespaces, unshare and ip")
+    command = [*ISOLATED, sys.executable, "-m", "tests.cli.cluster_run", str(small_model)]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=1200)
+    assert result.returncode == 0, result.stderr
+    seen = json.loads(result.stdout.splitlines()[-1])
+    assert (seen["slots"], seen["workers"], seen["dashboard"], seen["answer_now"]) == (4, 2, False, 501)
+    assert 0 < seen["rows_at_kill"] < ROWS
+    assert (seen["batch"], seen["cluster"]) == (0, 0), result.stderr
+    assert "trying again" in result.stderr
+    lines = lines_of((tmp_path / "out.jsonl").read_text())
+    assert [(line["row"], line["input"]["n"], len(line["answer"])) for line in lines] == [
+        (number, str(number), 12) for number in range(1, ROWS + 1)
+    ]
