@@ -39,12 +39,11 @@ class Ponders:
 
 
 def delays(terminal, letters, going):
-    for count in itertools.takewhile(going, itertools.count()):
+    for _ in itertools.takewhile(going, itertools.count()):
         letter, pressed = next(letters), time.monotonic()
         terminal.type(letter)
         terminal.sees(letter)
         yield 1000 * (time.monotonic() - pressed)
-        terminal.type("\x15" * (count % 20 == 19))  # Ctrl+U, as the box would fill
         while (rest := pressed + 0.13 - time.monotonic()) > 0:
             terminal.read(rest)
 
@@ -65,14 +64,13 @@ def measure(size):
         terminal.sees("Help")
         print(f"{size[0]}x{size[1]} at rest,", summary(list(delays(terminal, letters, lambda count: count < 30))))
         terminal.type("\r")
-        terminal.sees("Thinking")
+        while not script.began:
+            terminal.read(0.01)
         process = psutil.Process(terminal.process.pid)
         process.cpu_percent()
         times = list(delays(terminal, letters, lambda _: not script.ended))
         rate = TOKENS / (script.ended - script.began)
         print(f"  at {rate:.0f} tokens a second, {summary(times)}; {process.cpu_percent():.0f}% of a core")
-        terminal.sees("ended by")
-        print(f"  the thought's end was shown {time.monotonic() - script.ended:.1f} s after it came")
 
 
 if __name__ == "__main__":
