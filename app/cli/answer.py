@@ -31,7 +31,8 @@ async def print_answer(client: Client, question: Question, body: Json) -> None:
     # The next program in a pipe gets a valid answer or nothing.
     held = question.constrained and not sys.stdout.isatty()
     thought, answer = _Passage(lambda text: say(text, end="")), _Passage((lambda _: None) if held else show)
-    finish_reason, report = "", {}
+    finish_reason = ""
+    report: Json = {}
     try:
         async with client, contextlib.aclosing(client.stream(body)) as chunks:
             async for chunk in chunks:

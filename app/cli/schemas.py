@@ -71,7 +71,8 @@ def _class_schema(whole: str, module: str, name: str) -> Schema:
         folders.insert(0, folder)
     try:
         with _users_imports(folders), contextlib.redirect_stdout(sys.stderr):
-            adapter = TypeAdapter(functools.reduce(getattr, name.split("."), importlib.import_module(module)))
+            found: Any = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+            adapter: TypeAdapter[Any] = TypeAdapter(found)
             return Schema(adapter.json_schema(), adapter)
     except Exception as error:  # importing runs the user's code
         cause = str(error).partition("\n")[0]

@@ -86,7 +86,7 @@ class ResponseWriter:
 
     def _head(self, reply: Reply, status: str) -> Json:
         names = {"id": reply.id, "object": "response", "created_at": reply.created, "model": reply.model}
-        state = {"status": status, "error": None, "incomplete_details": None, "output": [], "store": False}
+        state: Json = {"status": status, "error": None, "incomplete_details": None, "output": [], "store": False}
         return names | self.settings | state
 
     def _holder(self, block: Block) -> _Holder:
