@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import jsonschema
@@ -80,6 +81,7 @@ class Mix:
 
 
 def _fits(schema: Any, text: str) -> bool:
-    """Judged by jsonschema as it comes, which shares no code with the compiler."""
+    """Judged by jsonschema as it comes, which shares no code with the compiler. Floats would miss a multipleOf."""
+    schema, value = (json.loads(each, parse_float=Fraction) for each in (json.dumps(schema), text))
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
-    return bool(kind(schema, registry=referencing.Registry()).is_valid(json.loads(text)))
+    return bool(kind(schema, registry=referencing.Registry()).is_valid(value))
