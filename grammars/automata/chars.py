@@ -19,17 +19,17 @@ def merged(ranges: Iterable[tuple[int, int]]) -> Chars:
     return tuple(result)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def chars_of(text: str) -> Chars:
     return merged((ord(char), ord(char)) for char in text)
 
 
-@functools.lru_cache(maxsize=16384)
+@functools.lru_cache(maxsize=2048)
 def either(first: Chars, second: Chars) -> Chars:
     return merged(first + second)
 
 
-@functools.lru_cache(maxsize=16384)
+@functools.lru_cache(maxsize=2048)
 def both(first: Chars, second: Chars) -> Chars:
     result = []
     i = j = 0
@@ -44,7 +44,7 @@ def both(first: Chars, second: Chars) -> Chars:
     return tuple(result)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def all_but(chars: Chars) -> Chars:
     starts = [0, *(high + 1 for _, high in chars)]
     ends = [*(low - 1 for low, _ in chars), 0x10FFFF]

@@ -16,7 +16,7 @@ from grammars.grammar import Grammar
 _WRITABLE = Automaton((((all_but(chars_of("\0")), 0),),), (True,))
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def compile_regex(pattern: str) -> Grammar:
     """A grammar for the answers that match `pattern` from their first character to their last."""
     try:

@@ -56,7 +56,7 @@ def _after_a_digit(
     return [(chars_of(group), *key) for key, group in groups.items()]
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=128)
 def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Automaton:
     """Numbers between the bounds, with no exponent, no minus zero and a bounded count of digits."""
     bounds = [(bound, side) for bound, side in ((low, 1), (high, -1)) if bound]
@@ -98,7 +98,7 @@ def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Aut
     return explore(_Reading(False, False, 0, True, (0,) * len(bounds)), step, accepts)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def multiples_of(unit: Fraction) -> Automaton:
     """Among decimal spellings, the multiples of `unit`. What it makes of other texts means nothing."""
     whole, fraction = digits_of(unit)

@@ -56,7 +56,7 @@ class Pattern:
             return Language(ANY_TEXT, exact=False, cost=2 * _COST_OF_GIVING_UP)
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=96)
 def pattern_of(source: str, whole: bool = False) -> Pattern:
     return Pattern(source, whole)
 

@@ -97,7 +97,7 @@ class Languages:
         return ANY_TEXT if result == ANY_TEXT else result
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=96)
 def _result(operation: Callable[..., Automaton], *arguments: object) -> Automaton | None:
     try:
         return operation(*arguments)

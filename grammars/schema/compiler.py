@@ -49,7 +49,7 @@ def _as_text(schema: object) -> str:
         raise refusal("#", f"it is not JSON ({error}); pass plain dicts, lists and scalars") from None
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=96)
 def _compiled(text: str, extra_keys: bool, flexible: bool) -> Grammar:
     document = Document(text)
     languages = Languages()

@@ -1,8 +1,9 @@
 """The string formats. Each is a pattern: its standard's, narrowed to what common parsers such as pydantic's take."""
 
+import functools
 from typing import NamedTuple
 
-from grammars.automata.pattern import Pattern, pattern_of
+from grammars.automata.pattern import Pattern
 
 
 class Format(NamedTuple):
@@ -112,5 +113,6 @@ REGEX_FORMAT = "regex"
 FORMAT_HINTS = {name: known.hint for name, known in FORMATS.items()} | {REGEX_FORMAT: "a regular expression"}
 
 
+@functools.cache
 def format_pattern(name: str) -> Pattern:
-    return pattern_of(FORMATS[name].pattern, whole=True)
+    return Pattern(FORMATS[name].pattern, whole=True)

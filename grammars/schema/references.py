@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from jsonschema_specifications import REGISTRY as META_SCHEMAS  # type: ignore[import-untyped]
@@ -21,6 +22,34 @@ _NAMING = frozenset(
 _DATA = frozenset({"const", "enum", "default", "examples", "example"})
 
 
+@dataclass(frozen=True)
+class _Naming:
+    """How a document names its parts.
+
+    The registry holds this in Rust maps that Python's collector can't see into. It must not refer back to
+    `References`, or that cycle would keep every schema for ever.
+    """
+
+    keywords: tuple[str, ...]
+    ref_hides_siblings: bool
+
+    def _identifier(self, schema: Any) -> str:
+        present = [schema[key] for key in self.keywords if key in schema] if isinstance(schema, dict) else []
+        value = present[0] if present else None
+        return value if isinstance(value, str) and not (self.ref_hides_siblings and "$ref" in schema) else ""
+
+    def base_of(self, schema: Any) -> str | None:
+        return self._identifier(schema).partition("#")[0] or None
+
+    def anchors_in(self, specification: Specification[Any], schema: Any) -> Iterator[Any]:
+        resource = specification.create_resource(schema)
+        for name in (self._identifier(schema).partition("#")[2], schema.get("$anchor")):
+            if name and isinstance(name, str):
+                yield Anchor(name, resource)  # type: ignore[call-arg]
+        if isinstance(name := schema.get("$dynamicAnchor"), str):
+            yield DynamicAnchor(name, resource)  # type: ignore[call-arg]
+
+
 class References:
     """One document's identifiers. Real schemas mix the drafts' spellings, so it knows them all at once."""
 
@@ -29,12 +58,13 @@ class References:
         declared = root.get("$schema") if isinstance(root, dict) else None
         old = re.search(r"draft-0([3-7])", declared) if isinstance(declared, str) else None
         self.ref_hides_siblings = bool(old)
-        self._id_keywords = ("id",) if old and old[1] <= "4" else ("$id",) if declared else ("$id", "id")
+        keywords = ("id",) if old and old[1] <= "4" else ("$id",) if declared else ("$id", "id")
+        self._naming = _Naming(keywords, self.ref_hides_siblings)
         self._specification: Specification[Any] = Specification(  # type: ignore[call-arg]  # mypy misses its attrs fields
             name="any draft",
-            id_of=self._base_of,
+            id_of=self._naming.base_of,
             subresources_of=_subschemas,
-            anchors_in=self._anchors_in,
+            anchors_in=self._naming.anchors_in,
             maybe_in_subresource=_entered,
         )
         resource = self._specification.create_resource(root)
@@ -44,7 +74,7 @@ class References:
         self.resolver: Resolver[Any] = self._registry.resolver(resource.id() or "")
 
     def inside(self, schema: dict[str, Any], resolver: "Resolver[Any]") -> "Resolver[Any]":
-        if not self._base_of(schema):
+        if not self._naming.base_of(schema):
             return resolver
         return resolver.in_subresource(self._specification.create_resource(schema))
 
@@ -92,22 +122,6 @@ class References:
             members = value.items() if isinstance(value, dict) else enumerate(value)
             unread += [(member, below(pointer, key)) for key, member in members if isinstance(member, dict | list)]
         return pointers
-
-    def _identifier(self, schema: Any) -> str:
-        present = [schema[key] for key in self._id_keywords if key in schema] if isinstance(schema, dict) else []
-        value = present[0] if present else None
-        return value if isinstance(value, str) and not (self.ref_hides_siblings and "$ref" in schema) else ""
-
-    def _base_of(self, schema: Any) -> str | None:
-        return self._identifier(schema).partition("#")[0] or None
-
-    def _anchors_in(self, specification: Specification[Any], schema: Any) -> Iterator[Any]:
-        resource = specification.create_resource(schema)
-        for name in (self._identifier(schema).partition("#")[2], schema.get("$anchor")):
-            if name and isinstance(name, str):
-                yield Anchor(name, resource)  # type: ignore[call-arg]
-        if isinstance(name := schema.get("$dynamicAnchor"), str):
-            yield DynamicAnchor(name, resource)  # type: ignore[call-arg]
 
 
 def _subschemas(schema: dict[str, Any]) -> Iterator[Any]:

@@ -49,7 +49,7 @@ def find_value_fault(schema_json: str, text: str) -> Fault | None:
     return Fault(start, end, pointer, keyword, found.message[:_LONGEST_MESSAGE], barred)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=96)
 def _validator(schema_json: str) -> Any:
     return Validator(Document(schema_json).root.schema)
 

@@ -92,7 +92,7 @@ class Numbers:
         return self._languages.both(language, multiples if wanted else self._languages.outside(multiples))
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
 def _inward(bound: Bound | None, direction: float) -> Bound | None:
     """An exclusive bound as the next double inside it, since 0.99999999999999999999 is 1.0 to its reader."""
     if bound is None or not bound.exclusive or not 1e-3 <= abs(bound.value) <= 1e15:
