@@ -53,6 +53,9 @@ class ConstrainedAnswer(OpenAnswer):
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
         self._restrict(logits)
         self._redraws.restrict(logits, self._text, self._ends, b"" if self.tokens else self._owed)
+        if self._job.markers and self._can_end() and not self.allows(int(logits.argmax())):
+            self._end()  # a model that wants to chat after a tool call is done; the best legal token starts another
+            return
         token = self._speller.token(self._matcher, logits)
         if token is None or token in self._ends:
             token = self._draw_warily(logits, draw)

@@ -46,7 +46,9 @@ def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, whites
 
     with _naming("tools"):
         more = [compose.repeated(call(format.join), 0, None)] if tools.parallel and format.join else []
-        calls = compose.sequence(call(format.first), *more, compose.text(format.tail))
+        # A line break after a call must not commit the model to another.
+        tail = compose.either(compose.text(format.tail), compose.text(format.tail + "\n"))
+        calls = compose.sequence(call(format.first), *more, tail if more else compose.text(format.tail))
         if tools.required:
             return calls
         if calling.after_prose:

@@ -50,6 +50,18 @@ def test_parallel_calls_unless_they_are_turned_off(server):
     assert ask(server, OURS.write(calls), parallel_tool_calls=False) == ("", [ODD])
 
 
+@pytest.mark.parametrize("chatter", ["\nDone.", " Done."])
+def test_a_model_that_would_chat_after_its_call_is_not_pushed_into_another(server, chatter):
+    def script(words, tokens, slot):
+        logits = Continues(f"<think>\nHm.\n</think>\n\n{OURS.write([LAMP])}{chatter}")(words, tokens, slot)
+        logits[words.end] = -20
+        return logits
+
+    server.backend.script = script
+    reply = server.chat(tools=TOOLS, tool_choice="required", max_tokens=200)
+    assert (len(reply["tool_calls"]), reply["finish_reason"]) == (1, "tool_calls")
+
+
 def test_a_named_tool_is_called_exactly_once_whatever_the_model_wants(server):
     choice = {"type": "function", "function": {"name": "count_all"}}
     assert ask(server, "No tools for me.", tool_choice=choice) == ("", [("count_all", "{}")])
