@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from app.engine.backend import ModelInfo
 from app.engine.drafts.costs import PassCosts
 from app.engine.engine import Engine
 from app.engine.events import Answer, Done, Failed, Thought
@@ -90,7 +91,7 @@ class ScriptedBackend:
 
     def __init__(self, words, script, *, context=4096, slots=8, chunk=64, template=CHATML, recurrent=False):
         self.vocabulary, self.script, self.slots, self.chunk, self.recurrent = words, script, slots, chunk, recurrent
-        self.info = words.describe(context=context, placement="scripted", chat_template=template)
+        self.info = ModelInfo.of(words, context=context, placement="scripted", chat_template=template)
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []

@@ -33,6 +33,15 @@ class ModelInfo:
     specials: frozenset[str]  # spellings that are tokens of their own
     ends: frozenset[str]  # those of them that end a turn
 
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
+        def spelling(token: int) -> str:
+            return vocabulary.pieces[token].decode(errors="replace") if token >= 0 else ""
+
+        bos, eos = spelling(vocabulary.bos), spelling(vocabulary.eos)
+        ends = frozenset(map(spelling, vocabulary.ends)) - {""}
+        return cls(context, placement, chat_template, bos, eos, frozenset(vocabulary.specials), ends)
+
 
 @dataclass(frozen=True)
 class Span:

@@ -8,7 +8,7 @@ import llama_cpp
 import numpy as np
 import psutil
 
-from app.engine.backend import Settings, Span
+from app.engine.backend import ModelInfo, Settings, Span
 from app.engine.drafts.costs import MEASURED, PassCosts
 from app.engine.drafts.widths import MOST_DRAFTED
 from app.engine.llama.devices import gpus
@@ -60,7 +60,8 @@ class LlamaBackend:
         self._row = ctypes.c_float * self.vocabulary.size
 
         template = llama_cpp.llama_model_chat_template(model, None)
-        self.info = self.vocabulary.describe(
+        self.info = ModelInfo.of(
+            self.vocabulary,
             context=context,
             placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),
             chat_template=template.decode(errors="replace") if template else None,

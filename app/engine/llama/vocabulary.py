@@ -8,7 +8,6 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
-from app.engine.backend import ModelInfo
 from app.engine.llama.library import load_model
 from app.engine.sampling import Tokens
 
@@ -57,14 +56,6 @@ class Vocabulary:
     @classmethod
     def of_file(cls, path: Path) -> "Vocabulary":
         return cls(load_model(path, vocabulary_only=True))
-
-    def describe(self, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
-        def spelling(token: int) -> str:
-            return self.pieces[token].decode(errors="replace") if token >= 0 else ""
-
-        ends = frozenset(map(spelling, self.ends)) - {""}
-        specials = frozenset(self.specials)
-        return ModelInfo(context, placement, chat_template, spelling(self.bos), spelling(self.eos), specials, ends)
 
     def specials_in(self, texts: Iterable[str]) -> set[int]:
         """The special tokens that these texts spell."""
