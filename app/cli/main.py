@@ -1,5 +1,6 @@
 """The `thinkstrict` command."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ for command in (serve, cluster, chat, ask, batch, grammar, pull, models, doctor)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
     try:
         cli(prog_name="thinkstrict")
     except (CommandError, ModelError) as error:

@@ -84,7 +84,7 @@ class Machine:
     def _build(self, regex: Regex, then: int) -> int:
         """Adds the places that read `regex` and lead on to `then`, and returns the first."""
         self._built += 1
-        self._skips += isinstance(regex, Repeat) and not regex.low
+        self._skips += _is_skipped(regex)
         if self._built > _MAX_PLACES or self._skips > _MAX_SKIPS:
             raise PatternError("its counted repeats are too large to write out; lower them, or use * or +")
         match regex:
@@ -210,6 +210,22 @@ def _ending_in(part: Regex) -> Automaton:
         return Machine(Series((part, END))).automaton()
     except TooLargeError:
         raise PatternError("a lookbehind is too intricate to generate; shorten it") from None
+
+
+def _is_skipped(regex: Regex) -> bool:
+    """Whether this part offers a way round itself. A long chain of such parts takes quadratic time."""
+    return (isinstance(regex, Repeat) and not regex.low) or (isinstance(regex, Choice) and _may_be_empty(regex))
+
+
+def _may_be_empty(regex: Regex) -> bool:
+    match regex:
+        case Series(parts):
+            return all(map(_may_be_empty, parts))
+        case Choice(parts):
+            return any(map(_may_be_empty, parts))
+        case Repeat(part, low):
+            return not low or _may_be_empty(part)
+    return isinstance(regex, Look)
 
 
 def _looks_ahead(regex: Regex) -> bool:

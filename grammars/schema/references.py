@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from jsonschema_specifications import REGISTRY as META_SCHEMAS  # type: ignore[import-untyped]
 from referencing import Anchor, Resource, Specification
@@ -39,7 +40,12 @@ class _Naming:
         return value if isinstance(value, str) and not (self.ref_hides_siblings and "$ref" in schema) else ""
 
     def base_of(self, schema: Any) -> str | None:
-        return self._identifier(schema).partition("#")[0] or None
+        base = self._identifier(schema).partition("#")[0]
+        try:
+            urlsplit(base)
+        except ValueError:  # no URI, so it can only be a label
+            return None
+        return base or None
 
     def anchors_in(self, specification: Specification[Any], schema: Any) -> Iterator[Any]:
         resource = specification.create_resource(schema)
