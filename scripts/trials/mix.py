@@ -80,8 +80,13 @@ class Mix:
         return Trial(rng.choice(faults), lambda _: False)
 
 
+def _exact(digits: str) -> float | Fraction:
+    """jsonschema knows that the float 3.0 is an integer, and not that the fraction is."""
+    return float(digits) if Fraction(digits).denominator == 1 else Fraction(digits)
+
+
 def _fits(schema: Any, text: str) -> bool:
     """Judged by jsonschema as it comes, which shares no code with the compiler. Floats would miss a multipleOf."""
-    schema, value = (json.loads(each, parse_float=Fraction) for each in (json.dumps(schema), text))
+    schema, value = (json.loads(each, parse_float=_exact) for each in (json.dumps(schema), text))
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
     return bool(kind(schema, registry=referencing.Registry()).is_valid(value))
