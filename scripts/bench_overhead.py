@@ -1,8 +1,9 @@
 """Measures what the server adds to a bare `llama_decode` loop, and what batching and the prefix cache save.
 
-    python -m scripts.bench_overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N]
+    python -m scripts.bench_overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N] [--together]
 
-Each figure is a ratio of wall times within one round, and the median and range over the rounds are printed.
+Rounds are short, so that a machine whose speed drifts slows both sides alike. Each figure is a ratio of wall times
+within one round, and the median and range over the rounds are printed.
 """
 
 import argparse
@@ -88,9 +89,10 @@ def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
-    parser.add_argument("--tokens", type=int, default=40, help="in each timed reply")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tokens", type=int, default=10, help="in each timed reply")
+    parser.add_argument("--rounds", type=int, default=24)
     parser.add_argument("--prefix", type=int, default=0, help="also time a second request with a prefix this long")
+    parser.add_argument("--together", action="store_true", help="also time four requests in turn and at once")
     options = parser.parse_args()
     model = fetch(load_catalog().resolve(options.model))
     backend = LlamaBackend(Settings(model, servers.CONTEXT))
@@ -103,8 +105,9 @@ def main() -> None:
             print(f"ms a token: bare {1000 * bare:.2f}, served {1000 * free:.2f}, under a schema {1000 * held:.2f}")
             ratios["time a token, served / bare loop"].append(free / bare)
             ratios["time a token, schema with no drafts / no constraint"].append(held / free)
-        ratios["four requests, in turn / at once"].append(four_seconds(server, 1) / four_seconds(server, 4))
-        for salt in range(options.rounds if options.prefix else 0):
+        if options.together:
+            ratios["four requests, in turn / at once"].append(four_seconds(server, 1) / four_seconds(server, 4))
+        for salt in range(3 if options.prefix else 0):
             ratios["time to first token, new prefix / cached"].append(
                 prefix_speedup(server, backend, options.prefix, salt)
             )

@@ -26,7 +26,7 @@ class OpenAnswer(ABC):
         self._ends = vocabulary.ends | ({vocabulary.specials.get(job.answer_close, vocabulary.end)})
         markers = frozenset(vocabulary.specials_in([job.markers]) - self._ends)
         banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markers
-        self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.int32)
+        self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unsent = ""
         self._logprobs: list[Logprob] = []

@@ -41,7 +41,7 @@ class ConstrainedAnswer(OpenAnswer):
         close = job.answer_close.encode()
         starts = (space + close[:size] for space in (b"", b" ", b"\n") for size in range(1, len(close) + 1))
         self._wrapper_starts = {token for start in starts for token in vocabulary.spell(start)[:1]}
-        self._closers: Tokens = np.fromiter(self._ends | self._wrapper_starts, dtype=np.int32)
+        self._closers: Tokens = np.fromiter(self._ends | self._wrapper_starts, dtype=np.intp)
         self._odd = vocabulary.ragged.copy()  # tokens on which the matcher's word is not the last
         self._odd[self._closers] = True
 

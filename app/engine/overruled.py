@@ -41,7 +41,7 @@ class Overrulings:
         weights = np.exp(logits - logits.max())
         total = float(weights.sum())
         in_string = _OUTSIDE_STRINGS.fullmatch(text) is None
-        for token in likeliest(logits, _WEIGHED):
+        for token in likeliest(logits, _WEIGHED).tolist():
             piece = _END if token in self._vocabulary.ends else self._vocabulary.pieces[token]
             if not matcher.allows(token) and (refused := _first_refused(matcher.clone(), piece, in_string)):
                 self._refusals.append(_Refusal(len(text), *refused, float(weights[token]) / total))

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from app.engine.job import Sampling
 
 Logits = NDArray[np.float32]
-Tokens = NDArray[np.int32]
+Tokens = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 #: Checking stops once all unchecked tokens together weigh less than this share of the legal ones.
@@ -18,6 +20,7 @@ NEGLIGIBLE = 1e-4
 _FIRST_WIDTH = 48
 _BLOCKS = 1024
 _GREEDY_BELOW = 1e-4
+_LOWEST = np.finfo(np.float32).min
 
 
 class Judge(Protocol):
@@ -58,23 +61,26 @@ def draw(logits: Logits, sampling: Sampling, luck: float, judge: Judge | None) -
     tokens = _legal(logits, sampling.top_k or len(logits), sampling.temperature, judge)
     if not len(tokens):
         return None
-    weights = np.exp((logits[tokens] - logits[tokens[0]]).astype(np.float64) / sampling.temperature)
-    totals = weights.cumsum()
-    kept = min(int(totals.searchsorted(sampling.top_p * totals[-1])) + 1, int((weights >= sampling.min_p).sum()))
-    return int(tokens[totals.searchsorted(luck * totals[kept - 1], side="right")])
+    # In plain Python: a pass leaves the processor's caches cold, and each kind of numpy call then costs 20 µs.
+    values = logits[tokens].tolist()
+    weights = [math.exp((value - values[0]) / sampling.temperature) for value in values]
+    totals = list(accumulate(weight for weight in weights if weight >= sampling.min_p))
+    last = min(bisect_left(totals, sampling.top_p * sum(weights)), len(totals) - 1)
+    return int(tokens[bisect_right(totals, luck * totals[last], hi=last)])
 
 
 def likeliest(logits: Logits, count: int) -> Tokens:
     """The indices of up to `count` finite logits, highest first."""
-    floor = np.finfo(np.float32).min
+    floor = _LOWEST
     if count <= _BLOCKS // 2 and len(logits) >= 2 * _BLOCKS:
         # The highest `count` are all at or above the count-th highest of the blocks' maxima: ten times quicker.
         maxima = logits[: len(logits) - len(logits) % _BLOCKS].reshape(-1, _BLOCKS).max(axis=0)
-        floor = max(floor, np.partition(maxima, -count)[-count])
+        maxima.sort()
+        floor = max(floor, maxima[-count])
     elif count < len(logits):
         floor = max(floor, np.partition(logits, -count)[-count])
-    found = np.flatnonzero(logits >= floor)
-    return found[np.argsort(-logits[found], kind="stable")[:count]].astype(np.int32)
+    (found,) = (logits >= floor).nonzero()
+    return found[(-logits[found]).argsort(kind="stable")[:count]]
 
 
 def _legal(logits: Logits, wanted: int, temperature: float, judge: Judge | None) -> Tokens:
@@ -90,7 +96,7 @@ def _legal(logits: Logits, wanted: int, temperature: float, judge: Judge | None)
 
     unchecked = logits > -np.inf
     unchecked[checked] = False
-    pool = np.flatnonzero(unchecked if judge is None else unchecked & judge.plausible()).astype(np.int32)
+    pool = np.flatnonzero(unchecked if judge is None else unchecked & judge.plausible())
     while len(pool) and len(legal) < wanted:
         rest = logits[pool]
         if len(legal):

@@ -16,6 +16,7 @@ from app.engine.sequence import Sequence
 from app.engine.turns import Turns
 
 _HEADROOM = 256  # a job starts when its prompt and this much of its reply fit
+_DRAFT_EVERY = 0.08  # seconds. Where a pass is quicker, looking for a draft at each would cost more than it saves
 _WORTH_WAITING = 32  # tokens of a prefix that another job is about to put in the cache
 
 log = logging.getLogger(__name__)
@@ -125,7 +126,7 @@ class Scheduler:
             if sequence.job.draft
         }
         width = sum(len(span.tokens) for span in plan.values())
-        if not chances or not self._backend.costs:
+        if not chances or not self._backend.costs or (width == 1 and not any(chances.values())):
             return None
         shares = share_out(chances, width, len(writing), self._backend.costs)
         drafted = dict(plan)
@@ -138,7 +139,7 @@ class Scheduler:
 
     def _draft(self, sequence: Sequence) -> None:
         if self._backend.costs and sequence.job.draft and not sequence.finished:
-            sequence.write_draft()
+            sequence.write_draft(rest=int(_DRAFT_EVERY / self._backend.costs.of(1)))
 
     def _apply(self, job_id: int, span: Span, rows: list[Logits]) -> None:
         self._cache.held[span.slot] += span.tokens

@@ -69,6 +69,8 @@ class Sequence:
         self._admitted = self._first_logits = 0.0
         self._passages = Passages(vocabulary)
         self._passes = self._drafted = self._kept = 0
+        self._barren = 0  # passes since one kept a drafted token
+        self._unchanged = 0  # tokens that `_passages` has as they still are
         self.draft: list[Guess] = []
         if self._thought is None:
             self._begin_answer([], None)
@@ -80,10 +82,15 @@ class Sequence:
         if not self._admitted:
             self._admitted, self.cached_tokens = time.perf_counter(), min(cached, self.prompt_tokens)
 
-    def write_draft(self) -> None:
-        """Guesses what follows `tokens`."""
-        self._passages.follow(self.tokens, self.fed)
+    def write_draft(self, rest: int) -> None:
+        """Guesses what follows `tokens`. Free text is left alone for `rest` steps after a step that kept nothing."""
         position = None if self._thought else self._answer.position()
+        self._unchanged = min(self._unchanged, self.fed)
+        if position is None and self._barren % (rest + 1):
+            self.draft = []
+            return
+        self._passages.follow(self.tokens, self._unchanged)
+        self._unchanged = len(self.tokens)
         left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens
         self.draft = write_draft(self._passages, position, self._vocabulary)[: max(0, left - self._answer.length - 1)]
 
@@ -94,6 +101,7 @@ class Sequence:
         """
         self._first_logits = self._first_logits or time.perf_counter()
         self._passes += 1
+        self._barren += 1
         sent = min(len(rows) - 1, len(self.draft))  # any more was padding
         self._drafted += sent
         for place, logits in enumerate(rows[: sent + 1]):
@@ -108,6 +116,7 @@ class Sequence:
                 return
             self.fed += 1
             self._kept += 1
+            self._barren = 0
 
     def _advance(self, logits: Logits) -> None:
         if self._thought:

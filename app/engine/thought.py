@@ -34,7 +34,7 @@ class OpenThought:
         self._space = ""  # held back, since whitespace at either end is not part of the thought
         self._begun = bool(thinking.prefill)
         banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - vocabulary.ends - {self.close}
-        self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.int32)
+        self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
         self.opening, self._owed = heal(vocabulary, thinking.prefill)
         self.tokens: list[int] = []
         self._bridge = vocabulary.encode_markup(thinking.bridge)

@@ -14,18 +14,16 @@ from typing import Any, BinaryIO
 import psutil
 
 from app.engine.backend import Settings
-from app.engine.events import Answer, Event, Failed, Thought
+from app.engine.events import Failed
 from app.engine.llama.devices import gpus
 from app.engine.llama.library import LlamaError
 from app.engine.llama.model import LlamaBackend
-from app.engine.messages import HEADER, Alive, AnswerNow, Cancel, NotStarted, Order, Report, Retiring, Submit, pack
+from app.engine.messages import HEADER, Alive, AnswerNow, Cancel, NotStarted, Order, Retiring, Submit
+from app.engine.reporter import Reporter
 from app.engine.scheduler import Scheduler
 from app.engine.turns import ALLOWANCE, TICK
 from app.engine.warden import Warden
 
-# Waking the server takes a core from the model, so a fast model's text is sent a few tokens at a time.
-_TEXT_EVERY = 0.04
-_PROGRESS_EVERY = 1.0
 _ORDERS_FOR = 0.05  # seconds between two steps
 _PR_SET_PDEATHSIG = 1
 _TOO_COSTLY = Failed(
@@ -33,36 +31,6 @@ _TOO_COSTLY = Failed(
     f"the constraint is too costly: loading, matching or validating it passed the limit of {ALLOWANCE:g} seconds; "
     "rewrite it so that a text can be read in fewer ways, or make it or the prefill smaller",
 )
-
-
-class Reporter:
-    def __init__(self, pipe: BinaryIO) -> None:
-        self._pipe = pipe
-        self._writing = threading.Lock()
-        self._events: list[tuple[int, Event]] = []
-        self._running: list[int] = []
-        self._sent = 0.0
-        self._urgent = False
-
-    def send(self, message: object) -> None:
-        with self._writing:
-            self._pipe.write(pack(message))
-            self._pipe.flush()
-
-    def add(self, job_id: int, event: Event) -> None:
-        self._events.append((job_id, event))
-        self._urgent = self._urgent or not isinstance(event, Thought | Answer)
-
-    def report(self, running: list[int]) -> None:
-        now = time.monotonic()
-        if (
-            self._urgent
-            or running != self._running
-            or now - self._sent > (_TEXT_EVERY if self._events else _PROGRESS_EVERY)
-        ):
-            self.send(Report(self._events, running))
-            self._events, self._running, self._urgent = [], running, False
-            self._sent = now
 
 
 class Loop:

@@ -107,11 +107,14 @@ def test_a_named_tool_is_called_when_the_question_does_not_need_it(smollm3):
 
 def test_a_tool_is_called_and_its_result_is_used(smollm3):
     messages = [user("How many lanterns are in stock?")]
-    first = smollm3.chat(messages, tools=TOOLS, reasoning_budget_tokens=64, seed=1)
+    first = smollm3.chat(messages, tools=TOOLS, reasoning_budget_tokens=64, temperature=0)
     [call] = first["tool_calls"]
     assert "lantern" in json.loads(call["function"]["arguments"])["item"]
     messages += [first["message"], {"role": "tool", "tool_call_id": call["id"], "content": "412"}]
-    assert "412" in smollm3.chat(messages, tools=TOOLS, reasoning_budget_tokens=32, max_tokens=80, seed=1)["content"]
+    assert (
+        "412"
+        in smollm3.chat(messages, tools=TOOLS, reasoning_budget_tokens=32, max_tokens=80, temperature=0)["content"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ class LlamaBackend:
         self._memory = llama_cpp.llama_get_memory(handle)
         self._batch = llama_cpp.llama_batch_init(self._width, 0, 1)
         self._row = ctypes.c_float * self.vocabulary.size
+        self._views: dict[int, Logits] = {}  # of llama.cpp's own buffer, by address
 
         template = llama_cpp.llama_model_chat_template(model, None)
         self.info = ModelInfo.of(
@@ -110,8 +111,10 @@ class LlamaBackend:
         return self.truncate(target, length)
 
     def _logits(self, row: int) -> Logits:
-        first = llama_cpp.llama_get_logits_ith(self.handle, row)
-        return np.asarray(self._row.from_address(ctypes.addressof(first.contents)), dtype=np.float32)
+        address = ctypes.addressof(llama_cpp.llama_get_logits_ith(self.handle, row).contents)
+        if address not in self._views:
+            self._views[address] = np.asarray(self._row.from_address(address), dtype=np.float32)
+        return self._views[address]
 
     def _time(self, width: int) -> float:
         """The quickest of up to three passes, or one where a pass is slow."""
