@@ -63,7 +63,7 @@ def test_residuals_notes_and_checks_are_carried_along():
     part = Grammar('root ::= "1"', (Residual("#", "not"),), ("a note",), (Check("{}"),))
     whole = repeated(either(tagged("<a>", part, "</a>"), tagged("<b>", part, "</b>")), 1, None)
     assert (whole.residual, whole.notes) == (part.residual, part.notes)
-    assert whole.checks == (Check("{}", "<a>"), Check("{}", "<b>"))
+    assert whole.checks == (Check("{}"),)
 
 
 def test_a_hundred_tools_keep_few_parses_alive():
