@@ -22,7 +22,7 @@ def unicode_property(name: str) -> Chars | None:
         return None
     try:
         run = regex.compile(rf"\p{{{name}}}+")
-    except regex.error:
+    except (regex.error, ArithmeticError):  # it reads a name such as "inf" as a number
         return None
     return both(EVERY, tuple((found.start(), found.end() - 1) for found in run.finditer(_every_code_point())))
 

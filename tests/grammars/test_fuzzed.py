@@ -22,4 +22,4 @@ def test_a_pattern_may_come_back_to_its_start(pattern, good, bad):
 
 def test_thousands_of_lookaheads_at_one_spot_are_refused():
     with pytest.raises(GrammarError, match="lookaheads combine in too many ways"):
-        compile_schema({"required": ["a"], "patternProperties": {"((?=é|$){2}){1,2500}": {"type": "integer"}}})
+        compile_schema({"required": ["a"], "patternProperties": {"((?=é){2}){1,2500}": {"type": "integer"}}})
