@@ -66,7 +66,7 @@ def test_budget_cut_leaks_thought(body, words, stream):
 
 
 def test_gbnf_binds_the_thought(body, small):
-    reply = small.chat(**body)
+    reply = small.chat(**body, temperature=0)
     assert reply["content"] in ("floats", "sinks")
     assert reply["reasoning_content"] not in ("", "floats", "sinks")
 
