@@ -14,6 +14,7 @@ from pathlib import Path
 from scripts.bootstrap.steps import SetupError
 
 SETTINGS = ("THINKSTRICT_BACKEND", "CMAKE_ARGS")
+KERNELS = Path(__file__).with_name("kernels.cmake")
 
 _FLAGS = {"cuda": ("-DGGML_CUDA=ON",), "metal": ("-DGGML_METAL=ON",), "cpu": ("-DGGML_METAL=OFF",)}
 _NO_IMAGES = "-DLLAVA_BUILD=OFF"
@@ -41,7 +42,7 @@ def choose(machine: Machine, version: str, env: Mapping[str, str]) -> Build:
     backend, reason = _backend(machine, env.get("THINKSTRICT_BACKEND", "").lower())
     flags = (*_FLAGS[backend], _NO_IMAGES, *shlex.split(env.get("CMAKE_ARGS", "")))
     # llama.cpp compiles for the very processor and GPUs that it finds, so a wheel suits no others.
-    target = [machine.system, machine.architecture, machine.cpu]
+    target = [machine.system, machine.architecture, machine.cpu, KERNELS.read_text("utf-8")]
     if backend == "cuda":
         flags = (f"-DCMAKE_CUDA_COMPILER={machine.nvcc}", *flags)
         target += [machine.gpus, machine.toolkit]
@@ -77,7 +78,7 @@ def glance() -> list[object]:
     """What would change the choice, as far as it shows without waking a GPU, which can take seconds."""
     driver = [shutil.which("nvidia-smi"), Path("/dev/nvidiactl").exists()]
     toolkit = _nvcc() and str(Path(_nvcc()).resolve()) if driver[0] else ""
-    return [_cpu(), toolkit, *driver, *(os.environ.get(name, "") for name in SETTINGS)]
+    return [_cpu(), KERNELS.read_text("utf-8"), toolkit, *driver, *(os.environ.get(name, "") for name in SETTINGS)]
 
 
 def _nvcc() -> str:

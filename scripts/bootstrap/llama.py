@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 from scripts.bootstrap import steps
-from scripts.bootstrap.backend import Build
+from scripts.bootstrap.backend import KERNELS, Build
 from scripts.bootstrap.project import LLAMA, cache
 from scripts.bootstrap.venv import CHECK_NETWORK, Venv
 
@@ -60,9 +60,10 @@ def _compile(venv: Venv, version: str, build: Build, work: Path) -> Path:
     # Each build has its own source, since it leaves its libraries there. Kept objects let it resume.
     unpack(venv, version, work / "source")
     _install_build_tools(venv)
-    shutil.copy2(Path(__file__).with_name("unused.cmake"), work)
+    hooks = {"CMAKE_PROJECT_INCLUDE": Path(__file__).with_name("unused.cmake"), "CMAKE_PROJECT_ggml_INCLUDE": KERNELS}
     options = ["--verbose", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", str(work)]
-    settings = [f"build-dir={work / 'objects'}", f"cmake.define.CMAKE_PROJECT_INCLUDE={work / 'unused.cmake'}"]
+    settings = [f"build-dir={work / 'objects'}"]
+    settings += [f"cmake.define.{name}={shutil.copy2(file, work)}" for name, file in hooks.items()]
     other_backend = "" if build.backend == "cpu" else ", or set THINKSTRICT_BACKEND=cpu"
     steps.run(
         f"compiling llama.cpp for {build.backend.upper()}, as {build.reason}. This takes minutes, once",
