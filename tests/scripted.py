@@ -121,7 +121,8 @@ class ScriptedBackend:
             cells += [(next(self.ids), token) for token in span.tokens]
             tokens = [token for _, token in cells]
             ends = range(len(tokens) - span.outputs + 1, len(tokens) + 1)
-            rows.append([self.script(self.vocabulary, tokens[:end], span.slot) for end in ends])
+            every = [self.script(self.vocabulary, tokens[:end], span.slot) for end in ends]
+            rows.append([None if place in span.unread else row for place, row in enumerate(every)])
         return rows
 
     def truncate(self, slot, length):

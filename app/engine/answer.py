@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from app.engine.drafts.guesses import Guess
 from app.engine.events import Answer, Logprob
 from app.engine.job import Job
 from app.engine.llama.matcher import Matcher
@@ -49,6 +50,14 @@ class OpenAnswer(ABC):
     @abstractmethod
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
         """Chooses the next token. The answer may end instead, or take tokens back."""
+
+    def advance_unasked(self) -> bool:
+        """Writes the next token if no logits could change it, or anything that is said of it."""
+        return False
+
+    def settled_in(self, draft: list[Guess]) -> list[int]:
+        """The places in a draft at which `advance_unasked` is likely to succeed. At the first it must be sure to."""
+        return []
 
     def position(self) -> Matcher | None:
         """A copy of the place in the grammar, to try a draft on."""

@@ -51,6 +51,7 @@ class Span:
     position: int
     tokens: list[int]
     outputs: int
+    unread: frozenset[int] = frozenset()  # of those rows, the ones that a backend may save itself, and give as None
 
 
 class Backend(Protocol):
@@ -60,7 +61,7 @@ class Backend(Protocol):
     chunk: int  # how many tokens a pass that feeds a prompt takes
     costs: PassCosts | None  # None where a draft could not be taken back
 
-    def run(self, spans: list[Span]) -> list[list[Logits]] | None:
+    def run(self, spans: list[Span]) -> list[list[Logits | None]] | None:
         """One pass: rows of logits for each span, or None, with nothing changed, if the cache has no room."""
 
     def truncate(self, slot: int, length: int) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from app.engine.answer import Draw, OpenAnswer
+from app.engine.drafts.guesses import Guess
 from app.engine.events import Answer, JobError, Logprob
 from app.engine.job import Job
 from app.engine.keys import OpenKeys
@@ -56,12 +57,13 @@ class ConstrainedAnswer(OpenAnswer):
         if self._job.markers and self._can_end() and not self.allows(int(logits.argmax())):
             self._end()  # a model that wants to chat after a tool call is done; the best legal token starts another
             return
-        token = self._speller.token(self._matcher, logits)
-        if token is None or token in self._ends:
+        token = self._speller.token(self._matcher)
+        watch = None if token is not None and self._keys and self._keys.at_key else self._overrulings
+        if token is None or token in self._ends or logits[token] == -np.inf:
             token = self._draw_warily(logits, draw)
-        if self._overrulings and token != (wanted := int(logits.argmax())) and not self.allows(wanted):
+        if watch and token != (wanted := int(logits.argmax())) and not self.allows(wanted):
             passed = len(self._text) - (0 if self.tokens else len(self._owed))
-            self._overrulings.note(logits, self._matcher, bytes(self._text[:passed]))
+            watch.note(logits, self._matcher, bytes(self._text[:passed]))
         if token is None:
             self._cut(self._redraws.after_dead_end(bytes(self._text)))
         elif token in self._ends or not self._matcher.accept(token):
@@ -71,6 +73,25 @@ class ConstrainedAnswer(OpenAnswer):
             if report:
                 self._logprobs.append(report(token))
             self._end_if_whole()
+
+    def advance_unasked(self) -> bool:
+        token = self._settled_token()
+        if token is None:
+            return False
+        self._matcher.accept(token)
+        self._append(token)
+        self._end_if_whole()
+        return True
+
+    def settled_in(self, draft: list[Guess]) -> list[int]:
+        if not self._keys or not self._is_plain():
+            return []
+        keys, places = self._keys.copy(), []
+        for place, guess in enumerate(draft):
+            if keys.at_key and guess.amid_forced and (place or self._settled_token() is not None):
+                places.append(place)
+            keys.read(self._vocabulary.pieces[guess.token])
+        return places
 
     def collect(self, *, last: bool) -> Answer | None:
         if last:
@@ -98,6 +119,17 @@ class ConstrainedAnswer(OpenAnswer):
         mask = first.take(self._vocabulary.first_bytes)
         mask[self._closers] = True
         return mask
+
+    def _settled_token(self) -> int | None:
+        token = self._speller.token(self._matcher) if self._keys and self._keys.at_key and self._is_plain() else None
+        if token is None or token in self._ends or token in self._banned or not self._matcher.allows(token):
+            return None
+        return token
+
+    def _is_plain(self) -> bool:
+        """Whether a forced key is all that there is to the next steps."""
+        healing = self._owed and not self.tokens
+        return self._job.logprobs is None and not (self._job.markers or healing or self._redraws.active)
 
     def _review(self, token: int, verdict: bool) -> bool:
         if token in self._ends or (token in self._wrapper_starts and not verdict):

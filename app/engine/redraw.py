@@ -26,6 +26,10 @@ class Redraws:
         self._faults: list[Fault] = []
         self._dead_ends = 0
 
+    @property
+    def active(self) -> bool:
+        return bool(self._barred)
+
     def restrict(self, logits: Logits, text: bytearray, ends: Set[int], owed: bytes) -> None:
         for barred in self._barred:
             if barred.startswith(text):

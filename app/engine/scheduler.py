@@ -121,7 +121,7 @@ class Scheduler:
     def _with_drafts(self, plan: dict[int, Span]) -> dict[int, Span] | None:
         writing = {job_id: self._sequences[job_id] for job_id, span in plan.items() if span.outputs}
         chances = {
-            job_id: [self._odds.of(guess.kind) for guess in sequence.draft]
+            job_id: [self._odds.of(guess.kind) for guess in sequence.drafter.guesses]
             for job_id, sequence in writing.items()
             if sequence.job.draft
         }
@@ -132,16 +132,17 @@ class Scheduler:
         drafted = dict(plan)
         for job_id, count in shares.items():
             span = plan[job_id]
-            tokens = [guess.token for guess in writing[job_id].draft[:count]]
-            tokens += span.tokens[-1:] * (count - len(tokens))
-            drafted[job_id] = Span(span.slot, span.position, span.tokens + tokens, outputs=1 + count)
+            guesses = writing[job_id].drafter.guesses[:count]
+            tokens = [guess.token for guess in guesses] + span.tokens[-1:] * (count - len(guesses))
+            unread = frozenset([*writing[job_id].settled, *range(len(guesses) + 1, count + 1)])
+            drafted[job_id] = Span(span.slot, span.position, span.tokens + tokens, 1 + count, unread)
         return drafted if shares else None
 
     def _draft(self, sequence: Sequence) -> None:
         if self._backend.costs and sequence.job.draft and not sequence.finished:
             sequence.write_draft(rest=int(_DRAFT_EVERY / self._backend.costs.of(1)))
 
-    def _apply(self, job_id: int, span: Span, rows: list[Logits]) -> None:
+    def _apply(self, job_id: int, span: Span, rows: list[Logits | None]) -> None:
         self._cache.held[span.slot] += span.tokens
         with self._attending(job_id):
             sequence = self._sequences[job_id]

@@ -6,9 +6,8 @@ from typing import Literal
 
 from app.engine.answer import FreeAnswer, OpenAnswer
 from app.engine.constrained import ConstrainedAnswer
-from app.engine.drafts.guesses import Guess, write_draft
+from app.engine.drafts.drafter import Drafter
 from app.engine.drafts.odds import Odds
-from app.engine.drafts.passages import Passages
 from app.engine.events import Done, Event, JobError, Thought, ThoughtEnd, Usage
 from app.engine.job import Job, Segment
 from app.engine.llama.vocabulary import Vocabulary
@@ -67,11 +66,8 @@ class Sequence:
         self._thought_ended_by: ThoughtEnd | None = None
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
-        self._passages = Passages(vocabulary)
-        self._passes = self._drafted = self._kept = 0
-        self._barren = 0  # passes since one kept a drafted token
-        self._unchanged = 0  # tokens that `_passages` has as they still are
-        self.draft: list[Guess] = []
+        self.drafter = Drafter(vocabulary)
+        self.settled: list[int] = []  # the places in the draft that will be written without a look at the logits
         if self._thought is None:
             self._begin_answer([], None)
         elif self._thought_limit == 0:
@@ -83,40 +79,33 @@ class Sequence:
             self._admitted, self.cached_tokens = time.perf_counter(), min(cached, self.prompt_tokens)
 
     def write_draft(self, rest: int) -> None:
-        """Guesses what follows `tokens`. Free text is left alone for `rest` steps after a step that kept nothing."""
         position = None if self._thought else self._answer.position()
-        self._unchanged = min(self._unchanged, self.fed)
-        if position is None and self._barren % (rest + 1):
-            self.draft = []
-            return
-        self._passages.follow(self.tokens, self._unchanged)
-        self._unchanged = len(self.tokens)
-        left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens
-        self.draft = write_draft(self._passages, position, self._vocabulary)[: max(0, left - self._answer.length - 1)]
+        left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens - self._answer.length
+        self.drafter.write(self.tokens, self.fed, position, most=left - 1, rest=rest)
+        self.settled = self._answer.settled_in(self.drafter.guesses) if position else []
 
-    def verify(self, rows: list[Logits], odds: Odds) -> None:
+    def verify(self, rows: list[Logits | None], odds: Odds) -> None:
         """Takes the logits after `tokens` and after each drafted token, for as long as the draft was right.
 
         Each token is drawn just as it would be with no draft, so a draft changes no reply.
         """
         self._first_logits = self._first_logits or time.perf_counter()
-        self._passes += 1
-        self._barren += 1
-        sent = min(len(rows) - 1, len(self.draft))  # any more was padding
-        self._drafted += sent
+        sent = self.drafter.ran(len(rows) - 1)
         for place, logits in enumerate(rows[: sent + 1]):
             length = len(self.tokens)
-            self._advance(logits)
-            if place == len(self.draft):
+            if logits is not None:
+                self._advance(logits)
+            elif self._answer.advance_unasked():
+                self.tokens.append(self._answer.tokens[-1])
+                self._report()
+            else:  # the model has a say after all, so the last token is run again
+                self.fed -= 1
                 return
             # The first token that was not sent is judged too, so a kind that is never sent can still prove itself.
-            right = self.tokens[length : length + 1] == [self.draft[place].token]
-            odds.learn(self.draft[place].kind, kept=right)
-            if not right or place == sent or self.finished or len(self.tokens) > length + 1:
+            if not self.drafter.was_right(place, self.tokens[length:], odds) or place == sent or self.finished:
                 return
             self.fed += 1
-            self._kept += 1
-            self._barren = 0
+            self.drafter.keep()
 
     def _advance(self, logits: Logits) -> None:
         if self._thought:
@@ -176,7 +165,7 @@ class Sequence:
             now = time.perf_counter()
             first = self._first_logits or now
             seconds = (first - (self._admitted or now), now - first)
-            drafts = (self._passes, self._drafted, self._kept)
+            drafts = (self.drafter.passes, self.drafter.sent, self.drafter.kept)
             usage = Usage(
                 self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length, *seconds, *drafts
             )

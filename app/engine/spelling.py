@@ -4,11 +4,8 @@ Left to itself, a model that wanted another key writes this one in whatever crum
 The text is the same, but it costs more passes, and the model then reads tokens that it was never trained on.
 """
 
-import numpy as np
-
 from app.engine.llama.matcher import Matcher
 from app.engine.llama.vocabulary import Vocabulary
-from app.engine.sampling import Logits
 
 _LOOK_AHEAD = 48  # bytes, which is more than a token has
 _MOST_CHECKED = 256
@@ -20,7 +17,7 @@ class Speller:
         self._known = b""  # the start of the forced text at the matcher's place
         self._whole = False  # a choice follows it
 
-    def token(self, matcher: Matcher, logits: Logits) -> int | None:
+    def token(self, matcher: Matcher) -> int | None:
         """The next token, or None where the model has a choice, if only of a token that runs on past the text."""
         vocabulary = self._vocabulary
         forced = self._forced(matcher)
@@ -30,7 +27,7 @@ class Speller:
         if len(longer) > _MOST_CHECKED or any(vocabulary.pieces[t] != forced for t in longer[matcher.allowed(longer)]):
             return None
         for token in vocabulary.encode_markup(forced.decode(errors="ignore"))[:1]:
-            if forced.startswith(vocabulary.pieces[token]) and logits[token] > -np.inf:
+            if forced.startswith(vocabulary.pieces[token]):
                 return token
         return None
 

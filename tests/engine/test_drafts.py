@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.engine.constrained import ConstrainedAnswer
 from app.engine.drafts.costs import PassCosts
 from app.engine.drafts.guesses import Kind
 from app.engine.drafts.odds import Odds
@@ -46,7 +47,8 @@ def wavers(words, tokens, slot):
 def said(outcome):
     end = outcome.end
     logprobs = [each for event in outcome.events for each in getattr(event, "logprobs", ())]
-    return outcome.thought, outcome.answer, logprobs, end.finish_reason, end.thought_ended_by, end.usage.answer_tokens
+    ending = end.finish_reason, end.thought_ended_by, end.usage.answer_tokens, end.overruled, end.notes
+    return outcome.thought, outcome.answer, logprobs, ending
 
 
 @pytest.mark.parametrize("grammar", [PERSON, None])
@@ -66,7 +68,8 @@ def test_drafts_change_no_reply(sampling, grammar):
             thinking=replace(THINK, budget=budget),
             grammar=grammar,
             sampling=replace(sampling, seed=budget),
-            logprobs=0,
+            json=grammar is not None,
+            logprobs=0 if budget % 2 else None,
             max_tokens=120,
         )
         for budget in (0, 9, 19, 40)
@@ -96,6 +99,27 @@ def test_keys_and_copied_values_take_a_fraction_of_the_passes():
     assert outcome.answer == answer
     assert usage.passes == len(backend.passes) < usage.answer_tokens / 2
     assert usage.answer_tokens == usage.passes + usage.kept_tokens
+
+
+def test_no_logits_are_asked_for_inside_a_forced_key():
+    answer = ANSWER.replace('"abc"]', '"abd"]')
+    runs = {}
+    for logprobs in (None, 0):  # which need every row
+        backend = ScriptedBackend(WORDS, Continues(answer)).drafting()
+        [outcome] = Bench(backend).run(job(PROMPT, grammar=PERSON, json=True, logprobs=logprobs))
+        assert outcome.answer == answer
+        rows = sum(len(set(range(span.outputs)) - span.unread) for [span] in backend.passes)
+        runs[logprobs] = rows, len(backend.passes)
+    assert runs[None][0] <= runs[0][0] - len("is_retired")
+    assert runs[None][1] == runs[0][1]
+
+
+def test_a_row_that_was_wrongly_spared_is_run_again(monkeypatch):
+    jobs = [job(PROMPT, grammar=PERSON, json=True, sampling=Sampling(seed=seed)) for seed in range(3)]
+    plain = Bench(ScriptedBackend(WORDS, wavers)).run(*jobs)
+    monkeypatch.setattr(ConstrainedAnswer, "settled_in", lambda _, draft: list(range(1, len(draft))))
+    drafted = Bench(ScriptedBackend(WORDS, wavers).drafting(FREE_PASSES)).run(*jobs)
+    assert list(map(said, drafted)) == list(map(said, plain))
 
 
 def test_a_request_can_turn_drafts_off():

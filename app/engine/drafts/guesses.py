@@ -27,6 +27,7 @@ class Kind(NamedTuple):
 class Guess(NamedTuple):
     token: int
     kind: Kind
+    amid_forced: bool  # the grammar forces it, and what follows it
 
 
 def write_draft(passages: Passages, position: Matcher | None, vocabulary: Vocabulary) -> list[Guess]:
@@ -45,9 +46,9 @@ def write_draft(passages: Passages, position: Matcher | None, vocabulary: Vocabu
         certain = Kind("forced" if end < len(text) else "forced end")
         kind = next((kind for kind in kinds[start:end] if kind), certain)
         before = text[start - 1 : start] if start else bytes(passages.text[-1:])
-        guesses.append(
-            Guess(token, kind._replace(shape=_shape(before, piece)) if kind.source.startswith("copy") else kind)
-        )
+        if kind.source.startswith("copy"):
+            kind = kind._replace(shape=_shape(before, piece))
+        guesses.append(Guess(token, kind, end < len(text) and not any(kinds[start : end + 1])))
         start = end
     return guesses
 

@@ -2,14 +2,14 @@
 
 import ctypes
 
-from app.engine.llama.library import _start
+from app.engine.llama.library import start
 
 _GPU_KINDS = (1, 2)  # ggml_backend_dev_type: with memory of its own, and integrated
 
 
 def gpus() -> list[str]:
     """Such as "NVIDIA H100 (CUDA0)". Empty for a CPU build, and for a GPU build that finds no GPU."""
-    _start()
+    start()
     from llama_cpp import llama_cpp  # only now, since library.py sets the environment that it loads in
 
     # The bindings leave out ggml's device list. Its symbols are reached through the library that links them.

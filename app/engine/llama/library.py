@@ -25,7 +25,7 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
 
 
 @functools.cache
-def _start() -> None:
+def start() -> None:
     llama_cpp.llama_log_set(_keep_errors, ctypes.c_void_p())
     llama_cpp.llama_backend_init()
 
@@ -38,7 +38,7 @@ def logged_cause() -> str:
 
 
 def load_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> llama_cpp.llama_model_p:
-    _start()
+    start()
     params = llama_cpp.llama_model_default_params()
     params.n_gpu_layers = gpu_layers
     params.vocab_only = vocabulary_only

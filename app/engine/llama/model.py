@@ -36,6 +36,7 @@ class LlamaBackend:
         devices = gpus() if settings.gpu_layers else []
         threads = settings.threads or default_threads()
         self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
+        self._spares_rows = not devices  # on a GPU a row is all but free, and a graph of a new shape is not
         # Spare slots keep idle prefixes. They are free, except where each holds a recurrent state.
         self.slots = settings.parallel if self._recurrent else min(2 * settings.parallel, _MAX_SLOTS)
         self._width = self.chunk + settings.parallel + MOST_DRAFTED
@@ -72,19 +73,20 @@ class LlamaBackend:
         if not self._recurrent:
             self.costs = PassCosts({width: self._time(width) for width in MEASURED})
 
-    def run(self, spans: list[Span]) -> list[list[Logits]] | None:
+    def run(self, spans: list[Span]) -> list[list[Logits | None]] | None:
         batch = self._batch
         index = 0
         outputs = []
         for span in spans:
             quiet = len(span.tokens) - span.outputs
-            outputs.append(range(index + quiet, index + len(span.tokens)))
+            unread = span.unread if self._spares_rows else ()
+            outputs.append([None if row in unread else index + quiet + row for row in range(span.outputs)])
             for offset, token in enumerate(span.tokens):
                 batch.token[index] = token
                 batch.pos[index] = span.position + offset
                 batch.n_seq_id[index] = 1
                 batch.seq_id[index][0] = span.slot
-                batch.logits[index] = offset >= quiet
+                batch.logits[index] = offset >= quiet and offset - quiet not in unread
                 index += 1
         batch.n_tokens = index
         began = time.perf_counter()
@@ -93,7 +95,7 @@ class LlamaBackend:
             return None
         if status:
             raise LlamaError(f"llama.cpp failed on a batch ({logged_cause()})")
-        logits = [[self._logits(row) for row in rows] for rows in outputs]
+        logits = [[None if row is None else self._logits(row) for row in rows] for rows in outputs]
         if self.costs and sum(map(len, outputs)) == index:  # no prompt, whose tokens skip the output layer
             self.costs.observe(index, time.perf_counter() - began)
         return logits
