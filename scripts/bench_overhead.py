@@ -22,9 +22,8 @@ from app.engine.llama.model import LlamaBackend
 from app.models.catalog import load_catalog
 from app.models.store import fetch
 from grammars import compile_schema, find_fault
-from scripts.speed import servers
-from scripts.speed.jobs import INTEGER, TEXT, YES_NO, one_of, record
-from scripts.speed.servers import Server
+from scripts.measuring.client import CONTEXT, Server, ours, running
+from scripts.measuring.shorthand import INTEGER, TEXT, YES_NO, one_of, record
 
 STORY = "Write a very long story about a lighthouse."
 PEOPLE = "List 200 invented people as JSON."
@@ -60,19 +59,19 @@ def _array(tokens: list[int]) -> Any:
 def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, int]:
     """For a token, at the client, with the usual sampling and the prompt in the cache; and the prompt's length."""
     fields |= {"think": False, "temperature": 0.6, "seed": 1}
-    server.chat(prompt, max_tokens=1, **fields)
-    seconds, reply = server.chat(prompt, max_tokens=count, **fields)
+    server.timed(prompt, max_tokens=1, **fields)
+    seconds, reply = server.timed(prompt, max_tokens=count, **fields)
     return seconds / reply["timings"]["predicted_n"], reply["timings"]["cache_n"]
 
 
 def four_seconds(server: Server, at_once: int) -> float:
     def ask(prompt: str) -> None:
-        _, reply = server.chat(prompt, json_schema=FOUR[prompt], reasoning_budget_tokens=16)
+        _, reply = server.timed(prompt, json_schema=FOUR[prompt], reasoning_budget_tokens=16)
         if fault := find_fault(compile_schema(FOUR[prompt]), reply["content"]):
             raise SystemExit(f"an invalid answer: {json.dumps(reply['content'])}: {fault.message}")
 
     for prompt in FOUR:
-        server.chat(prompt, max_tokens=1)
+        server.timed(prompt, max_tokens=1)
     began = time.perf_counter()
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(ask, FOUR))
@@ -82,7 +81,9 @@ def four_seconds(server: Server, at_once: int) -> float:
 def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int) -> float:
     sentence = f"Crate {salt} holds rope, nails and lamp oil. "
     prefix = sentence * -(-length // len(backend.vocabulary.encode_text(sentence.strip())))
-    first, second = (server.chat(prefix + question, think=False, max_tokens=1)[0] for question in ("Why?", "How many?"))
+    first, second = (
+        server.timed(prefix + question, think=False, max_tokens=1)[0] for question in ("Why?", "How many?")
+    )
     return first / second
 
 
@@ -95,9 +96,9 @@ def main() -> None:
     parser.add_argument("--together", action="store_true", help="also time four requests in turn and at once")
     options = parser.parse_args()
     model = fetch(load_catalog().resolve(options.model))
-    backend = LlamaBackend(Settings(model, servers.CONTEXT))
+    backend = LlamaBackend(Settings(model, CONTEXT))
     ratios = defaultdict(list)
-    with servers.running(servers.ours(model, 4)) as server:
+    with running(ours(model, 4)) as server:
         for _ in range(options.rounds):
             held, _ = served_seconds(server, PEOPLE, options.tokens, json_schema=ENDLESS, draft=False)
             free, context = served_seconds(server, STORY, options.tokens)

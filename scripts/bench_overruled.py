@@ -9,10 +9,8 @@ one that can.
 import argparse
 from concurrent.futures import ThreadPoolExecutor
 
-from app.models.catalog import load_catalog
-from app.models.store import fetch
-from scripts.speed import servers
-from scripts.speed.jobs import INTEGER, NUMBER, TEXT, Schema, one_of, record, several
+from scripts.measuring.client import Json, ours, running
+from scripts.measuring.shorthand import INTEGER, NUMBER, TEXT, Schema, one_of, record, several
 
 #: A text, the key to extract, a schema that distorts its value, and one that does not.
 CASES: list[tuple[str, str, Schema, Schema]] = [
@@ -40,14 +38,12 @@ def main() -> None:
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--hide-schema", action="store_true", help="send schema_in_prompt: false")
     options = parser.parse_args()
-    with servers.running(servers.ours(fetch(load_catalog().resolve(options.model)), 16)) as server:
+    fields: Json = {"think": False, "temperature": 0, "schema_in_prompt": not options.hide_schema, "max_tokens": 60}
+    with running(ours(options.model, 16)) as server:
 
         def flagged(text: str, key: str, schema: Schema) -> bool:
-            messages = [{"role": "user", "content": f"{text} Give the {key} as JSON."}]
-            body = {"messages": messages, "json_schema": record(**{key: schema}), "think": False, "temperature": 0}
-            body |= {"schema_in_prompt": not options.hide_schema, "max_tokens": 60}
-            reply = server.http.post("/v1/chat/completions", json=body).raise_for_status().json()
-            print(text, reply["choices"][0]["message"]["content"], reply["thinkstrict"]["overruled"], flush=True)
+            reply = server.ask(f"{text} Give the {key} as JSON.", json_schema=record(**{key: schema}), **fields)
+            print(text, reply["content"], reply["thinkstrict"]["overruled"], flush=True)
             return bool(reply["thinkstrict"]["overruled"])
 
         texts, keys, distorting, fitting = zip(*CASES, strict=True)

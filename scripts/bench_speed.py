@@ -16,12 +16,12 @@ from pathlib import Path
 from app.models.catalog import load_catalog
 from app.models.store import fetch
 from grammars import compile_schema, find_fault
-from scripts.speed import report, servers
+from scripts.measuring.client import Json, Server, ours, running
+from scripts.measuring.results import Results
+from scripts.speed import peer, report
 from scripts.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
 from scripts.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
-from scripts.speed.servers import Json, Server
 
-NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")
 SPREAD = (TUNED_ON[0], HELD_OUT[0])
 Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are sent at once
 
@@ -54,7 +54,7 @@ def fields(row: str, who: str) -> Json:
 def measure(server: Server, who: str, row: str, jobs: tuple[Job, ...]) -> Json:
     def ask(job: Job) -> tuple[float, Json]:
         schema = {"response_format": {"type": "json_schema", "json_schema": {"name": job.name, "schema": job.schema}}}
-        seconds, reply = server.chat(job.prompt, **fields(row, who), **(schema if job.schema else {}))
+        seconds, reply = server.timed(job.prompt, **fields(row, who), **(schema if job.schema else {}))
         valid = not job.schema or find_fault(compile_schema(job.schema), reply["content"].strip()) is None
         return seconds, reply["timings"] | {"valid": valid}
 
@@ -72,12 +72,12 @@ def measure(server: Server, who: str, row: str, jobs: tuple[Job, ...]) -> Json:
 
 def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) -> Iterator[Json]:
     with contextlib.ExitStack() as stack:
-        started = {who: stack.enter_context(servers.running(command)) for who, command in commands.items()}
+        started = {who: stack.enter_context(running(command)) for who, command in commands.items()}
         for turn, (row, jobs) in enumerate(trials):
             names = list(started)
             for who in names[turn % len(names) :] + names[: turn % len(names)]:
                 if not turn or row != trials[turn - 1][0]:  # the template's preamble, which every later request shares
-                    started[who].chat("Hello.", **fields(row, who) | {"max_tokens": 2})
+                    started[who].timed("Hello.", **fields(row, who) | {"max_tokens": 2})
                 place = {"round": number, "row": row, "jobs": [job.name for job in jobs], "who": who}
                 yield place | measure(started[who], who, row, jobs)
 
@@ -92,26 +92,23 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
     options = parser.parse_args()
     model, slots = fetch(load_catalog().resolve(options.model)), max(4, options.streams)
-    binary = options.peer or servers.build_peer()
-    ours, peer = servers.ours(model, slots), servers.peer(binary, model, slots)
-    commands = {OURS: ours, UNDRAFTED: ours, DEFAULTS: peer, BEST: [*peer, *NGRAMS]}
+    own, other = ours(model, slots), peer.command(options.peer or peer.build(), model, slots)
+    commands = {OURS: own, UNDRAFTED: own, DEFAULTS: other, BEST: [*other, *peer.NGRAMS]}
 
-    options.results.touch()
-    results = [json.loads(line) for line in options.results.read_text().splitlines()]
+    results = Results(options.results)
     for number, (names, trials) in enumerate(rounds(options.quick, options.streams)):
-        done = {(each["row"], *each["jobs"]) for each in results if each["round"] == number}
+        done = {(each["row"], *each["jobs"]) for each in results.all if each["round"] == number}
         left = [(row, jobs) for row, jobs in trials if (row, *(job.name for job in jobs)) not in done]
         trial: list[Json] = []
         for result in run_round(number, {who: commands[who] for who in names}, left) if left else ():
             print(json.dumps(result), flush=True)
             trial.append(result)
             if len(trial) == len(names):  # a trial is kept whole or not at all
-                with options.results.open("a") as file:
-                    file.writelines(json.dumps(each) + "\n" for each in trial)
-                results, trial = results + trial, []
-    print(report.tables(results))
+                results.add(trial)
+                trial = []
+    print(report.tables(results.all))
     if options.chart:
-        options.chart.write_text(report.chart(results))
+        options.chart.write_text(report.chart(results.all))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,6 @@
 
 import contextlib
 import json
-import re
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import httpx
@@ -16,10 +11,8 @@ from app.api.host import Host
 from app.cli.hosting import private_server
 from app.engine.backend import Settings
 from app.models.catalog import Model
+from scripts.launch import launched, serve
 from tests.scripted import ScriptedBackend, ScriptedEngine
-
-ROOT = Path(__file__).parents[1]
-COMMAND = [sys.executable, "-m", "app.cli.main"]
 
 
 class Server:
@@ -88,21 +81,8 @@ def scripted_server(words, script, *, thinking=None, budget=None, access=None, *
 
 @contextlib.contextmanager
 def real_server(*options, env=None):
-    with tempfile.NamedTemporaryFile("r") as log, Path(log.name).open("a") as sink:
-        process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", *map(str, options)], stderr=sink, cwd=ROOT, env=env
-        )
-        try:
-            while not (found := re.search(r"serving on (\S+)/v1", Path(log.name).read_text())):
-                assert process.poll() is None, log.read()
-                time.sleep(0.05)
-            server = Server(found[1])
-            server.process, server.log = process, Path(log.name).read_text
-            with server.http, server.openai:
-                yield server
-        finally:
-            process.terminate()
-            try:
-                process.wait(20)
-            finally:
-                process.kill()
+    with launched(serve(*options), env=env) as started:
+        server = Server(started.url)
+        server.process, server.log = started.process, started.log
+        with server.http, server.openai:
+            yield server

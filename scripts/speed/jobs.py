@@ -1,14 +1,8 @@
 """Extraction and classification jobs for the speed benchmark. The documents are model-written."""
 
 from dataclasses import dataclass
-from typing import Any
 
-Schema = dict[str, Any]
-
-TEXT: Schema = {"type": "string"}
-INTEGER: Schema = {"type": "integer"}
-NUMBER: Schema = {"type": "number"}
-YES_NO: Schema = {"type": "boolean"}
+from scripts.measuring.shorthand import INTEGER, NUMBER, TEXT, YES_NO, Schema, one_of, record, several
 
 
 @dataclass(frozen=True)
@@ -16,18 +10,6 @@ class Job:
     name: str
     prompt: str
     schema: Schema
-
-
-def record(**fields: Schema) -> Schema:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def several(item: Schema) -> Schema:
-    return {"type": "array", "items": item, "maxItems": 8}
-
-
-def one_of(*options: str) -> Schema:
-    return {"type": "string", "enum": list(options)}
 
 
 #: The drafting policy was tuned on these.

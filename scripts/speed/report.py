@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from scripts.measuring.client import Json
+from scripts.measuring.results import table
 from scripts.speed.jobs import HELD_OUT
-from scripts.speed.servers import Json
 
 ANSWER, THOUGHT, TOGETHER, FREE = "answer only", "thought of 128, then answer", "the same, several at once", "free text"
 OURS, UNDRAFTED = "thinkstrict", "thinkstrict, no drafts"
@@ -29,10 +30,6 @@ def _ratio(results: list[Json], slower: str, faster: str = OURS) -> str:
         return seconds / _total(results, who, "tokens") if seconds and results[0]["row"] == FREE else seconds
 
     return f"{time(slower) / time(faster):.2f}×" if time(slower) and time(faster) else ""
-
-
-def _table(header: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
 def tables(results: list[Json]) -> str:
@@ -72,9 +69,9 @@ def tables(results: list[Json]) -> str:
     invalid = [f"{each['who']} on {each['jobs']}" for each in results if not each["valid"]]
     return "\n\n".join(
         [
-            _table(["", "against its defaults", "against its best", "held-out jobs", "layout", "drafts"], ratios),
-            _table(["", "server", "seconds", "of those, prompt", "tokens", "passes"], totals),
-            _table(["", "job", "against its defaults, each run", "against its best"], spread),
+            table(["", "against its defaults", "against its best", "held-out jobs", "layout", "drafts"], ratios),
+            table(["", "server", "seconds", "of those, prompt", "tokens", "passes"], totals),
+            table(["", "job", "against its defaults, each run", "against its best"], spread),
             f"Most memory: {memory[OURS]:.0f} MB for thinkstrict, {memory[DEFAULTS]:.0f} MB for llama-server.",
             f"Invalid answers: {'; '.join(invalid) or 'none'}.",
         ]

@@ -33,7 +33,7 @@ def main() -> int:
         Path(folder, "schemathesis.toml").write_text('hooks = "hooks"\nrequest-timeout = 300\n')
         command = [str(Path(sys.executable).with_name("schemathesis")), "run", f"{server.url}/openapi.json"]
         ended = subprocess.run([*command, *_OPTIONS, "--suppress-health-check", "all", *sys.argv[1:]], cwd=folder)
-        _, crashed, trace = server.log.read_text().partition("Traceback")
+        _, crashed, trace = server.log().partition("Traceback")
     print(crashed + trace[-5000:], end="")
     return ended.returncode or int(bool(crashed))
 

@@ -16,7 +16,8 @@ import psutil
 
 from app.api import limits
 from app.api.options import MAX_CHOICES
-from scripts.trials.subject import Subject, subject
+from scripts.launch import Launched
+from scripts.trials.subject import subject
 
 Json = dict[str, Any]
 
@@ -91,14 +92,14 @@ _GROWTH: dict[str, tuple[Callable[[int], list[bytes]], int]] = {
 }
 
 
-def _usage(server: Subject) -> tuple[float, float, int]:
+def _usage(server: Launched) -> tuple[float, float, int]:
     """The processor seconds of the server and of its worker, and their memory together."""
     processes = [server.process, *server.process.children()]
     seconds = [sum(process.cpu_times()[:2]) for process in processes]
     return seconds[0], sum(seconds[1:]), sum(process.memory_info().rss for process in processes)
 
 
-def _measured(server: Subject, label: str, bodies: list[bytes], *, hold: bool = False) -> list[httpx.Response]:
+def _measured(server: Launched, label: str, bodies: list[bytes], *, hold: bool = False) -> list[httpx.Response]:
     """With `hold`, replies are only opened, so that they stay in the queue until all have been."""
 
     async def send() -> tuple[list[httpx.Response], int]:
@@ -122,7 +123,7 @@ def _measured(server: Subject, label: str, bodies: list[bytes], *, hold: bool = 
     return replies
 
 
-def _faults(server: Subject) -> Iterator[str]:
+def _faults(server: Launched) -> Iterator[str]:
     _measured(server, "warm-up", [_chat(json_schema=_schema(3))])
     for name, (bodies, usual) in _GROWTH.items():
         for size in (usual, 10 * usual):
@@ -148,7 +149,7 @@ def main() -> str | None:
         try:
             return "\n".join(_faults(server)) or None
         except (httpx.HTTPError, psutil.Error) as error:
-            return f"the server did not answer: {error!r}\n{server.log.read_text()[-2000:]}"
+            return f"the server did not answer: {error!r}\n{server.log()[-2000:]}"
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ import httpx
 import psutil
 
 from app.engine.llama.vocabulary import Vocabulary
-from scripts.trials.subject import Subject, small_model, subject
+from scripts.launch import Launched
+from scripts.trials.subject import small_model, subject
 
 _ROUTE = "/v1/chat/completions"
 _ASK = {"messages": [{"role": "user", "content": "Hi"}], "schema_in_prompt": False, "temperature": 0}
@@ -42,7 +43,7 @@ def _requests() -> dict[str, dict[str, Any]]:
     }
 
 
-def _worker_seconds(server: Subject) -> float:
+def _worker_seconds(server: Launched) -> float:
     """Of the worker that runs, and of those that have retired."""
     running = 0.0
     with contextlib.suppress(psutil.NoSuchProcess):
@@ -50,7 +51,7 @@ def _worker_seconds(server: Subject) -> float:
     return running + sum(server.process.cpu_times()[2:4])
 
 
-def _faults(server: Subject, http: httpx.Client, name: str, fields: dict[str, Any]) -> Iterator[str]:
+def _faults(server: Launched, http: httpx.Client, name: str, fields: dict[str, Any]) -> Iterator[str]:
     def send() -> tuple[httpx.Response, float, float]:
         began, used = time.monotonic(), _worker_seconds(server)
         reply = http.post(_ROUTE, json=_ASK | fields)

@@ -17,8 +17,9 @@ from pathlib import Path
 import httpx
 
 from app.engine.llama.vocabulary import Vocabulary
+from scripts.launch import Launched
 from scripts.trials.mix import MARK, Json, Mix, Trial
-from scripts.trials.subject import Subject, small_model, subject
+from scripts.trials.subject import small_model, subject
 
 _CLIENTS, _KILLS, _LEAVING = 16, 5, 0.1
 _MOST_GROWTH = 1.15  # of the server's memory, from half-way to the end
@@ -29,7 +30,7 @@ _TEMPLATE = (
 
 
 class Soak:
-    def __init__(self, server: Subject, mix: Mix, requests: int, seed: int) -> None:
+    def __init__(self, server: Launched, mix: Mix, requests: int, seed: int) -> None:
         self._server, self._mix, self._requests, self._seed = server, mix, requests, seed
         marks = [f"Z{each}" for each in random.Random(seed).sample(range(10**6, 10**7), requests)]
         self._marks = frozenset(marks)
@@ -109,7 +110,7 @@ def _joined(parts: list[Json]) -> tuple[dict[int, str], dict[int, str], dict[int
     return thoughts, answers, ends
 
 
-async def _run(server: Subject, soak: Soak, seconds: float) -> None:
+async def _run(server: Launched, soak: Soak, seconds: float) -> None:
     limits = httpx.Limits(max_keepalive_connections=0)
     async with httpx.AsyncClient(base_url=server.url, timeout=None, limits=limits, trust_env=False) as http:
         async with asyncio.timeout(seconds):
@@ -142,7 +143,7 @@ def main() -> str | None:
             except TimeoutError:
                 soak.faults.append("the time ran out")
             soak.weigh(soak.sent)
-            soak.faults += ["the log has a traceback"] * ("Traceback" in server.log.read_text())
+            soak.faults += ["the log has a traceback"] * ("Traceback" in server.log())
     if soak.memory[-1] > _MOST_GROWTH * soak.memory[len(soak.memory) // 2]:
         soak.faults.append("the server's memory still grew in the second half")
     for outcome, count in sorted(soak.outcomes.items()):

@@ -15,8 +15,10 @@ import pytest
 from app.api import limits
 from app.engine.backend import Settings
 from app.engine.engine import Engine, EngineError
+from scripts.bootstrap.project import ROOT
+from scripts.launch import COMMAND
 from tests.scripted import Continues, babbles, tagged
-from tests.servers import COMMAND, ROOT, real_server, scripted_server
+from tests.servers import real_server, scripted_server
 
 ROUTE = "/v1/chat/completions"
 LONG = {"messages": [{"role": "user", "content": "Count"}], "regex": "[0-9]{1900}", "schema_in_prompt": False}
@@ -99,7 +101,7 @@ def test_health_and_metrics_follow_a_lost_worker_and_a_signal_fails_a_stream_cle
             next(event for event in stream if event["choices"][0]["delta"]["content"])
             assert metric(server, "thinkstrict_running") == 1
             model.rename(tmp_path / "away")
-            psutil.Process(server.process.pid).children()[0].kill()
+            server.process.children()[0].kill()
             assert "died during this request" in list(stream)[-1]["error"]["message"]
         assert server.http.get("/health").status_code == 503
         assert "did not load again" in server.refusal(status=503)
@@ -107,7 +109,7 @@ def test_health_and_metrics_follow_a_lost_worker_and_a_signal_fails_a_stream_cle
         (tmp_path / "away").rename(model)
         eventually(lambda: server.http.get("/health").status_code == 200)
         assert metric(server, "thinkstrict_restarts_total") == 1
-        [worker] = psutil.Process(server.process.pid).children()
+        [worker] = server.process.children()
         with server.http.stream("POST", ROUTE, json=LONG | {"stream": True}) as response:
             worker.suspend()  # so that the reply can't end first, however fast the machine
             server.process.terminate()
@@ -120,7 +122,7 @@ def test_health_and_metrics_follow_a_lost_worker_and_a_signal_fails_a_stream_cle
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_is_left_however_the_server_ends(small_model, sign):
     with real_server("--model", small_model, "--threads", 1, "--ctx", 2048) as server:
-        [worker] = psutil.Process(server.process.pid).children()
+        [worker] = server.process.children()
         with send_unread(server, LONG):
             eventually(lambda: metric(server, "thinkstrict_running"))
             server.process.send_signal(sign)

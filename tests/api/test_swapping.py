@@ -3,7 +3,6 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from tests.servers import real_server
@@ -72,7 +71,7 @@ def test_a_swap_waits_for_the_requests_in_flight_and_brings_the_other_models_set
     assert chunks[-1]["thinkstrict"]["thought_ended_by"] is None
     assert swapping.result()["model"] == loaded(server) == "thinker"
     assert swapping.result()["thinkstrict"]["thought_ended_by"] is not None
-    assert len(psutil.Process(server.process.pid).children()) == 1
+    assert len(server.process.children()) == 1
 
 
 def test_a_model_that_does_not_load_leaves_the_last_one_serving(server):

@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx
 import psutil
 
+from scripts.launch import COMMAND, launched
+
 ROWS = 40
-URL = "http://127.0.0.1:8080"
-COMMAND = [sys.executable, "-m", "app.cli.main"]
 
 
 def wait_for(process, ready):
@@ -25,7 +25,7 @@ def wait_for(process, ready):
 
 def workers(cluster):
     found = []
-    for process in psutil.Process(cluster.pid).children(recursive=True):
+    for process in cluster.children(recursive=True):
         with contextlib.suppress(psutil.Error):
             found += [process] * ("app.engine.worker" in process.cmdline())
     return found
@@ -34,27 +34,25 @@ def workers(cluster):
 def main(model):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    log, output = Path("cluster.log"), Path("out.jsonl")
+    output = Path("out.jsonl")
     options = ["--model", model, "--replicas", "2", "--parallel", "2", "--threads", "1"]
-    cluster = subprocess.Popen([*COMMAND, "cluster", *options], stderr=log.open("w"))
-    try:
-        wait_for(cluster, lambda: "serving on" in log.read_text())
-        with httpx.Client(base_url=URL, timeout=300, trust_env=False) as http:
+    with launched([*COMMAND, "cluster", *options]) as started, contextlib.ExitStack() as last:
+        last.callback(lambda: print(started.log(), file=sys.stderr))
+        cluster, url = started.process, started.url
+        with httpx.Client(base_url=url, timeout=300, trust_env=False) as http:
             seen = {"slots": http.get("/health").json()["slots"]}
             seen["answer_now"] = http.post("/v1/requests/any/answer").status_code
         seen["workers"] = len(workers(cluster))
         seen["dashboard"] = any(each.laddr.port == 8265 for each in psutil.net_connections())
 
         Path("rows.csv").write_text("n\n" + "".join(f"{number}\n" for number in range(1, ROWS + 1)))
-        job = ["rows.csv", "--prompt", "Count from {n}.", "--regex", "[0-9]{12}", "--output", output, "--url", URL]
+        job = ["rows.csv", "--prompt", "Count from {n}.", "--regex", "[0-9]{12}", "--output", output, "--url", url]
         batch = subprocess.Popen([*COMMAND, "batch", *job])
         seen["rows_at_kill"] = wait_for(batch, lambda: output.exists() and output.read_text().count("\n"))
         workers(cluster)[0].parent().kill()
         seen["batch"] = batch.wait()
         cluster.terminate()
         print(json.dumps(seen | {"cluster": cluster.wait()}))
-    finally:
-        print(log.read_text(), file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import json
 import os
 import subprocess
 
+from scripts.bootstrap.project import ROOT
+from scripts.launch import COMMAND
 from tests.scripted import Continues
-from tests.servers import COMMAND, ROOT
 
 ITEM = {"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}
 

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from scripts.bootstrap.project import ROOT
 from tests.cli.relay import CUT, DROP
 from tests.cli.shop import start
 from tests.scripted import Continues
-from tests.servers import ROOT
 
 CLEAR = "\x1b[2J"
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
+from scripts.bootstrap.project import ROOT
 from tests.cli.cluster_run import ROWS
 from tests.cli.shop import lines_of
-from tests.servers import ROOT
 
 # With process ids of its own too, so that nothing which Ray starts outlives the test.
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from app.prompt.call_format import OURS
+from scripts.bootstrap.project import ROOT
 from tests.scripted import OPENS_THOUGHT, Continues, tagged
-from tests.servers import ROOT, scripted_server
+from tests.servers import scripted_server
 
 THOUGHT, VERDICT = "13 times 17.", '{"prime": false, "factor": 13}'
 ANSWER = "prime=False factor=13"

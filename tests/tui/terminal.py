@@ -7,7 +7,8 @@ import select
 import subprocess
 import termios
 
-from tests.servers import COMMAND, ROOT
+from scripts.bootstrap.project import ROOT
+from scripts.launch import COMMAND
 
 
 class Terminal:

@@ -6,7 +6,9 @@ import sys
 import psutil
 import pytest
 
-from tests.servers import COMMAND, ROOT, real_server
+from scripts.bootstrap.project import ROOT
+from scripts.launch import COMMAND
+from tests.servers import real_server
 from tests.tui.terminal import chat_command
 from tui.history import History
 

@@ -1,0 +1,58 @@
+"""Starts a server that a benchmark measures, and sends it requests."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+from scripts.launch import launched, serve
+
+Json = dict[str, Any]
+CONTEXT = 8192
+_ROUTE = "/v1/chat/completions"
+
+
+@dataclass(frozen=True)
+class Server:
+    http: httpx.Client
+    process: psutil.Process
+
+    def ask(self, prompt: str, *, begun: Json | None = None, **fields: Any) -> Json:
+        """The reply, with its one message's keys beside its own. `begun` is the assistant's prefill."""
+        messages = [{"role": "user", "content": prompt}] + ([{"role": "assistant"} | begun] if begun else [])
+        reply: Json = self.http.post(_ROUTE, json={"messages": messages} | fields).raise_for_status().json()
+        message: Json = reply["choices"][0]["message"]
+        return reply | message
+
+    def timed(self, prompt: str, **fields: Any) -> tuple[float, Json]:
+        """The wall time of one streamed request, and its text and timings."""
+        body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "schema_in_prompt": False} | fields
+        reply: Json = {"content": ""}
+        began = time.perf_counter()
+        with self.http.stream("POST", _ROUTE, json=body | {"stream": True}) as response:
+            lines = [line for line in response.raise_for_status().iter_lines() if line.startswith("data: {")]
+        seconds = time.perf_counter() - began
+        for chunk in (json.loads(line.removeprefix("data: ")) for line in lines):
+            reply["timings"] = chunk.get("timings")
+            reply["content"] += "".join(choice["delta"].get("content") or "" for choice in chunk["choices"])
+        return seconds, reply
+
+    def megabytes(self) -> float:
+        """Resident, over the server and its children. A library that two of them share counts twice."""
+        return sum(each.memory_info().rss for each in [self.process, *self.process.children(recursive=True)]) / 1e6
+
+
+def ours(model: str | Path, parallel: int, context: int = CONTEXT) -> list[str]:
+    return serve("--model", model, "--ctx", context, "--parallel", parallel)
+
+
+@contextlib.contextmanager
+def running(command: list[str]) -> Iterator[Server]:
+    with launched(command) as started, httpx.Client(base_url=started.url, timeout=None, trust_env=False) as http:
+        yield Server(http, started.process)
