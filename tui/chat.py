@@ -50,7 +50,7 @@ class Report(BaseModel):
 
 
 class Reply(BaseModel):
-    """Filled in as it streams. Until the server's own figures come at the end, a piece counts as a token."""
+    """Filled in as it streams. Its counts are estimates until the server's own figures come at the end."""
 
     settings: Settings
     prefill: Prefill = Prefill()

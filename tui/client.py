@@ -1,7 +1,9 @@
 """Talks to the server. Whatever goes wrong on the way is a `Problem`."""
 
 import asyncio
+import itertools
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +18,8 @@ from tui.errors import Problem
 from tui.request import KEY_VARIABLE, Body
 
 _QUICK = 10.0
-_BURST = 8  # tokens between turns for the keys: a backlog is read with no wait in it
+_TOKEN = re.compile(r"\w{1,12}|[^\w\s]{1,3}")
+_BURST = 8  # pieces between turns for the keys: a backlog is read with no wait in it
 
 
 class Client:
@@ -50,7 +53,7 @@ class Client:
     async def stream(self, body: Body, reply: Reply) -> None:
         """Fills `reply` in as it comes."""
         content, headers = json.dumps(body | {"stream": True}), {"Content-Type": "application/json"}
-        began = None
+        began, pieces = None, itertools.count(1)
         with self._problems():
             async with aconnect_sse(
                 self._http, "POST", "/v1/chat/completions", content=content, headers=headers
@@ -60,7 +63,7 @@ class Client:
                     if event.data in ("", "[DONE]"):
                         continue
                     _take(event.json(), reply)
-                    if (reply.thought_tokens + reply.answer_tokens) % _BURST == 0:
+                    if next(pieces) % _BURST == 0:
                         await asyncio.sleep(0)
                     if reply.state == "running" and not reply.is_empty:
                         began = began or time.monotonic()
@@ -93,6 +96,11 @@ async def _check(response: httpx.Response) -> None:
     raise Problem(message)
 
 
+def _tokens_in(text: str) -> int:
+    """An estimate. A fast server sends many tokens in one piece."""
+    return max(1, len(_TOKEN.findall(text)))
+
+
 def _take(chunk: dict[str, Any], reply: Reply) -> None:
     if "error" in chunk:
         raise Problem(chunk["error"]["message"])
@@ -100,10 +108,10 @@ def _take(chunk: dict[str, Any], reply: Reply) -> None:
     for choice in chunk["choices"]:
         if text := choice["delta"].get("reasoning_content"):
             reply.thought += text
-            reply.thought_tokens += reply.thought != reply.prefill.thought  # the prefill's echo is not generated
+            reply.thought_tokens += _tokens_in(text) * (reply.thought != reply.prefill.thought)  # not the echo
         if text := choice["delta"].get("content"):
             reply.answer += text
-            reply.answer_tokens += reply.answer != reply.prefill.answer
+            reply.answer_tokens += _tokens_in(text) * (reply.answer != reply.prefill.answer)
         if reason := choice.get("finish_reason"):
             reply.state = "cut" if reason == "length" else "finished"
     if "thinkstrict" in chunk:

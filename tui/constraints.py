@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import grammars
+from grammars.wrappers import unwrapped
 from tui.chat import Constraint, Kind
 from tui.errors import Problem
 from tui.files import read_file
@@ -29,15 +30,11 @@ class Form:
 
 def _read_schema(text: str) -> Any:
     try:
-        schema = json.loads(text)
+        return unwrapped(json.loads(text))
     except json.JSONDecodeError as error:
         raise Problem(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg})") from None
     except (RecursionError, ValueError):
         raise Problem("the schema is nested too deeply, or has too long a number, to be read") from None
-    # People save OpenAI's wrapper too, which as a schema would admit anything.
-    if isinstance(schema, dict) and "schema" in schema and schema.keys() <= {"name", "schema", "strict", "description"}:
-        return schema["schema"]
-    return schema
 
 
 # The compilers are looked up when they are called, since importing them would hold up the first screen.

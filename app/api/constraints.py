@@ -9,6 +9,7 @@ from typing import Any
 from app.api.body import parse_json
 from app.api.errors import ApiError
 from app.prompt.ask import Constraint
+from grammars.wrappers import is_wrapper
 
 Reader = Callable[[Any, str], Constraint | None]
 
@@ -21,8 +22,8 @@ def _typed(value: Any, place: str, kind: Any, name: str) -> Any:
 
 def _schema(value: Any, place: str) -> Constraint:
     value = _typed(parse_json(value, place) if isinstance(value, str) else value, place, dict | bool, "a JSON schema")
-    if isinstance(value, dict) and "schema" in value and value.keys() <= {"name", "schema", "strict", "description"}:
-        inner = _schema(value["schema"], f"{place}.schema")  # OpenAI's wrapper, which as a schema would admit anything
+    if is_wrapper(value):
+        inner = _schema(value["schema"], f"{place}.schema")
         return replace(inner, description=str(value.get("description") or ""))
     if isinstance(value, dict) and "name" in value and value.keys() <= {"name", "strict", "description"}:
         raise ApiError(f"{place} has a name and no schema", place)

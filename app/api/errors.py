@@ -11,7 +11,6 @@ _CAUSES: dict[Cause, tuple[int, str]] = {
     "prefill": (400, "invalid_prefill"),
     "grammar": (400, "invalid_constraint"),
     "residual": (422, "constraint_not_met"),
-    "busy": (429, "queue_full"),
     "worker": (503, "worker_unavailable"),
     "internal": (500, "internal_error"),
 }

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli import options
 from app.cli.errors import CommandError
 
 
@@ -23,10 +24,8 @@ def cluster(
         int | None, typer.Option(min=1, max=512, help="Cores for a replica.", show_default="an even share")
     ] = None,
     gpus: Annotated[float, typer.Option(min=0, help="GPUs for a replica.")] = 0,
-    config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
-    api_key: Annotated[
-        str | None, typer.Option(envvar="THINKSTRICT_API_KEY", help="A key that clients must send.", metavar="KEY")
-    ] = None,
+    config: options.Config = None,
+    api_key: options.OwnKey = None,
 ) -> None:
     """Serve from several replicas, on one machine or many, through Ray Serve."""
     if not importlib.util.find_spec("ray"):

@@ -2,10 +2,10 @@
 
 import platform
 import subprocess
-from pathlib import Path
-from typing import Annotated
 
 import typer
+
+from app.cli import options
 
 _REBUILD = (
     "  In a checkout:  THINKSTRICT_BACKEND={backend} scripts/run doctor\n"
@@ -18,7 +18,7 @@ _NEEDS = {
 }
 
 
-def doctor(config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None) -> None:
+def doctor(config: options.Config = None) -> None:
     """Say what this machine can offload to, and what to mend. Exits with 1 if there is something to mend."""
     from importlib.metadata import version
 

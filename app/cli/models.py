@@ -1,12 +1,9 @@
 """The models command."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
+from app.cli import options
 
 
-def models(config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None) -> None:
+def models(config: options.Config = None) -> None:
     """List the models that have names, and which of them are on this machine."""
     from rich.console import Console
     from rich.filesize import decimal

@@ -1,4 +1,4 @@
-"""The options that `ask` and `batch` share."""
+"""The options that commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,4 +25,5 @@ Url = Annotated[str | None, Option("--url", help="A running server.", metavar="U
 ApiKey = Annotated[str | None, Option(envvar="THINKSTRICT_API_KEY", help="That server's key.", metavar="KEY")]
 Retries = Annotated[int, Option(min=0, help="How often to ask a busy or lost server again.", metavar="N")]
 Threads = Annotated[int | None, Option(min=1, max=512, help="Without --url: threads for the model.", metavar="N")]
-Config = Annotated[Path | None, Option(help="Without --url: your own models.toml.", metavar="FILE")]
+Config = Annotated[Path | None, Option(help="Your own models.toml.", metavar="FILE")]
+OwnKey = Annotated[str | None, Option(envvar="THINKSTRICT_API_KEY", help="A key for clients to send.", metavar="KEY")]

@@ -1,16 +1,17 @@
 """The pull command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from app.cli import options
 
 
 def pull(
     name: Annotated[
         str | None, typer.Argument(help="A name from models.toml.", show_default="the default model")
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
+    config: options.Config = None,
 ) -> None:
     """Fetch a model, and print the path of its GGUF file."""
     from app.models.catalog import load_catalog

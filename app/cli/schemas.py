@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from app.cli.errors import CommandError
 from app.cli.files import label, read_json
+from grammars.wrappers import unwrapped
 
 _CLASS = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[\w.]+)")
 _OUR_PACKAGES = ("app", "grammars", "tui")
@@ -43,17 +44,7 @@ def read_schema(name: str) -> Schema:
         return _class_schema(name, named["module"], named["name"])
     if name.endswith(".py"):
         raise CommandError(f"{name} is Python; name the class too, as {name}:CLASS")
-    value = read_json(name)
-    # OpenAI's wrappers, which as schemas would admit anything
-    if isinstance(value, dict) and value.get("type") == "json_schema":
-        value = value.get("json_schema") or {key: item for key, item in value.items() if key != "type"}
-    if isinstance(value, dict) and "schema" in value and value.keys() <= {"name", "schema", "strict", "description"}:
-        inner = value["schema"]
-        value = (
-            {"description": value["description"]} | inner
-            if isinstance(inner, dict) and "description" in value
-            else inner
-        )
+    value = unwrapped(read_json(name))
     if not isinstance(value, dict | bool):
         raise CommandError(f"{label(name)} is JSON, but not a schema, which is an object")
     return Schema(value)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli import options
 from app.cli.errors import CommandError
 
 _FROM_MODEL = "from models.toml"
@@ -29,10 +30,8 @@ def serve(
         int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default=_FROM_MODEL)
     ] = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
-    config: Annotated[Path | None, typer.Option(help="Your own models.toml.", metavar="FILE")] = None,
-    api_key: Annotated[
-        str | None, typer.Option(envvar="THINKSTRICT_API_KEY", help="A key that clients must send.", metavar="KEY")
-    ] = None,
+    config: options.Config = None,
+    api_key: options.OwnKey = None,
     allow_host: Annotated[
         list[str] | None, typer.Option(help="A name that a proxy reaches this server by, or *.", metavar="NAME")
     ] = None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 ThoughtEnd = Literal["model", "end_of_text", "budget", "request"]
-Cause = Literal["request", "context", "prefill", "grammar", "residual", "busy", "worker", "internal"]
+Cause = Literal["request", "context", "prefill", "grammar", "residual", "worker", "internal"]
 
 
 @dataclass(frozen=True)

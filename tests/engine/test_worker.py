@@ -55,6 +55,26 @@ def test_a_lost_worker_fails_what_ran_and_its_successor_serves_what_waited(small
     assert later.text.startswith("Paris")
 
 
+def test_an_idle_worker_that_falls_silent_is_replaced(small_model, monkeypatch):
+    async def scenario():
+        before = set(psutil.Process().children())
+        engine = Engine(Settings(small_model, 1024, parallel=1, threads=1))
+        await engine.start()
+        try:
+            [worker] = set(psutil.Process().children()) - before
+            worker.suspend()
+            monkeypatch.setattr(engine_module, "SILENCE", 1)
+            async with asyncio.timeout(120):
+                while not engine.restarts:
+                    await asyncio.sleep(0.01)
+            monkeypatch.undo()
+            return await until(submit(engine, SHORT), Answer | Failed)
+        finally:
+            await engine.close()
+
+    assert asyncio.run(scenario()).text.startswith("Paris")
+
+
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "notes.gguf").write_text("not a model")
     with pytest.raises(EngineError, match=r"notes\.gguf does not load"):

@@ -117,8 +117,9 @@ def test_an_error_gives_its_place(kind, text, place):
         compile_constraint(Constraint(kind=kind, text=text))
 
 
-def test_a_schema_in_openais_wrapper_is_the_schema():
-    wrapped = Constraint(kind="schema", text=f'{{"name": "sum", "strict": true, "schema": {SCHEMA}}}')
+@pytest.mark.parametrize("outer", ["%s", '{"type": "json_schema", "json_schema": %s}'])
+def test_a_schema_in_openais_wrapper_is_the_schema(outer):
+    wrapped = Constraint(kind="schema", text=outer % f'{{"name": "sum", "strict": true, "schema": {SCHEMA}}}')
     assert compile_constraint(wrapped) == compile_constraint(Constraint(kind="schema", text=SCHEMA))
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 from tests.tui.driver import SCHEMA, THOUGHT, workbench
+from tui.chat import Reply, Settings
+from tui.client import _take
 from tui.history import History
 
 pytestmark = pytest.mark.anyio
@@ -100,3 +102,12 @@ async def test_a_long_thought_is_shown_whole(server, tmp_path):
         thought.show(" ".join(words))
         await user.until(lambda: len(thought.children) > 2)
         assert " ".join(block.content.plain for block in thought.children).split() == words
+
+
+def test_the_running_count_does_not_depend_on_how_many_tokens_come_in_a_piece():
+    words = [" Three", " crates", ",", " so", " 51", "."]
+    for pieces in (words, ["".join(words)]):
+        reply = Reply(settings=Settings())
+        for piece in pieces:
+            _take({"id": "1", "model": "m", "choices": [{"delta": {"reasoning_content": piece}}]}, reply)
+        assert reply.thought_tokens == len(words)
