@@ -23,11 +23,9 @@ from app.models.catalog import load_catalog
 from app.models.store import fetch
 from grammars import compile_schema, find_fault
 from scripts.measuring.client import CONTEXT, Server, ours, running
-from scripts.measuring.shorthand import INTEGER, TEXT, YES_NO, one_of, record
+from scripts.measuring.shorthand import INTEGER, YES_NO, one_of, record
+from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
 
-STORY = "Write a very long story about a lighthouse."
-PEOPLE = "List 200 invented people as JSON."
-ENDLESS = {"type": "array", "items": record(name=TEXT, age=INTEGER, retired=YES_NO), "minItems": 200}
 SHORT = {"type": "string", "maxLength": 16}
 FOUR = {
     "Name the capital of Peru.": record(city=SHORT, country=SHORT, on_the_coast=YES_NO),
@@ -56,12 +54,12 @@ def _array(tokens: list[int]) -> Any:
     return (llama_cpp.llama_token * len(tokens))(*tokens)
 
 
-def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, int]:
-    """For a token, at the client, with the usual sampling and the prompt in the cache; and the prompt's length."""
+def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, float, int]:
+    """At the client, with the usual sampling: a reply of one token, each further token, and the prompt's length."""
     fields |= {"think": False, "temperature": 0.6, "seed": 1}
-    server.timed(prompt, max_tokens=1, **fields)
-    seconds, reply = server.timed(prompt, max_tokens=count, **fields)
-    return seconds / reply["timings"]["predicted_n"], reply["timings"]["cache_n"]
+    first, _ = server.timed(prompt, max_tokens=1, **fields)
+    seconds, reply = server.timed(prompt, max_tokens=1 + count, **fields)
+    return first, (seconds - first) / (reply["timings"]["predicted_n"] - 1), reply["timings"]["cache_n"]
 
 
 def four_seconds(server: Server, at_once: int) -> float:
@@ -99,12 +97,15 @@ def main() -> None:
     backend = LlamaBackend(Settings(model, CONTEXT))
     ratios = defaultdict(list)
     with running(ours(model, 4)) as server:
+        for prompt, fields in ((PEOPLE, {"json_schema": ENDLESS}), (STORY, {})):  # into the cache
+            served_seconds(server, prompt, 1, **fields)
         for _ in range(options.rounds):
-            held, _ = served_seconds(server, PEOPLE, options.tokens, json_schema=ENDLESS, draft=False)
-            free, context = served_seconds(server, STORY, options.tokens)
+            _, held, _ = served_seconds(server, PEOPLE, options.tokens, json_schema=ENDLESS, draft=False)
+            first, free, context = served_seconds(server, STORY, options.tokens)
             bare = bare_seconds(backend, context, options.tokens)
             print(f"ms a token: bare {1000 * bare:.2f}, served {1000 * free:.2f}, under a schema {1000 * held:.2f}")
             ratios["time a token, served / bare loop"].append(free / bare)
+            ratios["a whole request for one token / a bare pass"].append(first / bare)
             ratios["time a token, schema with no drafts / no constraint"].append(held / free)
         if options.together:
             ratios["four requests, in turn / at once"].append(four_seconds(server, 1) / four_seconds(server, 4))

@@ -86,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("results", type=Path)
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
-    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in about ten minutes")
+    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in a quarter of an hour")
     parser.add_argument("--streams", type=int, default=4, help="requests at once in the third row")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import psutil
 
-from scripts.launch import launched, serve
+from scripts.launch import Launched, launched, serve
 
 Json = dict[str, Any]
 CONTEXT = 8192
@@ -21,7 +20,7 @@ _ROUTE = "/v1/chat/completions"
 @dataclass(frozen=True)
 class Server:
     http: httpx.Client
-    process: psutil.Process
+    started: Launched
 
     def ask(self, prompt: str, *, begun: Json | None = None, **fields: Any) -> Json:
         """The reply, with its one message's keys beside its own. `begun` is the assistant's prefill."""
@@ -45,7 +44,8 @@ class Server:
 
     def megabytes(self) -> float:
         """Resident, over the server and its children. A library that two of them share counts twice."""
-        return sum(each.memory_info().rss for each in [self.process, *self.process.children(recursive=True)]) / 1e6
+        process = self.started.process
+        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]) / 1e6
 
 
 def ours(model: str | Path, parallel: int, context: int = CONTEXT) -> list[str]:
@@ -55,4 +55,4 @@ def ours(model: str | Path, parallel: int, context: int = CONTEXT) -> list[str]:
 @contextlib.contextmanager
 def running(command: list[str]) -> Iterator[Server]:
     with launched(command) as started, httpx.Client(base_url=started.url, timeout=None, trust_env=False) as http:
-        yield Server(http, started.process)
+        yield Server(http, started)

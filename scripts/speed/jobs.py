@@ -67,7 +67,7 @@ TUNED_ON = (
     ),
 )
 
-#: These were first run after the tuning had ended.
+#: Nothing was tuned on these.
 HELD_OUT = (
     Job(
         "vacancy",
@@ -124,4 +124,16 @@ HELD_OUT = (
 
 JOBS = TUNED_ON + HELD_OUT
 
-FREE_TEXT = ("Explain why tides differ between harbours.", "Describe a walk through a market at dawn.")
+FREE_TEXT = (
+    "Explain why tides differ between harbours.",
+    "Describe a walk through a market at dawn.",
+    "How does a bicycle stay upright?",
+    "Write a letter to a neighbour about a shared fence.",
+    "Compare baking with yeast and with sourdough.",
+    "Tell the story of a lost umbrella.",
+)
+
+#: Requests whose replies outlast any limit on tokens.
+STORY = "Write a very long story about a lighthouse."
+PEOPLE = "List 200 invented people as JSON."
+ENDLESS = {"type": "array", "items": record(name=TEXT, age=INTEGER, retired=YES_NO), "minItems": 200}

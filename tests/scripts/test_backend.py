@@ -47,6 +47,14 @@ def test_whatever_changes_the_wheel_changes_its_key():
     assert len({build.key for build in builds}) == len(builds)
 
 
+def test_a_change_in_how_the_kernels_are_compiled_makes_set_up_build_again(tmp_path, monkeypatch):
+    key, glance = choose(PLAIN, "1.0", {}).key, backend.glance()
+    (tmp_path / "kernels.cmake").write_text("")
+    monkeypatch.setattr(backend, "KERNELS", tmp_path / "kernels.cmake")
+    assert choose(PLAIN, "1.0", {}).key != key
+    assert backend.glance() != glance
+
+
 def test_an_unused_toolkit_does_not_change_the_key():
     assert choose(replace(CUDA, gpus=""), "1.0", {}).key == choose(PLAIN, "1.0", {}).key
 

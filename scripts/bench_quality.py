@@ -1,0 +1,64 @@
+"""Counts right answers with and without a thought.
+
+    python -m scripts.bench_quality RESULTS.jsonl --problems FILE    lines of {question, answer}, the answer an integer
+    python -m scripts.bench_quality RESULTS.jsonl                    a dozen messy documents
+
+Cases run side by side. Results are appended, and a run that was stopped carries on from them.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from app.engine.llama.vocabulary import Vocabulary
+from app.models.catalog import load_catalog
+from app.models.store import fetch
+from scripts.measuring.client import Json, Server, ours, running
+from scripts.measuring.results import Results
+from scripts.quality import extraction, problems
+from scripts.quality.documents import DOCUMENTS
+
+_ROOM = 640  # tokens of the cache that a case needs beside its thought
+
+
+def run(options: argparse.Namespace, cases: Sequence[Any], arms: Callable[[Server, int], Iterator[Json]]) -> list[Json]:
+    results = Results(options.results)
+    setting = {"model": options.model, "budget": options.budget, "of": options.problems and options.problems.name}
+    if any(each["setting"] != setting for each in results.all):
+        sys.exit(f"{options.results} is from another model, budget or set of cases; name a new file")
+    if left := sorted(set(range(len(cases))) - {each["case"] for each in results.all}):
+        command = ours(options.model, options.parallel, options.parallel * (options.budget + _ROOM))
+        with ThreadPoolExecutor(options.parallel) as pool, running(command) as server:
+
+            def run_case(case: int) -> None:
+                results.add([{"setting": setting, "case": case} | each for each in arms(server, case)])
+                print(f"case {case + 1} of {len(cases)} is done", file=sys.stderr, flush=True)
+
+            list(pool.map(run_case, left))
+    return [each for each in results.all if each["case"] < len(cases)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--problems", type=Path, help="such as the test problems of GSM8K")
+    parser.add_argument("--count", type=int, default=40, help="how many of the problems to take")
+    parser.add_argument("--budget", type=int, default=384, help="tokens for a thought")
+    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    parser.add_argument("--parallel", type=int, default=20)
+    options = parser.parse_args()
+    budget = options.budget
+    if options.problems:
+        cases = [json.loads(line) for line in options.problems.read_text("utf-8").splitlines()[: options.count]]
+        words = Vocabulary.of_file(fetch(load_catalog().resolve(options.model)))
+        print(problems.report(run(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))
+    else:
+        print(extraction.report(run(options, DOCUMENTS, lambda to, n: extraction.extract(to, DOCUMENTS[n], budget))))
+
+
+if __name__ == "__main__":
+    main()

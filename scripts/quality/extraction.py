@@ -1,0 +1,87 @@
+"""Extraction from messy documents: what a thought, the shown schema, the layout and the schema's wording are worth."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+
+from pydantic import TypeAdapter
+
+from scripts.measuring.client import Json, Server
+from scripts.measuring.results import table
+from scripts.measuring.shorthand import NUMBER, TEXT, Schema, one_of, record
+from scripts.quality.documents import Document
+
+_DATE = TEXT | {"format": "date"}
+_CURRENCIES = ("EUR", "USD", "GBP")
+_FIELDS = Document._fields[1:]
+_REQUEST = "Extract the issuer, date of issue, total, currency and reference number of this document as JSON."
+_ANSWER_TOKENS = 128
+
+
+def _or_null(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+_FAIR = record(
+    issuer=TEXT,
+    date=_or_null(_DATE),
+    total=_or_null(NUMBER),
+    currency=_or_null(one_of(*_CURRENCIES, "other")),
+    reference=_or_null(TEXT),
+)
+_ABSENT = {"description": "null if the document does not give it"}
+_UNLISTED = {"description": "other for any currency that is not listed; null if the document has no amount"}
+_WORDING = {"date": _ABSENT, "total": _ABSENT, "currency": _UNLISTED, "reference": _ABSENT}
+_DESCRIBED = record(**{name: _WORDING.get(name, {}) | schema for name, schema in _FAIR["properties"].items()})
+_RIGID = record(
+    issuer=TEXT, date=_DATE, total=TypeAdapter(Decimal).json_schema(), currency=one_of(*_CURRENCIES), reference=TEXT
+)
+#: In an order in which each finds most of its prompt in the cache.
+ARMS: dict[str, Json] = {
+    "thought": {"think": True},
+    "thought, schema hidden": {"think": True, "schema_in_prompt": False},
+    "no thought": {},
+    "no thought, flexible layout": {"json_whitespace": "flexible"},
+    "no thought, schema hidden": {"schema_in_prompt": False},
+    "no thought, rigid schema": {"json_schema": _RIGID},
+    "no thought, described schema": {"json_schema": _DESCRIBED},
+}
+
+
+def extract(server: Server, document: Document, budget: int) -> Iterator[Json]:
+    for arm, fields in ARMS.items():
+        thought: Json = {"reasoning_budget_tokens": budget, "max_tokens": budget + _ANSWER_TOKENS}
+        usual: Json = {"json_schema": _FAIR, "think": False, "temperature": 0, "max_tokens": _ANSWER_TOKENS}
+        reply = server.ask(f"{_REQUEST}\n\n{document.text}", **usual | fields | (thought if "think" in fields else {}))
+        found = json.loads(reply["content"]) if reply["thinkstrict"]["valid"] else {}
+        yield {
+            "arm": arm,
+            "answer": reply["content"],
+            "thought": reply.get("reasoning_content"),
+            "right": [name for name in found if is_right(name, found[name], getattr(document, name))],
+            "overruled": reply["thinkstrict"]["overruled"],
+            "tokens": reply["usage"]["completion_tokens"],
+            "cut": reply["thinkstrict"]["thought_ended_by"] == "budget",
+        }
+
+
+def is_right(name: str, found: object, label: object) -> bool:
+    if found is None or label is None:
+        return found is label
+    if name == "total":
+        with contextlib.suppress(ArithmeticError):
+            return Decimal(str(found)) == Decimal(str(label))
+    # A name may come with its town, and a reference with its "No.".
+    return str(label).lower() in str(found).lower() if name in ("issuer", "reference") else found == label
+
+
+def report(results: list[Json]) -> str:
+    lines = []
+    for arm in ARMS:
+        own = [each for each in results if each["arm"] == arm]
+        counts = [sum(name in each["right"] for each in own) for name in _FIELDS]
+        tokens = round(sum(each["tokens"] for each in own) / len(own))
+        cut = sum(each["cut"] for each in own)
+        lines.append([arm, f"{sum(counts)} of {len(own) * len(_FIELDS)}", *counts, tokens, cut])
+    return table(["", "right fields", *_FIELDS, "tokens a document", "thoughts cut"], lines)

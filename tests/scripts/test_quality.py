@@ -1,0 +1,80 @@
+import contextlib
+import json
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+from grammars import compile_schema, find_fault
+from scripts import bench_quality
+from scripts.quality.documents import DOCUMENTS
+from scripts.quality.extraction import ARMS, is_right
+from scripts.quality.problems import number_in
+from scripts.quality.shares import share, sign_test
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ('{"answer": 18}\n\nThat is 9 eggs at $2.', 18),
+        ('{"answer": 4}, or rather {"answer": "$1,250"}', 1250),
+        (r"So \boxed{\$70,000} after 3 steps", 70000),
+        ("From 5, it falls to -2.5.", Decimal("-2.5")),
+        ("First 1, then 64, as said.", 64),
+        ("I can't tell.", None),
+    ],
+)
+def test_a_free_answer_is_read_leniently(text, number):
+    assert number_in(text) == number
+
+
+def test_intervals_and_chances_are_the_textbook_ones():
+    assert share([True] * 5 + [False] * 5) == "5 of 10, 50% (24% to 76%)"
+    assert share([False] * 10) == "0 of 10, 0% (0% to 28%)"
+    assert sign_test([False] * 8 + [True] * 3, [True] * 8 + [False] * 2 + [True]) == "won 8, lost 2 (p = 0.11)"
+    assert sign_test([True], [True]) == "won 0, lost 0 (p = 1)"
+
+
+@pytest.mark.parametrize(
+    ("name", "found", "label", "right"),
+    [
+        ("total", "1284.50", 1284.5, True),
+        ("total", "1.284,50", 1284.5, False),
+        ("total", 0, None, False),
+        ("reference", "No. 00871", "00871", True),
+        ("reference", "", None, False),
+        ("reference", None, None, True),
+        ("date", "2025-03-11", "2025-11-03", False),
+    ],
+)
+def test_a_field_is_marked_against_its_label(name, found, label, right):
+    assert is_right(name, found, label) is right
+
+
+def test_only_the_rigid_schema_keeps_a_label_from_being_written():
+    rigid = compile_schema(ARMS["no thought, rigid schema"]["json_schema"])
+    faults = [find_fault(rigid, json.dumps(dict(zip(each._fields[1:], each[1:], strict=True)))) for each in DOCUMENTS]
+    assert [fault is not None for fault in faults] == [None in each or "other" in each for each in DOCUMENTS]
+
+
+def test_a_stopped_run_carries_on_and_keeps_no_half_of_a_case(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench_quality, "running", lambda command: contextlib.nullcontext())
+    options = SimpleNamespace(results=tmp_path / "results.jsonl", model="m", budget=8, problems=None, parallel=1)
+    asked = []
+
+    def arms(server, case):
+        asked.append(case)
+        yield {"arm": "first"}
+        if asked == [0, 1]:
+            raise ConnectionError
+        yield {"arm": "second"}
+
+    with pytest.raises(ConnectionError):
+        bench_quality.run(options, "ab", arms)
+    results = bench_quality.run(options, "abc", arms)
+    assert asked == [0, 1, 1, 2]
+    assert [each["case"] for each in results] == [0, 0, 1, 1, 2, 2]
+
+    options.budget = 9
+    with pytest.raises(SystemExit, match="another model, budget"):
+        bench_quality.run(options, "abc", arms)
