@@ -1,7 +1,7 @@
 """Counts right answers with and without a thought.
 
     python -m scripts.bench_quality RESULTS.jsonl --problems FILE    lines of {question, answer}, the answer an integer
-    python -m scripts.bench_quality RESULTS.jsonl                    a dozen messy documents
+    python -m scripts.bench_quality RESULTS.jsonl                    two dozen messy documents
 
 Cases run side by side. Results are appended, and a run that was stopped carries on from them.
 """

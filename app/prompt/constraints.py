@@ -14,6 +14,9 @@ from grammars import Grammar, compose
 from grammars.schema import FORMAT_HINTS
 
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
+_NULLABLE = re.compile(r'"type": (?:\[[^]]*)?"null"|"nullable": true')
+# A model reads `required` as "must have a value", and makes one up.
+NULL_HINT = "Where the schema allows null and the value is not given, write null. A required key may be null."
 
 _COMPILERS: dict[Kind, Callable[[Any, Any], Grammar]] = {
     "json_schema": lambda schema, whitespace: grammars.compile_schema(schema, whitespace=whitespace),
@@ -63,6 +66,7 @@ def describe(constraint: Constraint) -> str:
         case "json_schema":
             schema = dump(constraint.value)
             lines = ["Answer in JSON that fits this schema:", schema, constraint.description, *format_hints(schema)]
+            lines += [NULL_HINT] * bool(_NULLABLE.search(schema))
             return "\n".join(filter(None, lines))
         case "json_object":
             return "Answer with one JSON object."

@@ -12,7 +12,7 @@ class Document(NamedTuple):
     reference: str | None
 
 
-DOCUMENTS = (
+TUNED_ON = (
     Document(
         "Bäckerei Lindner, Kassel\nRechnung Nr. R-5521 vom 03.11.2025\nGesamtbetrag: 1.284,50 €",
         "Lindner", "2025-11-03", 1284.5, "EUR", "R-5521",
@@ -62,3 +62,57 @@ DOCUMENTS = (
         "Corbett", None, 12.5, "GBP", None,
     ),
 )  # fmt: skip
+
+#: Nothing that the model is told was worded with an eye to these.
+HELD_OUT = (
+    Document(
+        "Trattoria Bellini, Parma\nRicevuta n. 418 del 21/06/2025\nCoperto 4,00 Primi 26,00 Vino 18,50\nTOTALE € 48,50",
+        "Bellini", "2025-06-21", 48.5, "EUR", "418",
+    ),
+    Document(
+        "Harlow Vets, Bristol - your estimate. Dental scale and polish, £240 all in. Ring us to book.",
+        "Harlow", None, 240, "GBP", None,
+    ),
+    Document(
+        "Lindqvist Bygg AB, Umeå. Faktura 90215. Datum 2025-03-14. Att betala: 12 750,00 kr",
+        "Lindqvist", "2025-03-14", 12750, "other", "90215",
+    ),
+    Document(
+        "CANYON AUTO GLASS / TUCSON AZ\nWO# 55-1027  DATE 12/01/24\nGLASS 898.00 LABOR 120.00\nDUE $1,018.00",
+        "Canyon", "2024-12-01", 1018, "USD", "55-1027",
+    ),
+    Document(
+        "Packing slip from Nordhaven Supplies, sent 5 Sept 2025. 12 cartons of paper towels. This is not a bill.",
+        "Nordhaven", "2025-09-05", None, None, None,
+    ),
+    Document(
+        "Padaria Teixeira, Porto. Fatura FT 25/307. Data: 02-04-2025. IVA incluído. Total a pagar: 13,80 EUR",
+        "Teixeira", "2025-04-02", 13.8, "EUR", "25/307",
+    ),
+    Document(
+        "Księgarnia Nowak, Gdańsk. Paragon z dnia 30.01.2025. SUMA PLN 89,90. Dziękujemy!",
+        "Nowak", "2025-01-30", 89.9, "other", None,
+    ),
+    Document(
+        "Pinecrest Tutoring. Statement PT-66. Ten lessons at $45 each, less a $50 deposit. Balance: $400.",
+        "Pinecrest", None, 400, "USD", "PT-66",
+    ),
+    Document(
+        "Elektro Huber, Graz\nAuftragsbestätigung AB-2207\n17. Jänner 2025\nPreis wird nach Aufwand berechnet.",
+        "Huber", "2025-01-17", None, None, "AB-2207",
+    ),
+    Document(
+        "got the logs ok? 3 bags @ £7.50 so £22.50 pls. sent 11/10/2025. Dave, Thornby Firewood, Cumbria",
+        "Thornby", "2025-10-11", 22.5, "GBP", None,
+    ),
+    Document(
+        "Kahvila Aalto, Turku  kuitti 5093  8.5.2025 klo 14.20  YHTEENSÄ 9,60 €  ALV 14 % 1,18",
+        "Aalto", "2025-05-08", 9.6, "EUR", "5093",
+    ),
+    Document(
+        "Papelaria Duarte, São Paulo. Pedido 8841. Valor total: R$ 2.310,40. Obrigado pela preferência.",
+        "Duarte", None, 2310.4, "other", "8841",
+    ),
+)  # fmt: skip
+
+DOCUMENTS = TUNED_ON + HELD_OUT

@@ -7,10 +7,13 @@ from decimal import Decimal
 
 from pydantic import TypeAdapter
 
+from app.prompt.ask import Constraint
+from app.prompt.constraints import NULL_HINT, describe
 from scripts.measuring.client import Json, Server
 from scripts.measuring.results import table
 from scripts.measuring.shorthand import NUMBER, TEXT, Schema, one_of, record
-from scripts.quality.documents import Document
+from scripts.quality.documents import DOCUMENTS, TUNED_ON, Document
+from scripts.quality.shares import share
 
 _DATE = TEXT | {"format": "date"}
 _CURRENCIES = ("EUR", "USD", "GBP")
@@ -37,12 +40,18 @@ _DESCRIBED = record(**{name: _WORDING.get(name, {}) | schema for name, schema in
 _RIGID = record(
     issuer=TEXT, date=_DATE, total=TypeAdapter(Decimal).json_schema(), currency=one_of(*_CURRENCIES), reference=TEXT
 )
+_UNHINTED = {
+    "schema_in_prompt": False,
+    "preface": describe(Constraint("json_schema", _FAIR, "json_schema")).replace(f"\n{NULL_HINT}", "") + "\n\n",
+}
 #: In an order in which each finds most of its prompt in the cache.
 ARMS: dict[str, Json] = {
     "thought": {"think": True},
+    "thought, no line on null": {"think": True} | _UNHINTED,
     "thought, schema hidden": {"think": True, "schema_in_prompt": False},
     "no thought": {},
     "no thought, flexible layout": {"json_whitespace": "flexible"},
+    "no thought, no line on null": _UNHINTED,
     "no thought, schema hidden": {"schema_in_prompt": False},
     "no thought, rigid schema": {"json_schema": _RIGID},
     "no thought, described schema": {"json_schema": _DESCRIBED},
@@ -53,12 +62,14 @@ def extract(server: Server, document: Document, budget: int) -> Iterator[Json]:
     for arm, fields in ARMS.items():
         thought: Json = {"reasoning_budget_tokens": budget, "max_tokens": budget + _ANSWER_TOKENS}
         usual: Json = {"json_schema": _FAIR, "think": False, "temperature": 0, "max_tokens": _ANSWER_TOKENS}
-        reply = server.ask(f"{_REQUEST}\n\n{document.text}", **usual | fields | (thought if "think" in fields else {}))
+        body = usual | fields | (thought if "think" in fields else {})
+        reply = server.ask(f"{body.pop('preface', '')}{_REQUEST}\n\n{document.text}", **body)
         found = json.loads(reply["content"]) if reply["thinkstrict"]["valid"] else {}
         yield {
             "arm": arm,
             "answer": reply["content"],
             "thought": reply.get("reasoning_content"),
+            "valid": reply["thinkstrict"]["valid"],
             "right": [name for name in found if is_right(name, found[name], getattr(document, name))],
             "overruled": reply["thinkstrict"]["overruled"],
             "tokens": reply["usage"]["completion_tokens"],
@@ -83,5 +94,16 @@ def report(results: list[Json]) -> str:
         counts = [sum(name in each["right"] for each in own) for name in _FIELDS]
         tokens = round(sum(each["tokens"] for each in own) / len(own))
         cut = sum(each["cut"] for each in own)
-        lines.append([arm, f"{sum(counts)} of {len(own) * len(_FIELDS)}", *counts, tokens, cut])
-    return table(["", "right fields", *_FIELDS, "tokens a document", "thoughts cut"], lines)
+        held_out = sum(len(each["right"]) for each in own if each["case"] >= len(TUNED_ON))
+        marks = [name in each["right"] for each in own for name in _FIELDS]
+        valid = sum(each["valid"] for each in own)
+        labels = [getattr(DOCUMENTS[each["case"]], name) for each in own for name in each["right"]]
+        found = [*counts, labels.count(None), labels.count("other")]
+        lines.append([arm, valid, share(marks), held_out, *found, _flagged(own), tokens, cut])
+    columns = ["held out", *_FIELDS, "null", "other", "overruled: wrong, right", "tokens a document", "thoughts cut"]
+    return table(["", "valid", "right fields", *columns], lines)
+
+
+def _flagged(results: list[Json]) -> str:
+    marks = [pointer[1:] in each["right"] for each in results for pointer in each["overruled"]]
+    return f"{marks.count(False)}, {marks.count(True)}"
