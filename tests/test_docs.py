@@ -17,7 +17,14 @@ def test_a_pages_examples_run_in_turn(small, page):
     exec("\n".join(examples).replace("http://127.0.0.1:8080", small.url), {"__name__": "example"})
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\(([\w/.-]+\.(?:md|svg))[#)]", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\(([\w/.-]+\.(?:md|svg))?#?([\w-]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert anchor in anchors(target), f"{name}#{anchor}"
