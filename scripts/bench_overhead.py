@@ -57,6 +57,7 @@ def _array(tokens: list[int]) -> Any:
 def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, float, int]:
     """At the client, with the usual sampling: a reply of one token, each further token, and the prompt's length."""
     fields |= {"think": False, "temperature": 0.6, "seed": 1}
+    server.timed(prompt, max_tokens=1, **fields)  # so that both timed requests find the prompt in the cache
     first, _ = server.timed(prompt, max_tokens=1, **fields)
     seconds, reply = server.timed(prompt, max_tokens=1 + count, **fields)
     return first, (seconds - first) / (reply["timings"]["predicted_n"] - 1), reply["timings"]["cache_n"]
@@ -97,8 +98,6 @@ def main() -> None:
     backend = LlamaBackend(Settings(model, CONTEXT))
     ratios = defaultdict(list)
     with running(ours(model, 4)) as server:
-        for prompt, fields in ((PEOPLE, {"json_schema": ENDLESS}), (STORY, {})):  # into the cache
-            served_seconds(server, prompt, 1, **fields)
         for _ in range(options.rounds):
             _, held, _ = served_seconds(server, PEOPLE, options.tokens, json_schema=ENDLESS, draft=False)
             first, free, context = served_seconds(server, STORY, options.tokens)

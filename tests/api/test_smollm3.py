@@ -111,10 +111,8 @@ def test_a_tool_is_called_and_its_result_is_used(smollm3):
     [call] = first["tool_calls"]
     assert "lantern" in json.loads(call["function"]["arguments"])["item"]
     messages += [first["message"], {"role": "tool", "tool_call_id": call["id"], "content": "412"}]
-    assert (
-        "412"
-        in smollm3.chat(messages, tools=TOOLS, reasoning_budget_tokens=32, max_tokens=80, temperature=0)["content"]
-    )
+    # No thought: one that is cut before it has come to the result may as well call again.
+    assert "412" in smollm3.chat(messages, tools=TOOLS, think=False, max_tokens=80, temperature=0)["content"]
 
 
 @pytest.mark.parametrize(
