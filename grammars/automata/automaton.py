@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from grammars.automata.chars import EVERY, Chars, all_but, both, chars_of, either, holds, merged
 from grammars.automata.minimise import equivalent_states
+from grammars.chars import EVERY, Chars, all_but, both, chars_of, either, holds, merged
 
 State = TypeVar("State", bound=Hashable)
 Row = tuple[tuple[Chars, int], ...]

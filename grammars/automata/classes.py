@@ -3,7 +3,7 @@ r"""The named character classes of a regular expression: `\d`, `\s`, `\w`, `\p{â
 import array
 import functools
 
-from grammars.automata.chars import EVERY, Chars, all_but, both, chars_of, either, holds, merged
+from grammars.chars import EVERY, Chars, all_but, both, chars_of, either, holds, merged
 
 DIGIT: Chars = ((0x30, 0x39),)
 WORD: Chars = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Sequence
 
 from grammars.automata.automaton import Automaton, intersection
-from grammars.automata.chars import all_but, chars_of
 from grammars.automata.gbnf import automaton_rule, plainly, words_rule
 from grammars.automata.pattern import pattern_of
 from grammars.automata.rulebook import Rulebook, write_out
 from grammars.automata.syntax import PatternError
+from grammars.chars import all_but, chars_of
 from grammars.errors import GrammarError
 from grammars.grammar import Grammar
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from grammars.automata.automaton import Automaton, TooLargeError, explore
-from grammars.automata.chars import Chars, chars_of
+from grammars.chars import Chars, chars_of
 
 #: Digits on either side of the point: enough for any 64-bit integer and for any double as Python prints it.
 DIGITS = 20

@@ -5,8 +5,8 @@ import os.path
 from collections.abc import Callable, Iterable
 
 from grammars.automata.automaton import Automaton, Row
-from grammars.automata.chars import Chars
 from grammars.automata.rulebook import Phrase, Rule, Rulebook
+from grammars.chars import Chars
 from grammars.gbnf.text import char_class, literal
 
 #: One character of a set: that very text, a class, or a rule.

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from grammars.automata.automaton import Automaton, TooLargeError, explore
-from grammars.automata.chars import EVERY, Chars, either, holds, partition
 from grammars.automata.syntax import END, START, Choice, Look, OneChar, PatternError, Regex, Repeat, Series
+from grammars.chars import EVERY, Chars, either, holds, partition
 
 Threads = frozenset[tuple[int, "Pending"]]
 Pending = frozenset[tuple[bool, Threads]]  # whether each lookahead has to match, and how far it has come

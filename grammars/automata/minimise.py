@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grammars.automata.chars import Chars, partition
+from grammars.chars import Chars, partition
 
 
 def equivalent_states(edges: Sequence[Sequence[tuple[Chars, int]]], accepting: Sequence[bool]) -> list[int]:

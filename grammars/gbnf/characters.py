@@ -2,9 +2,7 @@
 
 import re
 
-from grammars.gbnf.text import Ranges, merged
-
-LAST = 0x10FFFF
+from grammars.chars import LAST, Chars, all_but, encodable
 
 _UNIT = re.compile(
     r"\\u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
@@ -12,7 +10,7 @@ _UNIT = re.compile(
     re.DOTALL,
 )
 _CONTROLS = {"n": 10, "r": 13, "t": 9, "a": 7, "b": 8, "f": 12, "v": 11, "e": 27, "0": 0}
-_SHORTHANDS: dict[str, Ranges] = {
+_SHORTHANDS: dict[str, Chars] = {
     "d": ((48, 57),),
     "w": ((48, 57), (65, 90), (95, 95), (97, 122)),
     "s": ((9, 13), (32, 32)),
@@ -31,7 +29,7 @@ def read_literal(quoted: str) -> list[int]:
     return [_code(unit) for unit in _UNIT.finditer(quoted, 1, len(quoted) - 1)]
 
 
-def read_class(bracketed: str) -> Ranges:
+def read_class(bracketed: str) -> Chars:
     """The characters of a class. A negated one is turned positive: llama.cpp misjudges split characters in it."""
     negated = bracketed.startswith("[^")
     units = list(_UNIT.finditer(bracketed, 1 + negated, len(bracketed) - 1))
@@ -42,7 +40,7 @@ def read_class(bracketed: str) -> Ranges:
     while index < len(units):
         unit = units[index]
         if shorthand := _SHORTHANDS.get((unit["escape"] or "").lower()):
-            ranges += shorthand if unit["escape"].islower() else complement(shorthand)
+            ranges += shorthand if unit["escape"].islower() else all_but(shorthand)
         elif index + 2 < len(units) and units[index + 1][0] == "-":
             index += 2
             low, high = _code(unit), _code(units[index])
@@ -53,14 +51,7 @@ def read_class(bracketed: str) -> Ranges:
         else:
             ranges.append((_code(unit), _code(unit)))
         index += 1
-    return complement(merged(ranges)) if negated else merged(ranges)
-
-
-def complement(ranges: Ranges) -> Ranges:
-    """Every character outside these sorted ranges."""
-    starts = [0, *(high + 1 for _, high in ranges)]
-    ends = [*(low - 1 for low, _ in ranges), LAST]
-    return merged(zip(starts, ends, strict=True))
+    return all_but(encodable(ranges)) if negated else encodable(ranges)
 
 
 def _code(unit: re.Match[str]) -> int:

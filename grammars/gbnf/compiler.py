@@ -5,6 +5,7 @@ import difflib
 import functools
 
 from grammars.automata import compile_regex
+from grammars.chars import encodable
 from grammars.errors import GrammarError
 from grammars.gbnf import facts
 from grammars.gbnf.ambiguity import MAX_PARSES, Crowd, largest_crowd
@@ -14,7 +15,6 @@ from grammars.gbnf.reader import Reader
 from grammars.gbnf.recursion import refuse_endless, remove_left_recursion
 from grammars.gbnf.repeats import merge_repeats, remove_empty_rounds, rotate_repeats
 from grammars.gbnf.rules import Repeat, Rules, Symbol
-from grammars.gbnf.text import merged
 from grammars.gbnf.writer import write
 from grammars.grammar import Grammar
 
@@ -73,7 +73,7 @@ def _keep_writable_characters(rules: Rules) -> None:
             case Repeat(item, low, high):
                 kept = writable(name, item)
                 return kept if isinstance(kept, Repeat) else Repeat(kept, low, high)
-            case tuple() if ranges := merged((max(low, 1), high) for low, high in symbol):
+            case tuple() if ranges := encodable((max(low, 1), high) for low, high in symbol):
                 return ranges
             case int() if symbol and not 0xD800 <= symbol <= 0xDFFF:
                 return symbol

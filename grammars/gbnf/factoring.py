@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from grammars.chars import Chars, encodable
 from grammars.gbnf import facts
 from grammars.gbnf.rules import Body, Repeat, Rules, Symbol, item_of
-from grammars.gbnf.text import Ranges, merged
 
 _UNFOLDINGS = 16  # along one path; rules that differ only at the bottom of a recursion would unfold for ever
 
@@ -63,10 +63,13 @@ def _with_one_class(body: Body) -> Body:
     singles = {each: ranges for each in body if len(each) == 1 and (ranges := _characters(each[0]))}
     if len(singles) < 2:
         return body
-    return [(merged(pair for ranges in singles.values() for pair in ranges),), *(a for a in body if a not in singles)]
+    return [
+        (encodable(pair for ranges in singles.values() for pair in ranges),),
+        *(a for a in body if a not in singles),
+    ]
 
 
-def _characters(symbol: Symbol) -> Ranges:
+def _characters(symbol: Symbol) -> Chars:
     return ((symbol, symbol),) if isinstance(symbol, int) else symbol if isinstance(symbol, tuple) else ()
 
 
@@ -76,7 +79,7 @@ class _Starts:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._empty = facts.nullable(rules)
-        self._first: dict[Symbol, Ranges] = {}
+        self._first: dict[Symbol, Chars] = {}
         self._heights: dict[Symbol, int] = {}
         for name in facts.leaves_first(rules, self._empty):
             self.learn(name)
@@ -84,7 +87,7 @@ class _Starts:
     def learn(self, name: str) -> None:
         body = self._rules.bodies[name]
         symbols = [symbol for each in body for symbol in facts.leading(each, self._empty)]
-        self._first[name] = merged(pair for symbol in symbols for pair in self._first_of(name, symbol))
+        self._first[name] = encodable(pair for symbol in symbols for pair in self._first_of(name, symbol))
         self._heights[name] = 2 + max(map(self._height, symbols), default=0)
         if any(all(facts.may_be_empty(symbol, self._empty) for symbol in each) for each in body):
             self._empty.add(name)
@@ -107,7 +110,7 @@ class _Starts:
         top = max(map(self._height, rivals), default=0)
         return {head for head in rivals if self._height(head) == top > 0}
 
-    def _first_of(self, name: str, symbol: Symbol) -> Ranges:
+    def _first_of(self, name: str, symbol: Symbol) -> Chars:
         ranges = self._first.get(item_of(symbol)) or _characters(item_of(symbol))
         self._rules.spend(5 + len(ranges), name)
         return ranges

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from grammars.chars import EVERY, encodable
 from grammars.errors import GrammarError
-from grammars.gbnf.characters import Misspelling, complement, read_class, read_literal
+from grammars.gbnf.characters import Misspelling, read_class, read_literal
 from grammars.gbnf.rules import RULE_WORK, Alternative, Body, Rules, repeated
-from grammars.gbnf.text import merged
 
 _NAME = r"(?:\w|-(?!>))++"
 _SHARED = {
@@ -51,7 +51,6 @@ _MISTAKES = {
 _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _TOKEN_WORK = 20
 _REGEX_WORK = 50_000
-_ANY = complement(())
 
 
 @dataclass
@@ -130,7 +129,7 @@ class Reader:
         self._open[-1].parts.append(tuple(read_literal(text)))
 
     def _chars_token(self, text: str, offset: int) -> None:
-        ranges = _ANY if text == "." else read_class(text)
+        ranges = EVERY if text == "." else read_class(text)
         single = len(ranges) == 1 and ranges[0][0] == ranges[0][1]
         self.rules.spend(_TOKEN_WORK * len(ranges), self._rule)
         self._open[-1].parts.append((ranges[0][0] if single else ranges,))
@@ -139,7 +138,7 @@ class Reader:
         low, high = (read_literal(f'"{end}"') for end in text[1:-1].split('".."'))
         if len(low) != 1 or len(high) != 1 or high < low:
             raise Misspelling(0, 'a range runs from one character up to another, as in "a".."z"')
-        self._open[-1].parts.append((merged([(low[0], high[0])]),))
+        self._open[-1].parts.append((encodable([(low[0], high[0])]),))
 
     def _regex_token(self, text: str, offset: int) -> None:
         pattern, _, flags = text[1:].rpartition("/")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from grammars.chars import Chars
 from grammars.errors import GrammarError
-from grammars.gbnf.text import Ranges
 
-Item = int | Ranges | str  # a character, a class, or a rule's name
+Item = int | Chars | str  # a character, a class, or a rule's name
 
 
 @dataclass(frozen=True, slots=True)

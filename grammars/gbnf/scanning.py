@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from grammars.gbnf.characters import complement
+from grammars.chars import all_but, encodable
 from grammars.gbnf.rules import Alternative, Body, Rules
-from grammars.gbnf.text import merged
 
 
 def scan(
@@ -34,7 +33,7 @@ def scan(
                 stop = found[target]
                 if (after := (rule_for(target, room),) if stop is None else stops[stop]) is not None:
                     body.append((code, *after))
-            others = complement(merged((code, code) for code in (0, *moves[state])))
+            others = all_but(encodable((code, code) for code in (0, *moves[state])))
             body.append((others, rule_for(0, room)))
         rules.bodies[names[state, room]] = body
 

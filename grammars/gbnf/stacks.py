@@ -1,9 +1,9 @@
 """Follows rules the way llama.cpp's matcher does: with one stack for each parse that is still alive."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from grammars.chars import holds
 from grammars.gbnf.rules import Alternative, Item, Repeat, Rules, item_of
 
 DONE = 0  # the empty stack: the text may end
@@ -77,7 +77,4 @@ class Stacks:
 
 
 def takes(item: Item, code: int) -> bool:
-    if isinstance(item, tuple):
-        at = bisect_right(item, code, key=lambda pair: pair[0])
-        return at > 0 and code <= item[at - 1][1]
-    return item == code
+    return holds(item, code) if isinstance(item, tuple) else item == code

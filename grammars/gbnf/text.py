@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterable
 
-Ranges = tuple[tuple[int, int], ...]
+from grammars.chars import encodable
+
 Define = Callable[[str], str]
 
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_ENCODABLE = ((0, 0xD7FF), (0xE000, 0x10FFFF))
 _ONE_SYMBOL = re.compile(r'[A-Za-z0-9-]+|\[(?:[^\]\\]|\\.)+\]|"(?:[^"\\]|\\.)"')
 
 _NATIVE = 2000  # llama.cpp reads a higher upper bound as none, and refuses a higher lower bound
@@ -26,23 +26,11 @@ def char_class(ranges: Iterable[tuple[int, int]]) -> str:
     """A positive class of these inclusive ranges of code points, less the surrogates, which UTF-8 can't hold."""
     parts = [
         _member(low) + ("" if high == low else _member(high) if high == low + 1 else "-" + _member(high))
-        for low, high in merged(ranges)
+        for low, high in encodable(ranges)
     ]
     if not parts:
         raise ValueError("GBNF has no class without characters")
     return "[" + "".join(parts) + "]"
-
-
-def merged(ranges: Iterable[tuple[int, int]]) -> Ranges:
-    """The same characters as sorted ranges that don't touch, without surrogates."""
-    joined: list[tuple[int, int]] = []
-    for low, high in sorted(ranges):
-        if joined and low <= joined[-1][1] + 1:
-            joined[-1] = (joined[-1][0], max(high, joined[-1][1]))
-        elif low <= high:
-            joined.append((low, high))
-    clipped = ((max(low, floor), min(high, top)) for floor, top in _ENCODABLE for low, high in joined)
-    return tuple((low, high) for low, high in clipped if low <= high)
 
 
 def repeat(item: str, low: int, high: int | None, define: Define) -> str:

@@ -6,9 +6,9 @@ import json
 import re
 
 from grammars.automata.automaton import ANY_TEXT, Automaton, TooLargeError
-from grammars.automata.chars import EVERY, Chars, all_but, both, chars_of, holds
 from grammars.automata.gbnf import automaton_rule, plainly
 from grammars.automata.rulebook import Phrase, Rule, Rulebook, Symbol
+from grammars.chars import EVERY, Chars, all_but, both, chars_of, holds
 from grammars.gbnf.text import char_class, literal
 from grammars.schema.budget import Languages
 from grammars.schema.tree import String

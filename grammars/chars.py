@@ -1,12 +1,15 @@
 """Sets of characters, as sorted, disjoint, inclusive ranges of code points."""
 
 import functools
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 Chars = tuple[tuple[int, int], ...]
 
+LAST = 0x10FFFF
+
 #: Surrogates are left out: UTF-8 can't spell them.
-EVERY: Chars = ((0, 0xD7FF), (0xE000, 0x10FFFF))
+EVERY: Chars = ((0, 0xD7FF), (0xE000, LAST))
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> Chars:
@@ -17,6 +20,12 @@ def merged(ranges: Iterable[tuple[int, int]]) -> Chars:
         else:
             result.append((low, high))
     return tuple(result)
+
+
+def encodable(ranges: Iterable[tuple[int, int]]) -> Chars:
+    """As `merged`, less the surrogates. A range that ends before it starts is empty."""
+    clipped = ((max(low, floor), min(high, top)) for low, high in ranges for floor, top in EVERY)
+    return merged((low, high) for low, high in clipped if low <= high)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -44,18 +53,15 @@ def both(first: Chars, second: Chars) -> Chars:
     return tuple(result)
 
 
-@functools.lru_cache(maxsize=1024)
 def all_but(chars: Chars) -> Chars:
     starts = [0, *(high + 1 for _, high in chars)]
-    ends = [*(low - 1 for low, _ in chars), 0x10FFFF]
-    return both(EVERY, tuple((low, high) for low, high in zip(starts, ends, strict=True) if low <= high))
+    ends = [*(low - 1 for low, _ in chars), LAST]
+    return encodable(zip(starts, ends, strict=True))
 
 
 def holds(chars: Chars, code: int) -> bool:
-    for low, high in chars:
-        if code <= high:
-            return low <= code
-    return False
+    begun = bisect_left(chars, (code + 1,))
+    return begun > 0 and code <= chars[begun - 1][1]
 
 
 def partition(sets: Sequence[Chars]) -> tuple[list[Chars], list[int]]:
