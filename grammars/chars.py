@@ -10,6 +10,8 @@ LAST = 0x10FFFF
 
 #: Surrogates are left out: UTF-8 can't spell them.
 EVERY: Chars = ((0, 0xD7FF), (0xE000, LAST))
+DIGIT: Chars = ((0x30, 0x39),)
+WORD: Chars = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> Chars:
@@ -53,6 +55,7 @@ def both(first: Chars, second: Chars) -> Chars:
     return tuple(result)
 
 
+@functools.lru_cache(maxsize=32)  # few, since a class in a user's grammar can be very large
 def all_but(chars: Chars) -> Chars:
     starts = [0, *(high + 1 for _, high in chars)]
     ends = [*(low - 1 for low, _ in chars), LAST]

@@ -3,10 +3,8 @@ r"""The named character classes of a regular expression: `\d`, `\s`, `\w`, `\p{â
 import array
 import functools
 
-from grammars.chars import EVERY, Chars, all_but, both, chars_of, either, holds, merged
+from grammars.chars import DIGIT, EVERY, WORD, Chars, all_but, both, chars_of, either, holds, merged
 
-DIGIT: Chars = ((0x30, 0x39),)
-WORD: Chars = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
 LINE_BREAK = chars_of("\n\r\u2028\u2029")
 SPACE = merged([*LINE_BREAK, *chars_of("\t\v\f \xa0\u1680\u202f\u205f\u3000\ufeff"), (0x2000, 0x200A)])
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from grammars.automata.classes import LINE_BREAK, SHORTHANDS, WORD, in_either_case, unicode_property
-from grammars.chars import EVERY, Chars, all_but, both, chars_of, merged
+from grammars.automata.classes import LINE_BREAK, SHORTHANDS, in_either_case, unicode_property
+from grammars.chars import EVERY, WORD, Chars, all_but, both, chars_of, merged
 
 
 class PatternError(ValueError):

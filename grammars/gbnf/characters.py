@@ -2,7 +2,7 @@
 
 import re
 
-from grammars.chars import LAST, Chars, all_but, encodable
+from grammars.chars import DIGIT, LAST, WORD, Chars, all_but, encodable, merged
 
 _UNIT = re.compile(
     r"\\u(?P<high>[dD][89abAB][0-9a-fA-F]{2})\\u(?P<low>[dD][c-fC-F][0-9a-fA-F]{2})"
@@ -10,11 +10,7 @@ _UNIT = re.compile(
     re.DOTALL,
 )
 _CONTROLS = {"n": 10, "r": 13, "t": 9, "a": 7, "b": 8, "f": 12, "v": 11, "e": 27, "0": 0}
-_SHORTHANDS: dict[str, Chars] = {
-    "d": ((48, 57),),
-    "w": ((48, 57), (65, 90), (95, 95), (97, 122)),
-    "s": ((9, 13), (32, 32)),
-}
+_SHORTHANDS: dict[str, Chars] = {"d": DIGIT, "w": WORD, "s": ((9, 13), (32, 32))}
 
 
 class Misspelling(Exception):
@@ -51,7 +47,7 @@ def read_class(bracketed: str) -> Chars:
         else:
             ranges.append((_code(unit), _code(unit)))
         index += 1
-    return all_but(encodable(ranges)) if negated else encodable(ranges)
+    return all_but(merged(ranges)) if negated else encodable(ranges)
 
 
 def _code(unit: re.Match[str]) -> int:

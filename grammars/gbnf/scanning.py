@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from grammars.chars import all_but, encodable
+from grammars.chars import all_but, merged
 from grammars.gbnf.rules import Alternative, Body, Rules
 
 
@@ -33,7 +33,7 @@ def scan(
                 stop = found[target]
                 if (after := (rule_for(target, room),) if stop is None else stops[stop]) is not None:
                     body.append((code, *after))
-            others = all_but(encodable((code, code) for code in (0, *moves[state])))
+            others = all_but(merged((code, code) for code in (0, *moves[state])))
             body.append((others, rule_for(0, room)))
         rules.bodies[names[state, room]] = body
 
