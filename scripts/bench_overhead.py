@@ -17,14 +17,14 @@ from typing import Any
 import llama_cpp
 import numpy as np
 
-from app.engine.backend import Settings
-from app.engine.llama.model import LlamaBackend
-from app.models.catalog import load_catalog
-from app.models.store import fetch
 from grammars import compile_schema, find_fault
 from scripts.measuring.client import CONTEXT, Server, ours, running
 from scripts.measuring.shorthand import INTEGER, YES_NO, one_of, record
 from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
+from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.worker.llama.model import LlamaBackend
+from thinkstrict.models.catalog import load_catalog
+from thinkstrict.models.store import fetch
 
 SHORT = {"type": "string", "maxLength": 16}
 FOUR = {

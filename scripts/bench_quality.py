@@ -14,13 +14,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from app.engine.llama.vocabulary import Vocabulary
-from app.models.catalog import load_catalog
-from app.models.store import fetch
 from scripts.measuring.client import Json, Server, ours, running
 from scripts.measuring.results import Results
 from scripts.quality import extraction, problems
 from scripts.quality.documents import DOCUMENTS
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.models.catalog import load_catalog
+from thinkstrict.models.store import fetch
 
 _ROOM = 640  # tokens of the cache that a case needs beside its thought
 

@@ -14,8 +14,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from app.models.catalog import load_catalog
-from app.models.store import fetch
 from scripts.bootstrap.project import cache
 from scripts.measuring.client import Json, Server, ours, running
 from scripts.measuring.results import table
@@ -23,6 +21,8 @@ from scripts.speed import peer
 from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
 from scripts.speed.random_model import write_random_model
 from scripts.speed.report import DEFAULTS, OURS
+from thinkstrict.models.catalog import load_catalog
+from thinkstrict.models.store import fetch
 
 _ASKS: dict[str, tuple[str, Json]] = {"free text": (STORY, {}), "a schema": (PEOPLE, {"json_schema": ENDLESS})}
 

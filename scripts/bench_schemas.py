@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from app.engine.llama.vocabulary import Vocabulary
 from scripts.schema_judges import Verdict, judge_llguidance, judge_ours
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 HALVES = ("tuning", "held-out")
 COMPILERS = ("thinkstrict", "llguidance", "llguidance-lenient")

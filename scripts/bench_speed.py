@@ -13,14 +13,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from app.models.catalog import load_catalog
-from app.models.store import fetch
 from grammars import compile_schema, find_fault
 from scripts.measuring.client import Json, Server, ours, running
 from scripts.measuring.results import Results
 from scripts.speed import peer, report
 from scripts.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
 from scripts.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
+from thinkstrict.models.catalog import load_catalog
+from thinkstrict.models.store import fetch
 
 SPREAD = (TUNED_ON[0], HELD_OUT[0])
 Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are sent at once

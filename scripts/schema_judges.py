@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.engine.llama.matcher import Matcher
-from app.engine.llama.vocabulary import Vocabulary
 from grammars.errors import GrammarError
 from grammars.schema import compile_schema, find_value_fault
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _MOST_REORDERING_STEPS = 20_000
 

@@ -19,8 +19,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def small_model():
-    from app.models.catalog import load_catalog
-    from app.models.store import fetch
+    from thinkstrict.models.catalog import load_catalog
+    from thinkstrict.models.store import fetch
 
     return fetch(load_catalog().resolve("smollm2-135m"))
 

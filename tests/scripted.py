@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.engine.backend import ModelInfo
-from app.engine.drafts.costs import PassCosts
-from app.engine.engine import Engine
-from app.engine.events import Answer, Done, Failed, Thought
-from app.engine.job import Job, Sampling, Segment, Thinking
-from app.engine.messages import AnswerNow, Cancel, Submit
-from app.engine.scheduler import Scheduler
 from tests.vocabularies import vocabulary
+from thinkstrict.engine.process.engine import Engine
+from thinkstrict.engine.protocol.events import Answer, Done, Failed, Thought
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Thinking
+from thinkstrict.engine.protocol.messages import AnswerNow, Cancel, Submit
+from thinkstrict.engine.worker.backend import ModelInfo
+from thinkstrict.engine.worker.scheduler import Scheduler
+from thinkstrict.engine.worker.speculation.costs import PassCosts
 
 END = "<|im_end|>"
 CHATML = (

@@ -7,12 +7,12 @@ from pathlib import Path
 import httpx
 import openai
 
-from app.api.host import Host
-from app.cli.hosting import private_server
-from app.engine.backend import Settings
-from app.models.catalog import Model
 from scripts.launch import launched, serve
 from tests.scripted import ScriptedBackend, ScriptedEngine
+from thinkstrict.cli.hosting import private_server
+from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.models.catalog import Model
+from thinkstrict.runtime.host import Host
 
 
 class Server:

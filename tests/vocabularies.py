@@ -7,8 +7,8 @@ from pathlib import Path
 import gguf
 from gguf.vocab import bytes_to_unicode
 
-from app.engine.llama.matcher import Matcher
-from app.engine.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 
 @functools.cache

@@ -7,13 +7,13 @@ from decimal import Decimal
 
 from pydantic import TypeAdapter
 
-from app.prompt.ask import Constraint
-from app.prompt.constraints import NULL_HINT, describe
 from scripts.measuring.client import Json, Server
 from scripts.measuring.results import table
 from scripts.measuring.shorthand import NUMBER, TEXT, Schema, one_of, record
 from scripts.quality.documents import DOCUMENTS, TUNED_ON, Document
 from scripts.quality.shares import share
+from thinkstrict.prompt.ask import Constraint
+from thinkstrict.prompt.constraints import NULL_HINT, describe
 
 _DATE = TEXT | {"format": "date"}
 _CURRENCIES = ("EUR", "USD", "GBP")

@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from app.engine.llama.vocabulary import Vocabulary
-from app.prompt.ask import Constraint
-from app.prompt.constraints import describe
 from grammars import compile_schema, find_fault
 from scripts.measuring.client import Json, Server
 from scripts.measuring.results import table
 from scripts.measuring.shorthand import INTEGER, record
 from scripts.quality.shares import share, sign_test
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.prompt.ask import Constraint
+from thinkstrict.prompt.constraints import describe
 
 AT_ONCE, THOUGHT, FREE = "(a) constrained from the first token", "(b) thinks, then constrained", "(c) thinks, then free"
 PHRASE = "\n\nTime to answer."

@@ -5,10 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from app.engine.llama.model import default_threads
 from scripts.bootstrap import backend
 from scripts.bootstrap.project import cache, llama_source_folder, llama_version
 from scripts.measuring.client import CONTEXT
+from thinkstrict.engine.worker.llama.model import default_threads
 
 NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")
 

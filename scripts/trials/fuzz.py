@@ -14,10 +14,10 @@ from collections.abc import Callable, MutableSequence
 from typing import Any
 
 import grammars
-from app.engine.llama.matcher import Matcher
-from app.engine.llama.vocabulary import Vocabulary
 from scripts.trials import inputs
 from scripts.trials.subject import cap_memory, small_model
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 READERS: dict[str, tuple[Callable[[random.Random], Any], Callable[[Any], grammars.Grammar]]] = {
     "gbnf": (inputs.gbnf, grammars.compile_gbnf),

@@ -14,10 +14,10 @@ from typing import Any
 import httpx
 import psutil
 
-from app.api import limits
-from app.api.options import MAX_CHOICES
 from scripts.launch import Launched
 from scripts.trials.subject import subject
+from thinkstrict.server import limits
+from thinkstrict.server.fields.options import MAX_CHOICES
 
 Json = dict[str, Any]
 

@@ -14,9 +14,9 @@ from typing import Any
 import httpx
 import psutil
 
-from app.engine.llama.vocabulary import Vocabulary
 from scripts.launch import Launched
 from scripts.trials.subject import small_model, subject
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _ROUTE = "/v1/chat/completions"
 _ASK = {"messages": [{"role": "user", "content": "Hi"}], "schema_in_prompt": False, "temperature": 0}

@@ -16,10 +16,10 @@ from pathlib import Path
 
 import httpx
 
-from app.engine.llama.vocabulary import Vocabulary
 from scripts.launch import Launched
 from scripts.trials.mix import MARK, Json, Mix, Trial
 from scripts.trials.subject import small_model, subject
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _CLIENTS, _KILLS, _LEAVING = 16, 5, 0.1
 _MOST_GROWTH = 1.15  # of the server's memory, from half-way to the end

@@ -6,9 +6,9 @@ import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from app.models.catalog import load_catalog
-from app.models.store import fetch
 from scripts.launch import Launched, launched, serve
+from thinkstrict.models.catalog import load_catalog
+from thinkstrict.models.store import fetch
 
 MEMORY_CAP = 4 << 30  # of address space, for each process
 

@@ -27,7 +27,7 @@ def workers(cluster):
     found = []
     for process in cluster.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [process] * ("app.engine.worker" in process.cmdline())
+            found += [process] * ("thinkstrict.engine.worker" in process.cmdline())
     return found
 
 

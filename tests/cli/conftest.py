@@ -6,12 +6,12 @@ from subprocess import CompletedProcess
 import pytest
 import tenacity
 
-from app.cli import client
-from app.cli.main import main
 from tests.cli.relay import Relay
 from tests.cli.shop import ITEM, repeats_the_question
 from tests.scripted import OPENS_THOUGHT, tagged
 from tests.servers import scripted_server
+from thinkstrict.cli import client
+from thinkstrict.cli.main import main
 
 
 @pytest.fixture(scope="package")

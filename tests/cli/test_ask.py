@@ -138,7 +138,9 @@ def test_without_a_url_it_starts_a_server_of_its_own(thinkstrict, small_model, f
 
 
 def test_help_imports_nothing_slow():
-    program = "import sys; from app.cli.main import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
+    program = (
+        "import sys; from thinkstrict.cli.main import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
     printed = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True, check=True)
     assert "batch" in printed.stdout.split()
     slow = {"asyncio", "fastapi", "httpx", "jsonschema", "llama_cpp", "numpy", "pydantic", "rich", "textual"}

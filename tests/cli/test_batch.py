@@ -8,15 +8,15 @@ from pathlib import Path
 import httpx
 import pytest
 
-from app.cli.batch.asking import outcomes
-from app.cli.batch.record import Record
-from app.cli.batch.source import Row
-from app.cli.batch.tally import Tally
-from app.cli.client import Client
-from app.cli.question import Question
 from tests.cli.relay import DROP
 from tests.cli.shop import lines_of, start
 from tests.scripted import Continues
+from thinkstrict.cli.batch.asking import outcomes
+from thinkstrict.cli.batch.record import Record
+from thinkstrict.cli.batch.source import Row
+from thinkstrict.cli.batch.tally import Tally
+from thinkstrict.cli.client import Client
+from thinkstrict.cli.question import Question
 
 ITEMS = ["lamp", "desk", "sofa", "bed"]
 JOB = ["batch", "rows.jsonl", "--prompt", "{text}", "--schema", "item.json", "--output", "out.jsonl"]

@@ -2,9 +2,9 @@ import tracemalloc
 
 import pytest
 
-from app.cli.batch.source import open_source
-from app.cli.batch.template import Template
-from app.cli.errors import CommandError
+from thinkstrict.cli.batch.source import open_source
+from thinkstrict.cli.batch.template import Template
+from thinkstrict.cli.errors import CommandError
 
 TABLE = 'id,text\n1,"a lamp, lit"\n2,"Bücher\nand ""more"""\n'
 LINES = '{"id": "1", "text": "a lamp, lit"}\n{"id": "2", "text": "Bücher\\nand \\"more\\""}\n'

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 
@@ -32,10 +31,8 @@ def stock(folder):
 
 
 @pytest.mark.parametrize("name", ["app.models:Item", "app/models.py:Item"])
-def test_a_class_is_found_even_in_a_package_named_as_ours(thinkstrict, stock, name):
-    ours = sys.modules["app.models"]
+def test_a_class_is_found_by_its_module_or_its_file(thinkstrict, stock, name):
     assert thinkstrict("grammar", name).stdout == thinkstrict("grammar", "item.json").stdout != ""
-    assert sys.modules["app.models"] is ours
 
 
 def test_the_class_validates_the_answer_of_ask(thinkstrict, stock, server):

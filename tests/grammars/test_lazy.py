@@ -1,8 +1,8 @@
 import pytest
 
-from app.engine.llama.matcher import Matcher
 from grammars import GrammarError, compile_gbnf, lazy_root
 from tests.vocabularies import admits, vocabulary
+from thinkstrict.engine.worker.llama.matcher import Matcher
 
 ANSWER = compile_gbnf('root ::= "{" thought "}"\nthought ::= [0-9]+')
 ROOT = lazy_root(ANSWER).gbnf

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from app.models.catalog import ModelError, ThinkingTags, load_catalog
+from thinkstrict.models.catalog import ModelError, ThinkingTags, load_catalog
 
 MINE = """version = 1
 default = "mine"

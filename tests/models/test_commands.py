@@ -5,10 +5,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from app.cli.doctor import doctor
-from app.cli.models import models
-from app.cli.pull import pull
-from app.engine.llama import devices
+from thinkstrict.cli.doctor import doctor
+from thinkstrict.cli.models import models
+from thinkstrict.cli.pull import pull
+from thinkstrict.engine.worker.llama import devices
 
 
 def run(command, *arguments):

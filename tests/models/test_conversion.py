@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from gguf.vocab import bytes_to_unicode
 
-from app.models import conversion, importer
-from app.models.entries import Model, Safetensors
-from app.models.errors import ModelError
-from app.models.store import fetch, present
+from thinkstrict.models import conversion, importer
+from thinkstrict.models.entries import Model, Safetensors
+from thinkstrict.models.errors import ModelError
+from thinkstrict.models.store import fetch, present
 
 REPO = "me/tiny"
 MODEL = Model(name="tiny", sources=(Safetensors(safetensors=REPO, quantise="Q8_0"),))

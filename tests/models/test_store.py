@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
-from app.models import store
-from app.models.entries import HubFile, LocalFile, Model
-from app.models.errors import ModelError
-from app.models.store import fetch, present
+from thinkstrict.models import store
+from thinkstrict.models.entries import HubFile, LocalFile, Model
+from thinkstrict.models.errors import ModelError
+from thinkstrict.models.store import fetch, present
 
 CONTENT = b"GGUF" + random.Random(0).randbytes(100_000)
 SOURCE = HubFile(repo="me/tiny", file="q4/tiny.gguf")

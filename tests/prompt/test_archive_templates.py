@@ -2,13 +2,13 @@
 
 import pytest
 
-from app.engine.backend import ModelInfo
-from app.prompt.ask import Ask, Call, Message, Think, Tool, Tools
-from app.prompt.call_format import OURS
-from app.prompt.families import FAMILIES
-from app.prompt.prompter import Prompter
-from app.prompt.template import TemplateError
 from tests.archive import llama_source
+from thinkstrict.engine.worker.backend import ModelInfo
+from thinkstrict.prompt.ask import Ask, Call, Message, Think, Tool, Tools
+from thinkstrict.prompt.call_format import OURS
+from thinkstrict.prompt.families import FAMILIES
+from thinkstrict.prompt.prompter import Prompter
+from thinkstrict.prompt.template import TemplateError
 
 TEMPLATES = {path.stem: path for path in sorted((llama_source() / "models" / "templates").glob("*.jinja"))}
 #: These take no plain chat: they are for speech or translation, or need variables of their own.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from app.engine.llama.vocabulary import Vocabulary
-from app.models.catalog import ThinkingTags
 from tests.archive import llama_source
 from tests.scripted import CHATML, Continues, babbles
 from tests.servers import scripted_server
 from tests.vocabularies import vocabulary
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.models.catalog import ThinkingTags
 
 SCHEMA = {
     "type": "object",

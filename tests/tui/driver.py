@@ -5,8 +5,8 @@ import contextlib
 
 from textual import events
 
-from tui.application import Workbench
-from tui.chat import Constraint
+from thinkstrict_tui.application import Workbench
+from thinkstrict_tui.chat import Constraint
 
 THOUGHT = "Two and two make four."
 SCHEMA = '{"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}'

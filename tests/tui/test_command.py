@@ -10,7 +10,7 @@ from scripts.bootstrap.project import ROOT
 from scripts.launch import COMMAND
 from tests.servers import real_server
 from tests.tui.terminal import chat_command
-from tui.history import History
+from thinkstrict_tui.history import History
 
 
 def test_a_kill_loses_no_finished_turn(server, tmp_path):

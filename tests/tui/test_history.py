@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tui.chat import Chat, Constraint, Prefill, Settings, Turn
-from tui.errors import Problem
-from tui.history import History
+from thinkstrict_tui.chat import Chat, Constraint, Prefill, Settings, Turn
+from thinkstrict_tui.errors import Problem
+from thinkstrict_tui.history import History
 
 
 def turn(prompt):

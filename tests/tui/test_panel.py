@@ -6,9 +6,9 @@ import pytest
 
 import grammars
 from tests.tui.driver import SCHEMA, workbench
-from tui.chat import Constraint
-from tui.constraints import EXAMPLES, FORMS, compile_constraint, open_constraint, request_fields
-from tui.errors import Problem
+from thinkstrict_tui.chat import Constraint
+from thinkstrict_tui.constraints import EXAMPLES, FORMS, compile_constraint, open_constraint, request_fields
+from thinkstrict_tui.errors import Problem
 
 CLEAN = {
     "a.json": '{\n"type": "object",\n"properties": {"größe": {"type": "integer"}}\n}',

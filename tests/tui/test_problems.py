@@ -5,9 +5,9 @@ import socket
 import pytest
 
 from tests.tui.driver import workbench
-from tui.chat import Reply, Settings
-from tui.client import Client
-from tui.errors import Problem
+from thinkstrict_tui.chat import Reply, Settings
+from thinkstrict_tui.client import Client
+from thinkstrict_tui.errors import Problem
 
 pytestmark = pytest.mark.anyio
 

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.tui.driver import SCHEMA, THOUGHT, workbench
-from tui.chat import Reply, Settings
-from tui.client import _take
-from tui.history import History
+from thinkstrict_tui.chat import Reply, Settings
+from thinkstrict_tui.client import _take
+from thinkstrict_tui.history import History
 
 pytestmark = pytest.mark.anyio
 

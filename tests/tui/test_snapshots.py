@@ -3,9 +3,9 @@
 import pytest
 
 from tests.tui.driver import SCHEMA, THOUGHT, User
-from tui.application import Workbench
-from tui.chat import Chat, Constraint, Reply, Report, Settings, Turn
-from tui.history import History
+from thinkstrict_tui.application import Workbench
+from thinkstrict_tui.chat import Chat, Constraint, Reply, Report, Settings, Turn
+from thinkstrict_tui.history import History
 
 FIGURES = {"state": "finished", "answer_tokens": 6, "tokens_per_second": 12.5}
 THINKING = Reply(

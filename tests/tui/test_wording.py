@@ -3,8 +3,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tui.request import as_curl, as_python
-from tui.wording import json_answer
+from thinkstrict_tui.request import as_curl, as_python
+from thinkstrict_tui.wording import json_answer
 
 LETTERS = st.text('ab"\\/{[,: é', max_size=5)
 VALUES = st.recursive(

@@ -1,0 +1,43 @@
+"""The `thinkstrict` command."""
+
+import io
+import sys
+
+import typer
+
+from thinkstrict.cli.ask import ask
+from thinkstrict.cli.batch.command import batch
+from thinkstrict.cli.chat import chat
+from thinkstrict.cli.cluster import cluster
+from thinkstrict.cli.doctor import doctor
+from thinkstrict.cli.errors import CommandError
+from thinkstrict.cli.grammar import grammar
+from thinkstrict.cli.models import models
+from thinkstrict.cli.pull import pull
+from thinkstrict.cli.serve import serve
+from thinkstrict.cli.terminal import say
+from thinkstrict.models.errors import ModelError
+
+cli = typer.Typer(
+    help="Reliable structured answers from a reasoning model on your own machine.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (serve, cluster, chat, ask, batch, grammar, pull, models, doctor):
+    cli.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
+    try:
+        cli(prog_name="thinkstrict")
+    except (CommandError, ModelError) as error:
+        say(f"thinkstrict: {error}")
+        sys.exit(error.status if isinstance(error, CommandError) else 1)
+
+
+if __name__ == "__main__":
+    main()

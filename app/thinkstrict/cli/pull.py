@@ -1,0 +1,20 @@
+"""The pull command."""
+
+from typing import Annotated
+
+import typer
+
+from thinkstrict.cli import options
+
+
+def pull(
+    name: Annotated[
+        str | None, typer.Argument(help="A name from models.toml.", show_default="the default model")
+    ] = None,
+    config: options.Config = None,
+) -> None:
+    """Fetch a model, and print the path of its GGUF file."""
+    from thinkstrict.models.catalog import load_catalog
+    from thinkstrict.models.store import fetch
+
+    print(fetch(load_catalog(config).resolve(name)))

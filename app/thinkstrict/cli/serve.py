@@ -1,0 +1,60 @@
+"""The serve command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thinkstrict.cli import options
+from thinkstrict.cli.errors import CommandError
+
+_FROM_MODEL = "from models.toml"
+
+
+def serve(
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="Serve this one model, under any name.", metavar="NAME|FILE.gguf", show_default="all present"
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
+    parallel: Annotated[int, typer.Option(min=1, max=128, help="Requests that run at once.")] = 4,
+    ctx: Annotated[
+        int | None, typer.Option(min=256, help="Tokens that all requests share.", show_default=_FROM_MODEL)
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, max=512, show_default="one a core")] = None,
+    gpu_layers: Annotated[int | None, typer.Option(min=-1, help="Layers to offload.", show_default="all")] = None,
+    budget: Annotated[
+        int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default=_FROM_MODEL)
+    ] = None,
+    chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
+    config: options.Config = None,
+    api_key: options.OwnKey = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A name that a proxy reaches this server by, or *.", metavar="NAME")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="A site whose pages may use this server, or *.", metavar="URL")
+    ] = None,
+) -> None:
+    """Serve the OpenAI-compatible endpoint."""
+    import asyncio
+    import logging
+    import sys
+
+    from thinkstrict.cli.hosting import open_access, open_host, open_port
+    from thinkstrict.engine.process.engine import EngineError
+    from thinkstrict.server import serving as server
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("thinkstrict").setLevel(logging.INFO)
+    listener = open_port(host, port)
+    access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
+    sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
+    overrides = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
+    try:
+        asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener, access=access))
+    except EngineError as error:
+        raise CommandError(str(error)) from None

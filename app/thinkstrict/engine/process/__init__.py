@@ -1,0 +1,1 @@
+"""The parent process's handle on the worker."""

@@ -1,0 +1,1 @@
+"""The types that both processes share: jobs, events, and the messages that carry them."""

@@ -1,0 +1,56 @@
+"""What the server and its worker say to each other, over the worker's standard input and output."""
+
+import pickle
+from dataclasses import dataclass
+
+from thinkstrict.engine.protocol.events import Event
+from thinkstrict.engine.protocol.job import Job
+
+HEADER = 4
+
+
+@dataclass(frozen=True)
+class Submit:
+    job_id: int
+    job: Job
+
+
+@dataclass(frozen=True)
+class Cancel:
+    job_id: int
+
+
+@dataclass(frozen=True)
+class AnswerNow:
+    job_id: int
+
+
+Order = Submit | Cancel | AnswerNow
+
+
+@dataclass(frozen=True)
+class NotStarted:
+    """The worker's first message, in place of a `ModelInfo`, when the model does not load."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    events: list[tuple[int, Event]]
+    running: list[int]
+
+
+@dataclass(frozen=True)
+class Alive:
+    """Sent each second, even in the middle of a long pass."""
+
+
+@dataclass(frozen=True)
+class Retiring:
+    """The worker ends of its own accord, with no job running, and wants a successor."""
+
+
+def pack(message: object) -> bytes:
+    data = pickle.dumps(message)
+    return len(data).to_bytes(HEADER) + data

@@ -1,0 +1,126 @@
+"""The process that owns the model. llama.cpp aborts on some errors, and this is all that then dies."""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from typing import Any, BinaryIO
+
+import psutil
+
+from thinkstrict.engine.protocol.events import Failed
+from thinkstrict.engine.protocol.messages import HEADER, Alive, AnswerNow, Cancel, NotStarted, Order, Retiring, Submit
+from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.worker.cpu_budget import ALLOWANCE, TICK
+from thinkstrict.engine.worker.llama.devices import gpus
+from thinkstrict.engine.worker.llama.library import LlamaError
+from thinkstrict.engine.worker.llama.model import LlamaBackend
+from thinkstrict.engine.worker.reporter import Reporter
+from thinkstrict.engine.worker.scheduler import Scheduler
+from thinkstrict.engine.worker.watchdog import Warden
+
+_ORDERS_FOR = 0.05  # seconds between two steps
+_PR_SET_PDEATHSIG = 1
+_TOO_COSTLY = Failed(
+    "grammar",
+    f"the constraint is too costly: loading, matching or validating it passed the limit of {ALLOWANCE:g} seconds; "
+    "rewrite it so that a text can be read in fewer ways, or make it or the prefill smaller",
+)
+
+
+class Loop:
+    """Takes orders and steps the scheduler, in turns."""
+
+    def __init__(self, scheduler: Scheduler, orders: "queue.SimpleQueue[Order]", reporter: Reporter) -> None:
+        self._scheduler = scheduler
+        self._orders = orders
+        self._reporter = reporter
+        self._backlog: deque[Order] = deque()
+        self.warden = Warden(scheduler.turns, self._serve, lambda: reporter.send(Alive()))
+
+    def _serve(self, overrun: int | None) -> None:
+        scheduler, warden = self._scheduler, self.warden
+        if overrun is not None:
+            scheduler.abandon(overrun, _TOO_COSTLY)
+            self._reporter.report(scheduler.running)
+            time.sleep(TICK)  # for the server to cancel that request's other choices, which would overrun too
+        while not (warden.intervened and not (scheduler.running if warden.overdue else scheduler.busy)):
+            self._take_orders()
+            if not warden.overdue:
+                scheduler.admit()
+            self._reporter.report(scheduler.running)
+            scheduler.step()
+            self._reporter.report(scheduler.running)
+        self._reporter.send(Retiring())
+
+    def _take_orders(self) -> None:
+        """A cancellation overtakes the backlog, and a long backlog takes turns with the jobs that are running."""
+        while not (self._orders.empty() and (self._backlog or self._scheduler.busy)):
+            order = self._orders.get()
+            if isinstance(order, Cancel):
+                self._backlog = deque(each for each in self._backlog if each.job_id != order.job_id)
+                self._obey(order)
+                if not self._scheduler.busy:
+                    break
+            else:
+                self._backlog.append(order)
+        until = time.monotonic() + _ORDERS_FOR
+        while self._backlog and time.monotonic() < until:
+            self._obey(self._backlog.popleft())
+
+    def _obey(self, order: Order) -> None:
+        scheduler = self._scheduler
+        match order:
+            case Submit(job_id, job):
+                scheduler.submit(job_id, job)
+            case Cancel(job_id):
+                scheduler.remove(job_id)
+            case AnswerNow(job_id):
+                scheduler.answer_now(job_id)
+        self._reporter.report(scheduler.running)
+
+
+def _listen(pipe: BinaryIO, orders: "queue.SimpleQueue[Any]") -> None:
+    """The pipe closes when the server goes, however it goes, and the worker then goes too, even in mid-pass."""
+    try:
+        while header := pipe.read(HEADER):
+            orders.put(pickle.loads(pipe.read(int.from_bytes(header))))
+    finally:
+        os._exit(0)
+
+
+def _refuse_oversized(settings: Settings) -> None:
+    """llama.cpp maps the file, so a model that is larger than memory would load, and read the disk for each token."""
+    size, memory = settings.path.stat().st_size if settings.path.is_file() else 0, psutil.virtual_memory().total
+    if size > memory and not (settings.gpu_layers and gpus()):
+        raise LlamaError(
+            f"{settings.path} needs {size / 2**30:.1f} GiB of memory, and this machine has {memory / 2**30:.1f}; "
+            "use a smaller model or a smaller quantisation"
+        )
+
+
+def main() -> None:
+    if sys.platform == "linux":  # a worker that is stopped, or stuck with Python's lock, can't see its pipe close
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    reporter = Reporter(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing that a library prints may enter the pipe
+    orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(os.fdopen(os.dup(sys.stdin.fileno()), "rb"), orders), daemon=True).start()
+    settings: Settings = orders.get()
+    try:
+        _refuse_oversized(settings)
+        backend = LlamaBackend(settings)
+    except LlamaError as error:
+        reporter.send(NotStarted(str(error)))
+        return
+    reporter.send(backend.info)
+    Loop(Scheduler(backend, settings.parallel, reporter.add), orders, reporter).warden.run()
+
+
+if __name__ == "__main__":
+    main()

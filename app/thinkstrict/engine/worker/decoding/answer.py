@@ -1,0 +1,123 @@
+"""What every answer has, and the answer that no grammar holds."""
+
+import codecs
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from thinkstrict.engine.protocol.events import Answer, Logprob
+from thinkstrict.engine.protocol.job import Job
+from thinkstrict.engine.scanner import Scanner
+from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
+from thinkstrict.engine.worker.decoding.sampling import Judge, Logits, Tokens
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.speculation.proposals import Guess
+
+Draw = Callable[[Logits, Judge | None], int | None]
+
+
+class OpenAnswer(ABC):
+    """An answer being written. `opening` and then `tokens` are what the model sees of it."""
+
+    def __init__(self, job: Job, vocabulary: Vocabulary) -> None:
+        self._job = job
+        self._vocabulary = vocabulary
+        self._ends = vocabulary.ends | ({vocabulary.specials.get(job.answer_close, vocabulary.end)})
+        markers = frozenset(vocabulary.specials_in([job.markers]) - self._ends)
+        banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markers
+        self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unsent = ""
+        self._logprobs: list[Logprob] = []
+        self.opening, self._owed = heal(vocabulary, job.prefill, markers)
+        self.tokens: list[int] = []
+        self.finished = False
+        self.stop: str | None = None
+        self.notes: tuple[str, ...] = ()
+        self.overruled: tuple[str, ...] = ()
+
+    @property
+    def length(self) -> int:
+        """How many tokens count against `max_tokens`: not one that only gives the prefill's end again."""
+        return len(self.tokens) - (bool(self.tokens) and self._vocabulary.pieces[self.tokens[0]] == self._owed)
+
+    @abstractmethod
+    def begin(self, *, thought_was_cut: bool) -> None:
+        """A model whose thought was cut tends to think on and close again, so its tag is then kept out."""
+
+    @abstractmethod
+    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
+        """Chooses the next token. The answer may end instead, or take tokens back."""
+
+    def advance_unasked(self) -> bool:
+        """Writes the next token if no logits could change it, or anything that is said of it."""
+        return False
+
+    def settled_in(self, draft: list[Guess]) -> list[int]:
+        """The places in a draft at which `advance_unasked` is likely to succeed. At the first it must be sure to."""
+        return []
+
+    def position(self) -> Matcher | None:
+        """A copy of the place in the grammar, to try a draft on."""
+        return None
+
+    def collect(self, *, last: bool) -> Answer | None:
+        """The text that may be shown and has not been yet."""
+        if not self._unsent and not (last and self._logprobs):
+            return None
+        event = Answer(self._unsent, tuple(self._logprobs))
+        self._unsent, self._logprobs = "", []
+        return event
+
+    def _restrict(self, logits: Logits) -> None:
+        logits[self._banned] = -np.inf
+        if not self.tokens:
+            require_prefix(self._vocabulary, logits, self._owed)
+
+    def _new_bytes(self, token: int) -> bytes:
+        return self._vocabulary.pieces[token][0 if self.tokens else len(self._owed) :]
+
+
+class FreeAnswer(OpenAnswer):
+    def __init__(self, job: Job, vocabulary: Vocabulary) -> None:
+        super().__init__(job, vocabulary)
+        self._blank = job.prose and not job.prefill
+        self._stops = Scanner([*job.stop, job.answer_close])
+        self._stray_tags = Scanner([])
+
+    def begin(self, *, thought_was_cut: bool) -> None:
+        if self._job.thinking and (thought_was_cut or self._job.thinking.close not in self._vocabulary.specials):
+            self._stray_tags = Scanner([self._job.thinking.close])
+
+    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
+        self._restrict(logits)
+        if self._blank:
+            logits[list(self._ends)] = -np.inf
+        token = draw(logits, None)
+        if token is None or token in self._ends:
+            self.finished = True
+            return
+        text = self._decoder.decode(self._new_bytes(token))
+        self.tokens.append(token)
+        if report:
+            self._logprobs.append(report(token))
+        while text:
+            clear, _, text = self._stray_tags.push(text)
+            self._write(clear)
+
+    def collect(self, *, last: bool) -> Answer | None:
+        if last:
+            self._write(self._stray_tags.flush())
+            self._unsent += self._stops.flush()
+        return super().collect(last=last)
+
+    def _write(self, text: str) -> None:
+        if self._blank:
+            text = text.lstrip()
+            self._blank = not text
+        if self.stop is None:
+            clear, self.stop, _ = self._stops.push(text)
+            self._unsent += clear
+            self.finished = self.finished or self.stop is not None

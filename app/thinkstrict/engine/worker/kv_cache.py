@@ -1,0 +1,52 @@
+"""Which tokens each slot of the model's cache holds, so that a prompt starts from the longest prefix there is."""
+
+from collections.abc import Sequence
+
+from thinkstrict.engine.worker.backend import Backend
+
+
+def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
+    return next(
+        (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
+
+
+class Cache:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.held: list[list[int]] = [[] for _ in range(backend.slots)]
+        self._idle = list(range(backend.slots))  # empty slots first, then the longest unused
+
+    def best_prefix(self, tokens: list[int]) -> tuple[int, int]:
+        """The slot that shares most with these tokens, and how much. The last token is always fed, for its logits."""
+        shares = [min(common_prefix(held, tokens), len(tokens) - 1) for held in self.held]
+        slot = max(range(len(shares)), key=lambda slot: (shares[slot], slot in self._idle))
+        return slot, shares[slot]
+
+    def claim(self, tokens: list[int]) -> int:
+        """An idle slot, set to hold as much of these tokens as the cache has."""
+        source, length = self.best_prefix(tokens)
+        # A slot is taken over where little of it is lost. Else it may be another conversation, which should stay.
+        slot = source if source in self._idle and 2 * length >= len(self.held[source]) else self._idle[0]
+        self._idle.remove(slot)
+        if slot == source or not length:
+            self.truncate(slot, length)
+        else:
+            self.held[slot] = tokens[: self._backend.copy(source, slot, length)]
+        return slot
+
+    def truncate(self, slot: int, length: int) -> int:
+        if length < len(self.held[slot]):
+            del self.held[slot][self._backend.truncate(slot, length) :]
+        return len(self.held[slot])
+
+    def release(self, slot: int) -> None:
+        self._idle.append(slot)
+
+    def evict(self) -> bool:
+        """Drops the idle prefix that has been unused for longest, if there is one."""
+        for slot in self._idle:
+            if self.held[slot]:
+                self.truncate(slot, 0)
+                return True
+        return False

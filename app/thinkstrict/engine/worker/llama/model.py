@@ -1,0 +1,140 @@
+"""The backend that runs a GGUF model through llama.cpp's low-level API."""
+
+import ctypes
+import os
+import time
+
+import llama_cpp
+import numpy as np
+import psutil
+
+from thinkstrict.engine.worker.backend import ModelInfo, Settings, Span
+from thinkstrict.engine.worker.decoding.sampling import Logits
+from thinkstrict.engine.worker.llama.devices import gpus
+from thinkstrict.engine.worker.llama.library import LlamaError, load_model, logged_cause
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.speculation.costs import MEASURED, PassCosts
+from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
+
+_NO_ROOM = 1
+_CPU_CHUNK, _GPU_CHUNK = 128, 512
+_MAX_SLOTS = 256
+_TIMING_SECONDS = 0.1
+
+
+def default_threads() -> int:
+    """One a physical core, since a core's two threads share its memory bandwidth. A small machine gets all."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(usable, max(psutil.cpu_count(logical=False) or usable, 4))
+
+
+class LlamaBackend:
+    def __init__(self, settings: Settings) -> None:
+        model = load_model(settings.path, gpu_layers=settings.gpu_layers)
+        self.vocabulary = Vocabulary(model)
+        self._recurrent = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+        devices = gpus() if settings.gpu_layers else []
+        threads = settings.threads or default_threads()
+        self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
+        self._spares_rows = not devices  # on a GPU a row is all but free, and a graph of a new shape is not
+        # Spare slots keep idle prefixes. They are free, except where each holds a recurrent state.
+        self.slots = settings.parallel if self._recurrent else min(2 * settings.parallel, _MAX_SLOTS)
+        self._width = self.chunk + settings.parallel + MOST_DRAFTED
+        trained = llama_cpp.llama_model_n_ctx_train(model)
+        context = min(settings.context, trained or settings.context)
+
+        params = llama_cpp.llama_context_default_params()
+        params.n_ctx = context
+        params.n_batch = params.n_ubatch = self._width
+        params.n_seq_max = self.slots
+        params.n_threads = params.n_threads_batch = threads
+        params.kv_unified = True  # or the context is divided among the slots
+        params.swa_full = True  # or a sliding-window model can't be cut back
+        params.no_perf = True
+        handle = llama_cpp.llama_init_from_model(model, params)
+        if not handle:
+            raise LlamaError(f"no memory for a context of {context} tokens ({logged_cause()}); lower --ctx")
+        self.handle = handle
+        self.chunk = min(self.chunk, max(1, llama_cpp.llama_n_batch(handle) - settings.parallel - MOST_DRAFTED))
+        self._memory = llama_cpp.llama_get_memory(handle)
+        self._batch = llama_cpp.llama_batch_init(self._width, 0, 1)
+        self._row = ctypes.c_float * self.vocabulary.size
+        self._views: dict[int, Logits] = {}  # of llama.cpp's own buffer, by address
+
+        template = llama_cpp.llama_model_chat_template(model, None)
+        self.info = ModelInfo.of(
+            self.vocabulary,
+            context=context,
+            placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),
+            chat_template=template.decode(errors="replace") if template else None,
+        )
+        self.costs: PassCosts | None = None
+        self._time(1)  # reads the weights in, so that the first request does not wait for the disk
+        if not self._recurrent:
+            self.costs = PassCosts({width: self._time(width) for width in MEASURED})
+
+    def run(self, spans: list[Span]) -> list[list[Logits | None]] | None:
+        batch = self._batch
+        index = 0
+        outputs = []
+        for span in spans:
+            quiet = len(span.tokens) - span.outputs
+            unread = span.unread if self._spares_rows else ()
+            outputs.append([None if row in unread else index + quiet + row for row in range(span.outputs)])
+            for offset, token in enumerate(span.tokens):
+                batch.token[index] = token
+                batch.pos[index] = span.position + offset
+                batch.n_seq_id[index] = 1
+                batch.seq_id[index][0] = span.slot
+                batch.logits[index] = offset >= quiet and offset - quiet not in unread
+                index += 1
+        batch.n_tokens = index
+        began = time.perf_counter()
+        status = llama_cpp.llama_decode(self.handle, batch)
+        if status == _NO_ROOM:
+            return None
+        if status:
+            raise LlamaError(f"llama.cpp failed on a batch ({logged_cause()})")
+        logits = [[None if row is None else self._logits(row) for row in rows] for rows in outputs]
+        if self.costs and sum(map(len, outputs)) == index:  # no prompt, whose tokens skip the output layer
+            self.costs.observe(index, time.perf_counter() - began)
+        return logits
+
+    def truncate(self, slot: int, length: int) -> int:
+        if llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1):
+            return length
+        llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        return 0
+
+    def copy(self, source: int, target: int, length: int) -> int:
+        self.truncate(target, 0)
+        # A recurrent state is copied whole whatever range is given, so copy all and then cut.
+        llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
+        return self.truncate(target, length)
+
+    def _logits(self, row: int) -> Logits:
+        address = ctypes.addressof(llama_cpp.llama_get_logits_ith(self.handle, row).contents)
+        if address not in self._views:
+            self._views[address] = np.asarray(self._row.from_address(address), dtype=np.float32)
+        return self._views[address]
+
+    def _time(self, width: int) -> float:
+        """The quickest of up to three passes, or one where a pass is slow."""
+        tokens = [n * 997 % self.vocabulary.size for n in range(width)]  # varied, as they pick a model's experts
+        seconds: list[float] = []
+        while len(seconds) < 3 and sum(seconds) < _TIMING_SECONDS:
+            began = time.perf_counter()
+            self.run([Span(0, 0, tokens, width)])
+            seconds.append(time.perf_counter() - began)
+            self.truncate(0, 0)
+        return min(seconds)
+
+
+def _placement(layers: int, gpu_layers: int, devices: list[str], threads: int) -> str:
+    cpu = f"the CPU ({threads} threads)"
+    if not devices:
+        return f"all {layers} layers on {cpu}"
+    if gpu_layers < 0 or gpu_layers > layers:
+        return f"all {layers} layers on {', '.join(devices)}"
+    # llama.cpp counts the output layer, and offloads it first.
+    return f"{gpu_layers} of {layers + 1} layers on {', '.join(devices)}, the rest on {cpu}"

@@ -1,0 +1,129 @@
+"""A model's tokens as bytes, and text as tokens."""
+
+import ctypes
+from bisect import bisect_left
+from collections.abc import Iterable
+from pathlib import Path
+
+import llama_cpp
+import numpy as np
+
+from thinkstrict.engine.worker.decoding.sampling import Tokens
+from thinkstrict.engine.worker.llama.library import load_model
+
+_NEVER_TEXT = (
+    llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+)
+
+
+class Vocabulary:
+    """One table from token to bytes, and what the engine looks up in it."""
+
+    def __init__(self, model: llama_cpp.llama_model_p) -> None:
+        handle = llama_cpp.llama_model_get_vocab(model)
+        assert handle is not None
+        self.handle = handle
+        self.size: int = llama_cpp.llama_vocab_n_tokens(handle)
+        self.pieces = self._read_pieces()
+        attributes = [llama_cpp.llama_vocab_get_attr(handle, token) for token in range(self.size)]
+        self.ends = frozenset(token for token in range(self.size) if llama_cpp.llama_vocab_is_eog(handle, token))
+        self.controls = frozenset(token for token, kind in enumerate(attributes) if kind & _NEVER_TEXT) | self.ends
+        tags = {
+            token
+            for token, kind in enumerate(attributes)
+            if kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and self.pieces[token].strip()
+        }
+        self._special = self.controls | tags
+        #: The spellings that the tokeniser turns into one token of their own: control tokens and tags like <think>.
+        self.specials = {self.pieces[t].decode(errors="replace"): t for t in self._special if self.pieces[t].strip()}
+        self.suppressed = self._read_suppressed()
+        self.bos = llama_cpp.llama_vocab_bos(handle)
+        self.eos = llama_cpp.llama_vocab_eos(handle)
+        self.end = self.eos if self.eos in self.ends else min(self.ends)
+        self.adds_bos = bool(llama_cpp.llama_vocab_get_add_bos(handle))
+
+        by_piece = sorted(range(self.size), key=self.pieces.__getitem__)
+        self._sorted_pieces = [self.pieces[token] for token in by_piece]
+        self._sorted_tokens = np.array(by_piece, dtype=np.intp)
+        self.first_bytes = np.array([piece[0] if piece else 0 for piece in self.pieces], dtype=np.uint8)
+        #: Tokens that are not whole characters, or hold a NUL, which the matcher takes for the token's end.
+        self.ragged = np.array([not _is_text(piece) for piece in self.pieces])
+        #: The token for each single byte. Some vocabularies lack a few.
+        self.byte_tokens = {byte: token for byte in range(1, 256) if (token := self._plain(bytes([byte]))) is not None}
+        self.probe_bytes = np.array(list(self.byte_tokens), dtype=np.uint8)
+        self.probe_tokens = np.array(list(self.byte_tokens.values()), dtype=np.intp)
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Vocabulary":
+        return cls(load_model(path, vocabulary_only=True))
+
+    def specials_in(self, texts: Iterable[str]) -> set[int]:
+        """The special tokens that these texts spell."""
+        return {token for text in texts for token in self.encode_markup(text) if token in self._special}
+
+    def starting_with(self, prefix: bytes) -> Tokens:
+        low = bisect_left(self._sorted_pieces, prefix)
+        return self._sorted_tokens[low : bisect_left(self._sorted_pieces, prefix + b"\xff\xff", low)]
+
+    def encode_markup(self, text: str, *, first: bool = False) -> list[int]:
+        """Tokens for text that a template wrote, where special spellings are special tokens.
+
+        SentencePiece puts a space before a text, which is right only for the `first` text of a prompt.
+        """
+        data = text.encode()
+        tokens = self._tokenize(data, parse_special=True)
+        return tokens if first else self._without_added_space(tokens, data)
+
+    def encode_text(self, text: str) -> list[int]:
+        """Ordinary tokens only, whatever the text spells."""
+        data = text.encode()
+        tokens = self._without_added_space(self._tokenize(data, parse_special=False), data)
+        return [part for t in tokens for part in (self.spell(self.pieces[t]) if t in self._special else (t,))]
+
+    def spell(self, data: bytes) -> list[int]:
+        """Ordinary tokens for these bytes, longest first. Bytes with no token are left out."""
+        tokens = []
+        start = 0
+        while start < len(data):
+            for end in range(min(len(data), start + 32), start, -1):
+                if (token := self._plain(data[start:end])) is not None:
+                    tokens.append(token)
+                    break
+            start = end
+        return tokens
+
+    def _plain(self, piece: bytes) -> int | None:
+        index = bisect_left(self._sorted_pieces, piece)
+        found = None
+        # SentencePiece has two tokens for some bytes; the later is the one that models write.
+        while index < self.size and self._sorted_pieces[index] == piece:
+            if (token := int(self._sorted_tokens[index])) not in self._special:
+                found = token
+            index += 1
+        return found
+
+    def _without_added_space(self, tokens: list[int], data: bytes) -> list[int]:
+        head = b"".join(self.pieces[token] for token in tokens[: len(data) - len(data.lstrip(b" ")) + 1])
+        if data.startswith(head) or not head.startswith(b" "):
+            return tokens
+        return self.spell(self.pieces[tokens[0]][1:]) + tokens[1:]
+
+    def _tokenize(self, data: bytes, *, parse_special: bool) -> list[int]:
+        room = 4 * len(data) + 8
+        buffer = (llama_cpp.llama_token * room)()
+        count = llama_cpp.llama_tokenize(self.handle, data, len(data), buffer, room, False, parse_special)
+        return list(buffer[:count])
+
+    def _read_pieces(self) -> list[bytes]:
+        buffer = ctypes.create_string_buffer(4096)
+        sizes = (llama_cpp.llama_token_to_piece(self.handle, t, buffer, len(buffer), 0, True) for t in range(self.size))
+        return [ctypes.string_at(buffer, max(size, 0)) for size in sizes]
+
+    def _read_suppressed(self) -> frozenset[int]:
+        count = ctypes.c_int32()
+        tokens = llama_cpp.llama_vocab_get_suppress_tokens(self.handle, ctypes.pointer(count))
+        return frozenset(tokens[: count.value]) if tokens else frozenset()
+
+
+def _is_text(piece: bytes) -> bool:
+    return b"\0" not in piece and piece.decode(errors="ignore").encode() == piece

@@ -1,0 +1,174 @@
+"""One job on its way: its tokens, from the prompt through the thought to the end of the answer."""
+
+import secrets
+import time
+from typing import Literal
+
+from thinkstrict.engine.protocol.events import Done, Event, JobError, Thought, ThoughtEnd, Usage
+from thinkstrict.engine.protocol.job import Job, Segment
+from thinkstrict.engine.worker.decoding.answer import FreeAnswer, OpenAnswer
+from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
+from thinkstrict.engine.worker.decoding.logprobs import reporter
+from thinkstrict.engine.worker.decoding.sampling import Judge, Logits, adjust, chance, draw
+from thinkstrict.engine.worker.decoding.thought import OpenThought, thought_limit
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.speculation.acceptance import Odds
+from thinkstrict.engine.worker.speculation.drafter import Drafter
+
+
+def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[int]:
+    tokens: list[int] = []
+    for segment in prompt:
+        if segment.markup:
+            first = not tokens or tokens[-1] in vocabulary.controls
+            tokens += vocabulary.encode_markup(segment.text, first=first)
+        else:
+            tokens += vocabulary.encode_text(segment.text)
+    if vocabulary.adds_bos and tokens[:1] != [vocabulary.bos]:
+        tokens.insert(0, vocabulary.bos)
+    return tokens
+
+
+class Sequence:
+    def __init__(self, job: Job, vocabulary: Vocabulary, context: int) -> None:
+        self.job = job
+        self._vocabulary = vocabulary
+        self._seed = secrets.randbits(63) if job.sampling.seed is None else job.sampling.seed
+        for token in job.sampling.logit_bias:
+            if not 0 <= token < vocabulary.size:
+                raise JobError(
+                    "request", f"logit_bias: this model's tokens are 0 to {vocabulary.size - 1}, not {token}"
+                )
+
+        self._thought = OpenThought(job, job.thinking, vocabulary) if job.thinking else None
+        self._answer: OpenAnswer = (
+            ConstrainedAnswer(job, job.grammar, vocabulary) if job.grammar else FreeAnswer(job, vocabulary)
+        )
+        self.tokens = encode_prompt(vocabulary, job.prompt) + (self._thought.opening if self._thought else [])
+        self.prompt_tokens = len(self.tokens) + len(self._answer.opening)
+        if not self.tokens:
+            raise JobError("request", "the prompt is empty")
+        room = context - self.prompt_tokens - (self._thought.longest_closing if self._thought else 0)
+        if room < 1:
+            raise JobError(
+                "context",
+                f"the prompt has {self.prompt_tokens} tokens, which leaves no room for a reply in a context of "
+                f"{context}; shorten it, or serve with a larger --ctx",
+            )
+        self.max_tokens = min(job.max_tokens or room, room)
+
+        self.fed = 0  # how many of `tokens` the cache holds
+        self.cached_tokens = 0
+        self.finished = False
+        self.events: list[Event] = []
+        self._thought_tokens = 0
+        self._thought_limit = thought_limit(job.thinking, self.max_tokens) if job.thinking else 0
+        self._thought_ended_by: ThoughtEnd | None = None
+        self._answer_start = 0
+        self._admitted = self._first_logits = 0.0
+        self.drafter = Drafter(vocabulary)
+        self.settled: list[int] = []  # the places in the draft that will be written without a look at the logits
+        if self._thought is None:
+            self._begin_answer([], None)
+        elif self._thought_limit == 0:
+            self.end_thought("budget")
+
+    def admit(self, cached: int) -> None:
+        self.fed = cached
+        if not self._admitted:
+            self._admitted, self.cached_tokens = time.perf_counter(), min(cached, self.prompt_tokens)
+
+    def write_draft(self, rest: int) -> None:
+        position = None if self._thought else self._answer.position()
+        left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens - self._answer.length
+        self.drafter.write(self.tokens, self.fed, position, most=left - 1, rest=rest)
+        self.settled = self._answer.settled_in(self.drafter.guesses) if position else []
+
+    def verify(self, rows: list[Logits | None], odds: Odds) -> None:
+        """Takes the logits after `tokens` and after each drafted token, for as long as the draft was right.
+
+        Each token is drawn just as it would be with no draft, so a draft changes no reply.
+        """
+        self._first_logits = self._first_logits or time.perf_counter()
+        sent = self.drafter.ran(len(rows) - 1)
+        for place, logits in enumerate(rows[: sent + 1]):
+            length = len(self.tokens)
+            if logits is not None:
+                self._advance(logits)
+            elif self._answer.advance_unasked():
+                self.tokens.append(self._answer.tokens[-1])
+                self._report()
+            else:  # the model has a say after all, so the last token is run again
+                self.fed -= 1
+                return
+            # The first token that was not sent is judged too, so a kind that is never sent can still prove itself.
+            if not self.drafter.was_right(place, self.tokens[length:], odds) or place == sent or self.finished:
+                return
+            self.fed += 1
+            self.drafter.keep()
+
+    def _advance(self, logits: Logits) -> None:
+        if self._thought:
+            self._think(self._thought, logits)
+            return
+        answer, job = self._answer, self.job
+        report = None if job.logprobs is None else reporter(logits, job.logprobs, self._vocabulary.pieces)
+        adjust(logits, job.sampling, answer.tokens)
+        before = len(answer.tokens)
+        answer.advance(logits, self._draw, report)
+        if len(answer.tokens) > before:
+            self.tokens.append(answer.tokens[-1])
+        else:  # it ended, or was cut back
+            del self.tokens[self._answer_start + len(answer.tokens) :]
+            self.fed = min(self.fed, len(self.tokens) - 1)
+        self._report()
+
+    def end_thought(self, by: ThoughtEnd) -> None:
+        if self._thought:
+            self._begin_answer(self._thought.closing(), by)
+
+    def _think(self, thought: OpenThought, logits: Logits) -> None:
+        adjust(logits, self.job.sampling, thought.tokens)
+        thought.restrict(logits)
+        token = self._draw(logits, None)
+        if token is None or (token in self._vocabulary.ends and token != thought.close):
+            self.end_thought("end_of_text")
+            return
+        self._thought_tokens += 1
+        text, closing = thought.take(token)
+        if text:
+            self.events.append(Thought(text))
+        if closing is not None:
+            self._begin_answer(closing, "model")
+            return
+        self.tokens.append(token)
+        if self._thought_tokens >= self._thought_limit:
+            self.end_thought("budget")
+
+    def _begin_answer(self, closing: list[int], by: ThoughtEnd | None) -> None:
+        self._thought, self._thought_ended_by = None, by
+        self.tokens += closing + self._answer.opening
+        self._answer_start = len(self.tokens)
+        self._answer.begin(thought_was_cut=by not in (None, "model"))
+        self._report()
+
+    def _draw(self, logits: Logits, judge: Judge | None) -> int | None:
+        luck = chance(self._seed, self._thought_tokens + len(self._answer.tokens))
+        return draw(logits, self.job.sampling, luck, judge)
+
+    def _report(self) -> None:
+        answer = self._answer
+        self.finished = answer.finished or self._thought_tokens + answer.length >= self.max_tokens
+        if text := answer.collect(last=self.finished):
+            self.events.append(text)
+        if self.finished:
+            now = time.perf_counter()
+            first = self._first_logits or now
+            seconds = (first - (self._admitted or now), now - first)
+            drafts = (self.drafter.passes, self.drafter.sent, self.drafter.kept)
+            usage = Usage(
+                self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length, *seconds, *drafts
+            )
+            stop = answer.stop if answer.stop in self.job.stop else None
+            reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
+            self.events.append(Done(reason, usage, self._thought_ended_by, stop, answer.notes, answer.overruled))

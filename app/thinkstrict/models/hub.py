@@ -1,0 +1,114 @@
+"""Downloads a file from Hugging Face.
+
+huggingface_hub gives the address, the token and the user's cache. The transfer is ours, because the library's
+starts again from nothing after the process is interrupted.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from huggingface_hub import constants, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from rich.filesize import decimal
+
+from thinkstrict.models.disk import require_room
+from thinkstrict.models.errors import SourceError
+from thinkstrict.models.progress import progress
+
+_ATTEMPTS = 5
+_LOG_IN = "check the name, and set HF_TOKEN if the model is gated or private"
+_REMEDIES = {401: _LOG_IN, 403: _LOG_IN, 404: "check the repository and file in models.toml"}
+_TRY_AGAIN = "run this again later, and the download resumes"
+
+
+class NotOnHubError(SourceError):
+    """The hub answered, and has no such file."""
+
+
+@dataclass(frozen=True)
+class _Remote:
+    url: str
+    size: int
+    etag: str  # of a large file, its SHA-256
+
+
+def cached(repo: str, file: str) -> Path | None:
+    """The file, if another program has put it into the user's Hugging Face cache. Uses no network."""
+    found = try_to_load_from_cache(repo, file)
+    return Path(found) if isinstance(found, str) else None
+
+
+def download(repo: str, file: str, folder: Path) -> Path:
+    """The file in `folder`, where it has its own name only once it is whole."""
+    target = folder / Path(file).name
+    if target.exists():
+        return target
+    if constants.HF_HUB_OFFLINE:
+        raise SourceError(f"{repo}/{file} is not on this machine", "unset HF_HUB_OFFLINE to download it")
+    headers = build_hf_headers(library_name="thinkstrict") | {"Accept-Encoding": "identity"}
+    try:
+        with httpx.Client(headers=headers, follow_redirects=True, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT) as client:
+            _transfer(client, _look_up(client, hf_hub_url(repo, file)), target)
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        kind = NotOnHubError if status == 404 else SourceError
+        cause = f"the hub answered {status} {error.response.reason_phrase} for {repo}/{file}"
+        raise kind(cause, _REMEDIES.get(status, _TRY_AGAIN)) from None
+    except httpx.RequestError as error:
+        cause = f"the connection to {constants.ENDPOINT} failed ({str(error) or type(error).__name__})"
+        raise SourceError(cause, f"check the network and {_TRY_AGAIN}") from None
+    return target
+
+
+def _look_up(client: httpx.Client, url: str) -> _Remote:
+    response = client.head(url, timeout=constants.HF_HUB_ETAG_TIMEOUT).raise_for_status()
+    # A large file is a redirect to a store, and the redirect describes it.
+    described = (response.history or [response])[0].headers
+    size = described.get("X-Linked-Size") or response.headers.get("Content-Length", "")
+    etag = described.get("X-Linked-Etag") or response.headers.get("Etag", "")
+    if not (size.isdecimal() and etag):
+        raise SourceError(f"{url} did not answer as a model hub does", "check HF_ENDPOINT and any proxy")
+    return _Remote(url, int(size), re.sub(r"^W/|\W", "", etag))
+
+
+def _transfer(client: httpx.Client, remote: _Remote, target: Path) -> None:
+    # The name holds the version, so that a file which has changed on the hub is not joined to the old one's start.
+    part = target.with_name(f"{target.name}.{remote.etag[:16]}.part")
+    part.touch()
+    require_room(part.parent, remote.size - part.stat().st_size, f"downloading {target.name}")
+    failures = 0
+    while part.stat().st_size < remote.size:
+        try:
+            _append(client, remote, part, f"Downloading {target.name} ({decimal(remote.size)})")
+        except httpx.TransportError:
+            failures += 1
+            if failures == _ATTEMPTS:
+                raise
+        else:
+            break
+    if not _is_intact(part, remote):
+        part.unlink()
+        raise SourceError(f"{target.name} arrived damaged, and was deleted", "run this again")
+    part.replace(target)
+
+
+def _append(client: httpx.Client, remote: _Remote, part: Path, step: str) -> None:
+    start = part.stat().st_size
+    with client.stream("GET", remote.url, headers={"Range": f"bytes={start}-"} if start else {}) as response:
+        resumed = response.raise_for_status().status_code == httpx.codes.PARTIAL_CONTENT
+        with part.open("ab" if resumed else "wb") as out, progress(step) as report:
+            for chunk in response.iter_bytes():
+                out.write(chunk)
+                report(out.tell() / remote.size)
+
+
+def _is_intact(part: Path, remote: _Remote) -> bool:
+    if part.stat().st_size != remote.size:
+        return False
+    if not re.fullmatch(r"[0-9a-f]{64}", remote.etag):
+        return True
+    with part.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == remote.etag

@@ -1,0 +1,101 @@
+"""Compiles a request's constraint and tools into one grammar, and words them for the model."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import grammars
+from grammars import Grammar, compose
+from grammars.schema import FORMAT_HINTS
+from thinkstrict.prompt.ask import AskError, Constraint, Kind, Tool, Tools
+from thinkstrict.prompt.calls import Calling
+
+_NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
+_NULLABLE = re.compile(r'"type": (?:\[[^]]*)?"null"|"nullable": true')
+# A model reads `required` as "must have a value", and makes one up.
+NULL_HINT = "Where the schema allows null and the value is not given, write null. A required key may be null."
+
+_COMPILERS: dict[Kind, Callable[[Any, Any], Grammar]] = {
+    "json_schema": lambda schema, whitespace: grammars.compile_schema(schema, whitespace=whitespace),
+    "json_object": lambda _, whitespace: grammars.compile_schema({"type": "object"}, whitespace=whitespace),
+    "regex": lambda pattern, _: grammars.compile_regex(pattern),
+    "choice": lambda options, _: grammars.compile_choice(options),
+    "grammar": lambda gbnf, _: grammars.compile_gbnf(gbnf),
+    "structural_tag": lambda tags, whitespace: grammars.compile_structural_tag(tags, whitespace=whitespace),
+}
+
+
+def dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def compile_constraint(constraint: Constraint, whitespace: str) -> Grammar:
+    with _naming(constraint.origin):
+        return _COMPILERS[constraint.kind](constraint.value, whitespace)
+
+
+def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, whitespace: str) -> Grammar:
+    """The calls that may be made, or else the answer, which is free text where there is no constraint."""
+    format = calling.format
+    arguments = {tool.name: _arguments(tool, whitespace) for tool in tools.shown if tool.name in tools.callable}
+
+    def call(before: str) -> Grammar:
+        return compose.either(
+            *(compose.tagged(before + name + format.middle, each, "") for name, each in arguments.items())
+        )
+
+    with _naming("tools"):
+        more = [compose.repeated(call(format.join), 0, None)] if tools.parallel and format.join else []
+        # A line break after a call must not commit the model to another.
+        tail = compose.either(compose.text(format.tail), compose.text(format.tail + "\n"))
+        calls = compose.sequence(call(format.first), *more, tail if more else compose.text(format.tail))
+        if tools.required:
+            return calls
+        if calling.after_prose:
+            return compose.triggered([format.trigger], [calls], stop_after_first=True)
+        answer = answer or compose.free_text([format.trigger])
+        return compose.either(calls, compose.tagged(calling.answer_open, answer, "") if calling.answer_open else answer)
+
+
+def describe(constraint: Constraint) -> str:
+    """What the model is told of the constraint, so that its thought can plan for it."""
+    match constraint.kind:
+        case "json_schema":
+            schema = dump(constraint.value)
+            lines = ["Answer in JSON that fits this schema:", schema, constraint.description, *format_hints(schema)]
+            lines += [NULL_HINT] * bool(_NULLABLE.search(schema))
+            return "\n".join(filter(None, lines))
+        case "json_object":
+            return "Answer with one JSON object."
+        case "regex":
+            return f"Answer with only a text that matches this regular expression: {constraint.value}"
+        case "choice":
+            return f"Answer with only one of these: {dump(constraint.value)}"
+    return ""
+
+
+def format_hints(schema: str) -> list[str]:
+    """A model that copies 03.11.2025 into a date's grammar writes the year 0311, so each format is spelled out."""
+    names = dict.fromkeys(re.findall(r'"format": "([\w-]+)"', schema))
+    return [f"Write format {name} as {FORMAT_HINTS[name]}." for name in names if name in FORMAT_HINTS]
+
+
+def _arguments(tool: Tool, whitespace: str) -> Grammar:
+    schema = dict(tool.parameters or _NO_PARAMETERS)
+    kinds = schema.get("type", "object")
+    with _naming(f"tool {tool.name}"):
+        if kinds != "object" and not (isinstance(kinds, list) and "object" in kinds):
+            raise grammars.GrammarError(f"its parameters must be an object's schema, and have the type {dump(kinds)}")
+        grammar = _COMPILERS["json_schema"](schema | {"type": "object"}, whitespace)
+    return replace(grammar, notes=tuple(f"tool {tool.name}: {note}" for note in grammar.notes))
+
+
+@contextmanager
+def _naming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except grammars.GrammarError as error:
+        raise AskError(f"{origin}: {error}", origin if " " not in origin else "tools") from None

@@ -1,0 +1,132 @@
+"""Puts messages and tools in the shape that a template keeps. Templates drop the unexpected without a word."""
+
+import itertools
+import json
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from typing import Any
+
+from thinkstrict.prompt.ask import AskError, Message, Tool
+from thinkstrict.prompt.call_format import OURS, call_id, find_call_format, teaches_ours
+from thinkstrict.prompt.constraints import dump, format_hints
+from thinkstrict.prompt.escaper import Shield
+from thinkstrict.prompt.families import Family
+from thinkstrict.prompt.template import QUESTION, Template, TemplateError
+
+Turn = dict[str, Any]
+
+
+class Conversation:
+    def __init__(self, template: Template, family: Family | None, shield: Shield, ends: Set[str]) -> None:
+        self._template = template
+        self._cover = shield.cover
+        self._keeps_system = "SYSTEM" in template.probe([{"role": "system", "content": "SYSTEM"}, QUESTION])
+        self._keeps_repeats = "FIRST" in template.probe([{"role": "user", "content": "FIRST"}, QUESTION])
+        self.own_format = find_call_format(template, family, ends)
+        self._shows_tools = bool(self.own_format) or teaches_ours(template)
+
+    def render(self, messages: Sequence[Message], tools: Sequence[Tool], note: str, think: bool, arguments: Any) -> str:
+        """The prompt, with placeholders. `note` goes at the start of the last user message."""
+        system = "\n\n".join(message.text for message in messages if message.role == "system" and message.text)
+        rest = [message for message in messages if message.role != "system"]
+        specifications = [_specification(tool) for tool in tools]
+        _prepend(rest, note, last=True)
+        _prepend(rest, "\n".join(format_hints(dump(specifications))), last=False)
+        turns = self._turns(rest)
+        if tools and not self._shows_tools:
+            _open_with(turns, _instructions(self._cover(specifications)))
+        if system and self._keeps_system:
+            turns.insert(0, {"role": "system", "content": self._cover(system)})
+        elif system:
+            _open_with(turns, self._cover(system))
+        arguments = self._cover(arguments) | (
+            {"tools": self._cover(specifications)} if tools and self._shows_tools else {}
+        )
+        try:
+            return self._template.render(turns if self._keeps_repeats else _merged(turns), think=think, **arguments)
+        except TemplateError as error:
+            raise AskError(f"the model's chat template refuses these messages: {error}", "messages") from None
+
+    def _turns(self, messages: list[Message]) -> list[Turn]:
+        calls: dict[str, Turn] = {}  # by the request's id
+        numbers = itertools.count()
+        turns: list[Turn] = []
+        for message, previous in zip(messages, [None, *messages], strict=False):
+            turn: Turn = {"role": message.role, "content": self._cover(message.text)}
+            if message.role == "assistant":
+                turn["reasoning_content"] = self._cover(message.thought)
+                if message.thought and not (
+                    message.calls and message.text
+                ):  # gpt-oss's template refuses all three together
+                    turn["thinking"] = turn["reasoning_content"]
+            made = []
+            for call in message.calls:
+                function = self._cover({"name": call.name, "arguments": _parsed(call.arguments)})
+                calls[call.id] = {"id": call_id(next(numbers)), "type": "function", "function": function}
+                made.append(calls[call.id])
+            if made and self.own_format:
+                turn["tool_calls"] = made
+            elif made:
+                written = OURS.write([(each["function"]["name"], dump(each["function"]["arguments"])) for each in made])
+                turn["content"] = f"{turn['content']}\n{written}".lstrip("\n")
+            if message.role == "tool" and self.own_format and message.call_id in calls:
+                answered = calls[message.call_id]
+                turn |= {"tool_call_id": answered["id"], "name": answered["function"]["name"]}
+            elif message.role == "tool":
+                turn = {"role": "user", "content": f"<tool_response>\n{turn['content']}\n</tool_response>"}
+                if previous and previous.role == "tool" and turns[-1]["role"] == "user":
+                    turn["content"] = f"{turns.pop()['content']}\n{turn['content']}"
+            turns.append(turn)
+        return turns
+
+
+def _prepend(messages: list[Message], text: str, *, last: bool) -> None:
+    places = [place for place, message in enumerate(messages) if message.role == "user"]
+    if text and places:
+        place = places[-1 if last else 0]
+        messages[place] = replace(messages[place], text=f"{text}\n\n{messages[place].text}")
+    elif text:
+        messages.insert(0, Message("user", text))
+
+
+def _open_with(turns: list[Turn], text: str) -> None:
+    """Into the first user message: a system message of ours would displace the template's own."""
+    if turns and turns[0]["role"] == "user":
+        turns[0]["content"] = f"{text}\n\n{turns[0]['content']}"
+    else:
+        turns.insert(0, {"role": "user", "content": text})
+
+
+def _merged(turns: list[Turn]) -> list[Turn]:
+    """For templates that demand that roles alternate."""
+    merged: list[Turn] = []
+    for turn in turns:
+        if merged and turn["role"] == merged[-1]["role"] != "tool" and "tool_calls" not in merged[-1]:
+            turn = turn | {"content": f"{merged.pop()['content']}\n\n{turn['content']}"}
+        merged.append(turn)
+    return merged
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        parsed = json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        parsed = None
+    # Arguments that were cut short come back like this, and the model should still see them.
+    return parsed if isinstance(parsed, dict) else {"arguments": arguments}
+
+
+def _specification(tool: Tool) -> Turn:
+    parameters = {"type": "object", "properties": {}, **(tool.parameters or {})}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }
+
+
+def _instructions(specifications: list[Turn]) -> str:
+    listed = "\n".join(dump(each["function"]) for each in specifications)
+    example = OURS.write([("the tool's name", "{its arguments}")])
+    return (
+        f"You have these tools:\n{listed}\n\nTo call one, write:\n{example}\nIts result comes back in <tool_response>."
+    )

@@ -1,0 +1,196 @@
+"""Makes a `Job` of an `Ask`, for one model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from grammars import Grammar
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Thinking
+from thinkstrict.engine.worker.backend import ModelInfo
+from thinkstrict.prompt.ask import Ask, AskError, Message
+from thinkstrict.prompt.call_format import OURS
+from thinkstrict.prompt.calls import Calling
+from thinkstrict.prompt.constraints import compile_calls, compile_constraint, describe, dump
+from thinkstrict.prompt.conversation import Conversation
+from thinkstrict.prompt.escaper import Shield
+from thinkstrict.prompt.families import Family, choose_family
+from thinkstrict.prompt.prefill import (
+    Prefill,
+    close_thought,
+    has_fixed_layout,
+    open_thought,
+    read_prefill,
+    skip_thought,
+)
+from thinkstrict.prompt.raw import reply_header, split_raw
+from thinkstrict.prompt.template import QUESTION, usable_template
+
+#: The budget that each level of reasoning effort stands for.
+EFFORTS = {"minimal": 128, "low": 512, "medium": 2048, "high": 8192, "xhigh": 32768, "max": 32768}
+_CLOSED = "the chat template closed the thought, as it does for /no_think in a system message"
+_NO_FAMILY = 'this model has no thinking family; give it one in models.toml, such as thinking = "think"'
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job, and what is needed to word its reply."""
+
+    job: Job
+    family: Family | None
+    prefill: Prefill
+    calling: Calling | None
+    notes: tuple[str, ...]
+    unused: frozenset[str]  # parts of the ask that had no effect: think, budget, stop, or a template argument's name
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The prompt up to the reply, and how the reply begins."""
+
+    prompt: str
+    prefill: Prefill
+    think: bool  # the reply has a thought, new or given
+    is_turn: bool = True  # else the prompt is plain text, which is simply continued
+    notes: tuple[str, ...] = ()
+
+
+class Prompter:
+    def __init__(
+        self,
+        info: ModelInfo,
+        template: str | None = None,
+        thinking: str | Family | None = None,
+        sampling: Mapping[str, Any] | None = None,
+        budget: int | None = None,
+    ) -> None:
+        self._template = usable_template(template or info.chat_template, info.bos, info.eos)
+        self.family = choose_family(thinking, self._template)
+        self._info = info
+        self._sampling = Sampling(**sampling or {})
+        self._budget = budget
+        family = self.family
+        # Where a tag is spelled in several tokens, templates still split messages at it.
+        self._shield = Shield({*info.specials, *(family.tags if family else ())}, family.switches if family else ())
+        self._conversation = Conversation(self._template, family, self._shield, info.ends)
+        on, off = (self._template.render([QUESTION], think=think) for think in (True, False))
+        self._switched = on != off
+        # Some templates ignore the switch, and close the thought unless they are given an effort.
+        self._effort = "high" if family and family.ends_closed(on) else None
+        self._header = reply_header(family.before_thought(on) if family else on, info.ends)
+
+    def plan(self, ask: Ask) -> Plan:
+        family = self.family
+        start = self._start_chat(ask) if ask.raw is None else self._start_raw(ask, ask.raw)
+        prefill = start.prefill
+        if family is None and (ask.think.demanded or prefill.thought is not None):
+            raise AskError(_NO_FAMILY, "think")
+        calling = self._calling(ask)
+        grammar = self._grammar(ask, calling, prefill.answer)
+        chosen_wrapper = calling.answer_open if calling else ""
+        segments, thinking = self._open_reply(ask, start, "" if chosen_wrapper or not family else family.answer_open)
+        job = Job(
+            prompt=tuple(self._shield.uncover(segments)),
+            thinking=thinking,
+            prefill=prefill.answer and chosen_wrapper + prefill.answer,
+            grammar=grammar,
+            json=_is_json(ask),
+            prose=start.is_turn and not ask.constraint,
+            stop=() if grammar else ask.stop,
+            answer_close=family.answer_close if family else "",
+            tags=family.tags if family and start.is_turn else (),
+            markers=_markers(ask, calling),
+            max_tokens=ask.max_tokens,
+            sampling=replace(self._sampling, **ask.sampling),
+            logprobs=ask.logprobs,
+            draft=ask.draft,
+        )
+        unused = {
+            "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
+            "budget": thinking is None,
+            "stop": grammar is not None,
+            "constraint": ask.tools is not None and ask.tools.required,
+        } | {name: ask.raw is not None or name not in self._template.variables for name in ask.template_arguments}
+        notes = (*start.notes, *(grammar.notes if grammar else ()))
+        return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
+
+    def _start_chat(self, ask: Ask) -> _Start:
+        messages, prefill = self._take_prefill(ask)
+        think = self._thinks(ask, prefill)
+        prompt = self._render(ask, messages, think)
+        if self.family and think and prefill.thought is None and self.family.ends_closed(prompt):
+            return _Start(prompt, prefill, think=False, notes=(_CLOSED,))
+        return _Start(prompt, prefill, think)
+
+    def _start_raw(self, ask: Ask, raw: str) -> _Start:
+        prompt, prefill = split_raw(raw, self._header, self.family, self._info.ends)
+        if prefill is not None:
+            return _Start(prompt, prefill, self._thinks(ask, prefill))
+        think = bool(self.family and ask.think.on)
+        return _Start(prompt, Prefill(), think, is_turn=think)
+
+    def _thinks(self, ask: Ask, prefill: Prefill) -> bool:
+        wanted = not prefill.answer if ask.think.on is None else ask.think.on
+        return self.family is not None and (wanted or prefill.thought is not None)
+
+    def _open_reply(self, ask: Ask, start: _Start, answer_open: str) -> tuple[list[Segment], Thinking | None]:
+        """The prompt, ending in an open thought or where the answer starts."""
+        family, thought = self.family, start.prefill.thought or ""
+        if family is None or not start.is_turn:
+            return [Segment(start.prompt)], None
+        if not start.think:
+            return skip_thought(start.prompt, family, answer_open, switched=self._switched and ask.raw is None), None
+        segments = open_thought(start.prompt, family)
+        if start.prefill.closed:
+            return segments + close_thought(thought, family, answer_open), None
+        budget = EFFORTS[ask.think.effort] if ask.think.effort else self._budget
+        return segments, Thinking(
+            family.close, family.space, family.bridge + answer_open, thought, ask.think.budget, budget
+        )
+
+    def _take_prefill(self, ask: Ask) -> tuple[list[Message], Prefill]:
+        messages = list(ask.messages)
+        prefill = Prefill()
+        if ask.continue_last and messages and messages[-1].role == "assistant" and not messages[-1].calls:
+            last = messages.pop()
+            prefill = read_prefill(last.text, last.thought, self.family)
+        for place, message in enumerate(messages):
+            # A client that takes thoughts inline sends them back so. The template knows what to do with a thought.
+            said = read_prefill(message.text, message.thought, self.family)
+            if message.role == "assistant" and said.closed:
+                messages[place] = replace(message, text=said.answer, thought=said.thought or "")
+        return messages, prefill
+
+    def _render(self, ask: Ask, messages: list[Message], think: bool) -> str:
+        note = describe(ask.constraint) if ask.constraint and ask.schema_in_prompt else ""
+        if ask.tools and ask.tools.required:
+            note = f"Reply by calling {' or '.join(ask.tools.callable)}." if ask.schema_in_prompt else ""
+        elif note and ask.tools and ask.tools.callable:
+            note = f"Call a tool if you need one. Otherwise: {note}"
+        effort = ask.think.effort if ask.think.effort in ("low", "medium", "high") else self._effort
+        arguments = ({"reasoning_effort": effort} if think and effort else {}) | dict(ask.template_arguments)
+        return self._conversation.render(messages, ask.tools.shown if ask.tools else (), note, think, arguments)
+
+    def _calling(self, ask: Ask) -> Calling | None:
+        if not ask.tools or not ask.tools.callable:
+            return None
+        own = self._conversation.own_format
+        # A template's own calls stand in place of the family's wrapper, so the model chooses between the two.
+        wrapper = self.family.answer_open if own and self.family else ""
+        after_prose = not (ask.tools.required or ask.constraint or wrapper)
+        return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
+
+    def _grammar(self, ask: Ask, calling: Calling | None, prefill: str) -> Grammar | None:
+        # A prefill in another layout is continued in that layout.
+        whitespace = "flexible" if _is_json(ask) and not has_fixed_layout(prefill) else ask.whitespace
+        answer = compile_constraint(ask.constraint, whitespace) if ask.constraint else None
+        return compile_calls(ask.tools, calling, answer, ask.whitespace) if ask.tools and calling else answer
+
+
+def _is_json(ask: Ask) -> bool:
+    return ask.constraint is not None and ask.constraint.kind in ("json_schema", "json_object")
+
+
+def _markers(ask: Ask, calling: Calling | None) -> str:
+    if calling:
+        return calling.format.write([("", ""), ("", "")]) + calling.answer_open
+    return dump(ask.constraint.value) if ask.constraint and ask.constraint.kind == "structural_tag" else ""

@@ -1,0 +1,1 @@
+"""The loaded model: an `Ask` in, a `Reply` out. It knows no HTTP."""

@@ -1,0 +1,114 @@
+"""One choice of a reply: turns the engine's events into what the client sees, and keeps the whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
+from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
+from thinkstrict.prompt.families import FAMILIES
+from thinkstrict.prompt.prompter import Plan
+from thinkstrict.server.fields.options import Order
+
+Piece = Thought | Answer | CallStart | CallArguments | Done
+
+
+@dataclass
+class ToolCall:
+    id: str
+    name: str
+    arguments: str = ""
+
+
+@dataclass
+class Said:
+    """The pieces so far, joined. A plain reply is written from this."""
+
+    thought: str = ""
+    answer: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    logprobs: list[Logprob] = field(default_factory=list)
+
+    def add(self, piece: Piece) -> None:
+        match piece:
+            case Thought(text):
+                self.thought += text
+            case Answer(text, logprobs):
+                self.answer += text
+                self.logprobs += logprobs
+            case CallStart(_, id, name):
+                self.calls.append(ToolCall(id, name))
+            case CallArguments(index, text):
+                self.calls[index].arguments += text
+
+
+class Choice:
+    done: Done
+
+    def __init__(self, plan: Plan, order: Order, raw: str | None) -> None:
+        self.plan = plan
+        self.said = Said()
+        self._order = order
+        self._raw = raw
+        self._reader = CallReader(plan.calling) if plan.calling else None
+        self._thinking = plan.job.thinking is not None
+        family = plan.family if plan.family and not plan.family.bridge.strip() else FAMILIES["think"]
+        self._open, self._close = family.open + family.space, family.space + family.close + family.bridge
+
+    @property
+    def finish_reason(self) -> str:
+        return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
+
+    def begin(self) -> list[Piece]:
+        return self._keep(self._begin())
+
+    def take(self, event: Thought | Answer | Done) -> list[Piece]:
+        return self._keep(self._take(event))
+
+    def _keep(self, pieces: Iterator[Piece]) -> list[Piece]:
+        kept = [each for each in pieces if each not in (Thought(""), Answer(""))]
+        for piece in kept:
+            self.said.add(piece)
+        return kept
+
+    def _begin(self) -> Iterator[Piece]:
+        echo, thought = self._order.echo, self.plan.prefill.thought
+        if echo and self._raw is not None:
+            yield Answer(self._raw)
+            echo = False
+        shown = (self._thinking and thought is None) or (echo and thought is not None)
+        if shown and self._order.placement == "inline":
+            yield Answer(self._open)
+        if echo and thought:
+            yield from self._thought(thought)
+        if not self._thinking:
+            yield from self._begin_answer(close=shown)
+
+    def _take(self, event: Thought | Answer | Done) -> Iterator[Piece]:
+        if isinstance(event, Thought):
+            yield from self._thought(event.text)
+            return
+        if self._thinking:
+            self._thinking = False
+            yield from self._begin_answer(close=True)
+        if isinstance(event, Done):
+            self.done = event
+            yield from self._reader.finish() if self._reader else ()
+            yield event
+        elif self._reader:
+            yield from self._reader.push(event.text)
+            yield replace(event, text="")
+        else:
+            yield event
+
+    def _thought(self, text: str) -> Iterator[Piece]:
+        if self._order.placement != "hidden":
+            yield Answer(text) if self._order.placement == "inline" else Thought(text)
+
+    def _begin_answer(self, *, close: bool) -> Iterator[Piece]:
+        if close and self._order.placement == "inline":
+            yield Answer(self._close)
+        echo = self._order.echo and self._raw is None
+        # A call that the prefill begins is reported whole, since half of one is no use to a client.
+        for piece in self._reader.push(self.plan.job.prefill) if self._reader else [Answer(self.plan.prefill.answer)]:
+            if echo or not isinstance(piece, Answer):
+                yield piece

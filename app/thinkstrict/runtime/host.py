@@ -1,0 +1,127 @@
+"""Which model is loaded. A request that names another waits for those in flight, and then it is swapped in."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from thinkstrict.engine.process.engine import Engine, EngineError
+from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.models.catalog import Model, ThinkingTags
+from thinkstrict.models.store import present
+from thinkstrict.prompt.families import Family
+from thinkstrict.prompt.prompter import Prompter
+from thinkstrict.prompt.template import TemplateError
+from thinkstrict.server.errors import ApiError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    engine: Engine
+    prompter: Prompter
+
+
+class Host:
+    loaded: Loaded
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        others: Mapping[str, Model] | None = None,
+        engine: Callable[[Settings], Engine] = Engine,
+    ) -> None:
+        """`settings` are for `model`. With no `others` to offer, it is served under any name."""
+        self._model = model
+        self._settings = settings
+        self._others = others
+        self._engine = engine
+        self._turnstile = asyncio.Lock()
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._users = 0
+        self._earlier_restarts = 0
+
+    @property
+    def restarts(self) -> int:
+        return self._earlier_restarts + self.loaded.engine.restarts
+
+    async def start(self) -> None:
+        await self._load(self._model, self._settings.path)
+
+    async def close(self) -> None:
+        await self.loaded.engine.close()
+
+    def names(self) -> list[str]:
+        """The models on offer, the loaded one first. Only those on disk: a request starts no download."""
+        others = [name for name, model in (self._others or {}).items() if present(model)]
+        return list(dict.fromkeys([self.loaded.name, *others]))
+
+    async def enter(self, name: str | None) -> tuple[Loaded, list[str]]:
+        """The model for a request, and any note on it. Each call is matched by one to `leave`."""
+        notes = []
+        async with self._turnstile:
+            if self._others is not None and name and name != self.loaded.name:
+                if name in self._others and (path := present(self._others[name])):
+                    await self._idle.wait()
+                    await _uninterrupted(asyncio.create_task(self._swap(self._others[name], path)))
+                else:
+                    notes.append(f"no model named {name!r} is on this machine, so {self.loaded.name} answered")
+            self._users += 1
+            self._idle.clear()
+            return self.loaded, notes
+
+    def leave(self) -> None:
+        self._users -= 1
+        if not self._users:
+            self._idle.set()
+
+    async def _swap(self, model: Model, path: Path) -> None:
+        before = self._model, self.loaded.engine.settings.path
+        await self.close()  # first, since two models may not fit in memory
+        try:
+            await self._load(model, path)
+        except EngineError as error:
+            await self._load(*before)
+            raise ApiError(f"{model.name} did not load: {error}", "model", 503, "model_not_loaded") from None
+
+    async def _load(self, model: Model, path: Path) -> None:
+        template = _read_template(model.chat_template) if model.chat_template else None
+        engine = self._engine(replace(self._settings, path=path, context=model.ctx, gpu_layers=model.gpu_layers))
+        await engine.start()
+        thinking = _family(model.thinking) if isinstance(model.thinking, ThinkingTags) else model.thinking
+        try:
+            prompter = Prompter(
+                engine.info, template, thinking, model.sampling.model_dump(exclude_none=True), model.budget
+            )
+        except TemplateError as error:
+            await engine.close()
+            raise EngineError(f"{model.name}: {error}") from None
+        self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
+        self._model, self.loaded = model, Loaded(model.name, engine, prompter)
+        thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
+        log.info("%s: %s; context of %d tokens; %s", model.name, engine.info.placement, engine.info.context, thinks)
+
+
+async def _uninterrupted(task: "asyncio.Task[None]") -> None:
+    """A client that leaves in mid-swap must not leave the server with no model."""
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+def _family(tags: ThinkingTags) -> Family:
+    return Family(tags.open, tags.close, "\n", "\n", tags.answer_open or "", tags.answer_close or "")
+
+
+def _read_template(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise EngineError(f"the chat template {path} can't be read: {error}") from None

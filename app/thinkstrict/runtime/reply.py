@@ -1,0 +1,146 @@
+"""A request in flight: its jobs in the engine, their pieces as they come, and the figures at the end."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import asdict
+from typing import Any
+
+from thinkstrict.engine.process.engine import Ticket
+from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed, Usage
+from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.compiling import compiled
+from thinkstrict.runtime.host import Host, Loaded
+from thinkstrict.server.errors import ApiError
+from thinkstrict.server.fields.options import Order
+
+
+class Reply:
+    _loaded: Loaded
+
+    def __init__(self, host: Host, order: Order, prefix: str) -> None:
+        self.id = prefix + secrets.token_hex(12)
+        self.created = int(time.time())
+        self.order = order
+        self.choices: list[Choice] = []
+        self.prompt_tokens = 0
+        self.failure: Failed | None = None
+        self._host = host
+        self._entered = False
+        self._notes: list[str] = []
+        self._tickets: list[Ticket] = []
+        self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
+        self._early: list[tuple[int, Event]] = []
+
+    @property
+    def model(self) -> str:
+        return self._loaded.name
+
+    async def start(self) -> None:
+        """Returns once the engine has accepted every job, so that a refusal can still be an HTTP status."""
+        self._loaded, self._notes = await self._host.enter(self.order.model)
+        self._entered = True
+        plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.order.asks])
+        for index, (ask, plan) in enumerate(zip(self.order.asks, plans, strict=True)):
+            self.choices.append(Choice(plan, self.order, ask.raw))
+            self._tickets.append(self._loaded.engine.submit(plan.job, self._deliverer(index)))
+        waiting = len(plans)
+        while waiting:
+            index, event = await self._next()
+            if isinstance(event, Accepted):
+                waiting -= 1
+                self.prompt_tokens += event.prompt_tokens if index % self.order.copies == 0 else 0
+            else:
+                self._early.append((index, event))
+
+    async def pieces(self) -> AsyncIterator[tuple[int, Piece]]:
+        """Each choice's pieces, by its index. The last of a choice is its `Done`. A failure is an `ApiError`."""
+        for index, choice in enumerate(self.choices):
+            for piece in choice.begin():
+                yield index, piece
+        running = len(self.choices)
+        while running:
+            index, event = self._early.pop(0) if self._early else await self._next()
+            assert not isinstance(event, Accepted | Failed)
+            running -= isinstance(event, Done)
+            for piece in self.choices[index].take(event):
+                yield index, piece
+
+    async def finish(self) -> None:
+        """A plain reply is the stream, collected."""
+        async for _ in self.pieces():
+            pass
+
+    def answer_now(self) -> None:
+        for ticket in self._tickets:
+            self._loaded.engine.answer_now(ticket)
+
+    def close(self) -> None:
+        for ticket in self._tickets:
+            self._loaded.engine.cancel(ticket)
+        if self._entered:
+            self._entered = False
+            self._host.leave()
+
+    @property
+    def usage(self) -> Usage:
+        """Over all choices. A prompt counts once, however many choices it has."""
+        each = [choice.done.usage for choice in self.choices]
+        return Usage(
+            prompt_tokens=self.prompt_tokens,
+            cached_tokens=sum(usage.cached_tokens for usage in each[:: self.order.copies]),
+            thought_tokens=sum(usage.thought_tokens for usage in each),
+            answer_tokens=sum(usage.answer_tokens for usage in each),
+            prompt_seconds=max(usage.prompt_seconds for usage in each),
+            reply_seconds=max(usage.reply_seconds for usage in each),
+            passes=max(usage.passes for usage in each),
+            drafted_tokens=sum(usage.drafted_tokens for usage in each),
+            kept_tokens=sum(usage.kept_tokens for usage in each),
+        )
+
+    def extras(self) -> dict[str, Any]:
+        """What every dialect's reply carries: llama-server's `timings`, and our own report."""
+        usage = self.usage
+        timings = {
+            "cache_n": usage.cached_tokens,
+            **_rates("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
+            **_rates("predicted", usage.thought_tokens + usage.answer_tokens, usage.reply_seconds),
+            "passes": usage.passes,
+            "draft_n": usage.drafted_tokens,
+            "draft_n_accepted": usage.kept_tokens,
+        }
+        plan, constraint = self.choices[0].plan, self.order.asks[0].constraint
+        grammar = plan.job.grammar
+        called = plan.calling and (not constraint or self.choices[0].said.calls or "constraint" in plan.unused)
+        unused = [field for part in sorted(plan.unused) for field in self.order.spellings.get(part, ())]
+        notes = [note for choice in self.choices for note in (*choice.plan.notes, *choice.done.notes)]
+        report = {
+            "constraint": "tools" if called else constraint and constraint.kind,
+            "valid": all(choice.done.finish_reason == "stop" for choice in self.choices) if grammar else None,
+            "thought_ended_by": self.choices[0].done.thought_ended_by,
+            "residual": [asdict(each) for each in grammar.residual] if grammar else [],
+            "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
+            "ignored": list(dict.fromkeys([*self.order.ignored, *unused])),
+            "notes": list(dict.fromkeys([*self._notes, *notes])),
+        }
+        return {"timings": timings, "thinkstrict": report}
+
+    def _deliverer(self, index: int) -> Callable[[Event], None]:
+        return lambda event: self._events.put_nowait((index, event))
+
+    async def _next(self) -> tuple[int, Event]:
+        index, event = await self._events.get()
+        if isinstance(event, Failed):
+            self.failure = event
+            raise ApiError.of(event)
+        return index, event
+
+
+def _rates(name: str, tokens: int, seconds: float) -> dict[str, float]:
+    return {
+        f"{name}_n": tokens,
+        f"{name}_ms": round(1000 * seconds, 3),
+        f"{name}_per_token_ms": round(1000 * seconds / tokens, 3) if tokens else 0.0,
+        f"{name}_per_second": round(tokens / seconds, 3) if seconds else 0.0,
+    }

@@ -1,0 +1,73 @@
+"""A reply as blocks that open, grow and close in turn, which is how Responses and Messages both lay it out."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from thinkstrict.engine.protocol.events import Answer, Done, Thought
+from thinkstrict.prompt.calls import CallArguments, CallStart
+from thinkstrict.runtime.reply import Reply
+from thinkstrict.server.errors import ApiError
+from thinkstrict.server.fields.options import Options
+
+Kind = Literal["thought", "answer", "call"]
+Step = Literal["open", "grow", "close"]
+
+
+@dataclass
+class Block:
+    index: int
+    kind: Kind
+    text: str = ""  # of a call, its arguments
+    call_id: str = ""
+    name: str = ""
+    cut: bool = False  # by max_tokens
+
+
+def refuse_choices(body: Options) -> None:
+    if body.n > 1:
+        raise ApiError("a reply on this route has one choice; for n, use /v1/chat/completions", "n")
+
+
+def blocks_of(reply: Reply) -> list[Block]:
+    """A finished reply's. It has an answer, if only an empty one, unless it has calls."""
+    choice = reply.choices[0]
+    said = choice.said
+    blocks = [Block(0, "thought", said.thought)] if said.thought else []
+    if said.answer or not said.calls:
+        blocks.append(Block(len(blocks), "answer", said.answer))
+    for call in said.calls:
+        blocks.append(Block(len(blocks), "call", call.arguments, call.id, call.name))
+    blocks[-1].cut = choice.finish_reason == "length"
+    return blocks
+
+
+async def steps(reply: Reply) -> AsyncIterator[tuple[Step, Block, str]]:
+    """The same blocks as they come, each step with the text that it adds."""
+    block: Block | None = None
+    async for _, piece in reply.pieces():
+        index = block.index + 1 if block else 0
+        match piece:
+            case Thought(text):
+                following = Block(index, "thought")
+            case Answer(text) if text:
+                following = Block(index, "answer")
+            case CallStart(_, id, name):
+                following, text = Block(index, "call", "", id, name), ""
+            case CallArguments(_, text) if block:
+                following = block
+            case Done() if not block or block.kind == "thought":
+                following, text = Block(index, "answer"), ""
+            case _:
+                continue
+        if not block or (block.kind, block.call_id) != (following.kind, following.call_id):
+            if block:
+                yield "close", block, ""
+            block = following
+            yield "open", block, ""
+        if text:
+            block.text += text
+            yield "grow", block, text
+    if block:
+        block.cut = reply.choices[0].finish_reason == "length"
+        yield "close", block, ""

@@ -1,0 +1,83 @@
+"""OpenAI's /v1/completions, whose prompt goes through no template."""
+
+import itertools
+from collections.abc import AsyncIterator, Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from sse_starlette import ServerSentEvent
+
+from thinkstrict.engine.protocol.events import Answer, Logprob, Thought
+from thinkstrict.prompt.ask import Ask
+from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.reply import Reply
+from thinkstrict.server.dialects import openai
+from thinkstrict.server.fields.body import read_json
+from thinkstrict.server.fields.options import Options, Order
+from thinkstrict.server.openapi import typed
+from thinkstrict.server.respond import Json, Writer, respond
+from thinkstrict.server.shapes import CompletionReply
+
+router = APIRouter()
+
+
+class CompletionBody(Options):
+    prompt: str | Annotated[list[str], Field(min_length=1)]
+    logprobs: int | None = Field(default=None, ge=0, le=20)
+    stream_options: openai.StreamOptions = openai.StreamOptions()
+
+    def completion_order(self) -> Order:
+        prompts = [self.prompt] if isinstance(self.prompt, str) else self.prompt
+        return self.order([Ask(raw=prompt, logprobs=self.logprobs) for prompt in prompts])
+
+
+def _logprobs(logprobs: Sequence[Logprob], offset: int) -> Json:
+    def text(each: Logprob) -> str:
+        return each.piece.decode(errors="replace")
+
+    tokens = [text(each) for each in logprobs]
+    return {
+        "tokens": tokens,
+        "token_logprobs": [each.logprob for each in logprobs],
+        "top_logprobs": [{text(one): one.logprob for one in each.alternatives} for each in logprobs],
+        "text_offset": list(itertools.accumulate(map(len, tokens), initial=offset))[:-1],
+    }
+
+
+def write_completion(reply: Reply) -> Json:
+    choices = [
+        {
+            "index": index,
+            "text": choice.said.answer,
+            **openai.thought_fields(choice.said.thought),
+            "logprobs": None if choice.plan.job.logprobs is None else _logprobs(choice.said.logprobs, 0),
+            "finish_reason": choice.finish_reason,
+        }
+        for index, choice in enumerate(reply.choices)
+    ]
+    return openai.head(reply, "text_completion") | {"choices": choices} | openai.figures(reply)
+
+
+def _delta(choice: Choice, piece: Piece) -> Json:
+    match piece:
+        case Thought(text):
+            return {"text": "", **openai.thought_fields(text)}
+        case Answer(text, logprobs):
+            return {
+                "text": text,
+                "logprobs": _logprobs(logprobs, len(choice.said.answer) - len(text)) if logprobs else None,
+            }
+    return {"text": "", "finish_reason": choice.finish_reason}
+
+
+@router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=True))
+async def completions(request: Request) -> Response:
+    body = CompletionBody.read(await read_json(request))
+    order = body.completion_order()
+    opening = [{"text": ""}] * len(order.asks)  # gives the id before the first token
+
+    def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
+        return openai.stream(reply, "text_completion", body.stream_options, opening, _delta)
+
+    return await respond(request, order, Writer("cmpl-", write_completion, stream if body.stream else None))

@@ -1,0 +1,158 @@
+"""Anthropic's /v1/messages: reads its request, and counts its tokens."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, field_validator, model_validator
+
+from thinkstrict.prompt.ask import Ask, Call, Message, Tool
+from thinkstrict.prompt.constraints import dump
+from thinkstrict.runtime.counting import count_tokens
+from thinkstrict.server.dialects import messages_reply as written
+from thinkstrict.server.dialects.blocks import refuse_choices
+from thinkstrict.server.dialects.chat import TextPart, joined
+from thinkstrict.server.fields.body import Part, read_json
+from thinkstrict.server.fields.options import Options, Order, Stop
+from thinkstrict.server.fields.thinking import Effort, ThinkingObject
+from thinkstrict.server.fields.tools import Mode, read_tools
+from thinkstrict.server.openapi import typed
+from thinkstrict.server.respond import Json, Writer, respond
+
+router = APIRouter()
+
+_MODES: dict[str, Mode] = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
+
+
+class TextBlock(Part):
+    type: Literal["text"]
+    text: str
+
+
+class ThinkingBlock(Part):
+    type: Literal["thinking", "redacted_thinking"]
+    thinking: str = ""
+
+
+class ToolUse(Part):
+    type: Literal["tool_use"]
+    id: str = ""
+    name: str
+    input: dict[str, Any] = {}
+
+
+class ToolResult(Part):
+    type: Literal["tool_result"]
+    tool_use_id: str = ""
+    content: str | list[TextPart] = ""
+    is_error: bool = False
+
+
+Block = Annotated[TextBlock | ThinkingBlock | ToolUse | ToolResult, Field(discriminator="type")]
+
+
+class Turn(Part):
+    role: Literal["system", "user", "assistant"]
+    content: list[Block]
+
+    @field_validator("content", mode="before", json_schema_input_type=str | list[Block])
+    @classmethod
+    def _as_blocks(cls, content: Any) -> Any:
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+    @model_validator(mode="after")
+    def _own_blocks(self) -> "Turn":
+        for block in self.content:
+            if block.type != "text" and (self.role == "assistant") == isinstance(block, ToolResult):
+                raise ValueError(f"a {block.type} block does not go in a message from the {self.role}")
+        return self
+
+    def messages(self) -> Iterator[Message]:
+        results = [block for block in self.content if isinstance(block, ToolResult)]
+        for result in results:
+            yield Message("tool", "Error: " * result.is_error + joined(result.content), call_id=result.tool_use_id)
+        text = "\n".join(block.text for block in self.content if isinstance(block, TextBlock))
+        thought = "\n".join(block.thinking for block in self.content if isinstance(block, ThinkingBlock))
+        calls = tuple(Call(use.id, use.name, dump(use.input)) for use in self.content if isinstance(use, ToolUse))
+        if text or not results:
+            yield Message(self.role, text, thought, calls)
+
+
+class ClientTool(Part):
+    type: str = "custom"
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any] | None = None
+
+    @field_validator("type")
+    @classmethod
+    def _with_schema(cls, kind: str) -> str:
+        if kind != "custom":
+            raise ValueError(f"this server takes tools with an input_schema only, not {kind}")
+        return kind
+
+
+class ToolChoice(Part):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str = ""
+    disable_parallel_tool_use: bool = False
+
+
+class DisplayedThinking(ThinkingObject):
+    display: str | None = None
+
+
+class OutputConfig(Part):
+    format: dict[str, Any] | None = None
+    effort: Effort | None = None
+
+
+class MessagesBody(Options):
+    messages: list[Turn] = Field(min_length=1)
+    system: str | list[TextPart] = ""
+    stop_sequences: list[Stop] = Field(default=[], max_length=64)
+    thinking: DisplayedThinking | None = None
+    output_config: OutputConfig = OutputConfig()
+    tools: list[ClientTool] = []
+    tool_choice: ToolChoice = ToolChoice()
+
+    def messages_order(self) -> Order:
+        refuse_choices(self)
+        choice, config = self.tool_choice, self.output_config
+        tools = read_tools(
+            [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools],
+            _MODES[choice.type],
+            choice.name if choice.type == "tool" else None,
+            parallel=not choice.disable_parallel_tool_use,
+        )
+        system = [Message("system", joined(self.system))] if self.system else []
+        ask = Ask(messages=(*system, *(each for turn in self.messages for each in turn.messages())), tools=tools)
+        # Programs read content[0].text, so the thought comes only to those that ask for it.
+        shown = self.include_reasoning and self.thinking is not None and self.thinking.display != "omitted"
+        ours = {
+            "stop": ("stop_sequences", self.stop_sequences),
+            "reasoning_effort": ("output_config.effort", config.effort),
+        }
+        given = {field: value for field, (_, value) in ours.items() if value}
+        nested = {f"output_config.{key}": value for key, value in config.model_dump(exclude={"effort"}).items()}
+        order = self.model_copy(update=given | {"include_reasoning": shown}).order([ask], **nested)
+
+        def as_sent(fields: Any) -> tuple[str, ...]:
+            return tuple(ours[field][0] if field in given else field for field in fields)
+
+        spellings = {part: as_sent(fields) for part, fields in order.spellings.items()}
+        return replace(order, ignored=as_sent(order.ignored), spellings=spellings)
+
+
+@router.post("/v1/messages", **typed(MessagesBody, written.MessageReply, streams=True, error=written.MessageError))
+async def messages(request: Request) -> Response:
+    body = MessagesBody.read(await read_json(request))
+    writer = Writer("msg_", written.plain, written.stream if body.stream else None)
+    return await respond(request, body.messages_order(), writer)
+
+
+@router.post("/v1/messages/count_tokens", **typed(MessagesBody, written.TokenCount, error=written.MessageError))
+async def message_tokens(request: Request) -> Json:
+    order = MessagesBody.read(await read_json(request)).messages_order()
+    return {"input_tokens": await count_tokens(request.app.state.host, order)}

@@ -1,0 +1,61 @@
+"""What OpenAI's chat and text completions write alike: usage, and the frame of a stream."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+
+from sse_starlette import ServerSentEvent
+
+from thinkstrict.engine.protocol.events import Done
+from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.reply import Reply
+from thinkstrict.server.errors import ApiError
+from thinkstrict.server.fields.body import Part
+from thinkstrict.server.respond import Json, event
+
+
+class StreamOptions(Part):
+    include_usage: bool = False
+
+
+def head(reply: Reply, kind: str) -> Json:
+    return {"id": reply.id, "object": kind, "created": reply.created, "model": reply.model}
+
+
+def thought_fields(text: str) -> Json:
+    """Clients look for the thought under either name."""
+    return {"reasoning_content": text, "reasoning": text} if text else {}
+
+
+def figures(reply: Reply) -> Json:
+    usage = reply.usage
+    written = usage.thought_tokens + usage.answer_tokens
+    counts = {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": written,
+        "total_tokens": usage.prompt_tokens + written,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        "completion_tokens_details": {"reasoning_tokens": usage.thought_tokens},
+    }
+    return {"usage": counts, **reply.extras()}
+
+
+async def stream(
+    reply: Reply, kind: str, options: StreamOptions, opening: Iterable[Json], write: Callable[[Choice, Piece], Json]
+) -> AsyncIterator[ServerSentEvent]:
+    """The figures go on the last chunk, which with `include_usage` is one of its own."""
+
+    def chunk(index: int, choice: Json) -> Json:
+        return head(reply, kind) | {"choices": [{"index": index, "finish_reason": None, **choice}]}
+
+    for index, choice in enumerate(opening):
+        yield event(chunk(index, choice))
+    running = len(reply.choices)
+    try:
+        async for index, piece in reply.pieces():
+            running -= isinstance(piece, Done)
+            last = not running and not options.include_usage
+            yield event(chunk(index, write(reply.choices[index], piece)) | (figures(reply) if last else {}))
+        if options.include_usage:
+            yield event(head(reply, kind) | {"choices": []} | figures(reply))
+    except ApiError as error:
+        yield event(error.openai())
+    yield ServerSentEvent("[DONE]", sep="\n")

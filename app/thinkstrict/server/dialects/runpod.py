@@ -1,0 +1,55 @@
+"""RunPod's /runsync: an OpenAI request and reply, each in an envelope."""
+
+import time
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from thinkstrict.runtime.reply import Reply
+from thinkstrict.server.dialects.chat import ChatBody, write_chat
+from thinkstrict.server.dialects.completions import CompletionBody, write_completion
+from thinkstrict.server.errors import ApiError
+from thinkstrict.server.fields.body import Part, lift, read_json
+from thinkstrict.server.fields.constraints import read_constraint
+from thinkstrict.server.openapi import typed
+from thinkstrict.server.respond import Json, Writer, respond
+from thinkstrict.server.shapes import RunPodReply
+
+router = APIRouter()
+
+
+class RunPodBody(Part):
+    """Any field of the input may also stand in its `sampling_params`."""
+
+    input: ChatBody | CompletionBody
+
+
+@router.post("/runsync", **typed(RunPodBody, RunPodReply))
+async def runsync(request: Request) -> Response:
+    began = time.perf_counter()
+    envelope = await read_json(request)
+    fields = envelope.pop("input", None)
+    if not isinstance(fields, dict):
+        raise ApiError("input must be an object, with messages or a prompt", "input")
+    stray, ignored = read_constraint(envelope)
+    if stray:
+        raise ApiError(f"{stray.origin} belongs inside input", stray.origin)
+    for key in ("extra_body", "sampling_params", "openai_input"):
+        fields = lift(fields, key)
+    fields.pop("openai_route", None)  # the fields say which it is
+    if fields.pop("apply_chat_template", False) and fields.get("messages") is None and "prompt" in fields:
+        fields["messages"] = [{"role": "user", "content": fields.pop("prompt")}]
+    ignored += ["stream"] if fields.pop("stream", False) else []
+
+    if fields.get("messages") is None and "prompt" in fields:
+        order, write = CompletionBody.read(fields).completion_order(), write_completion
+    else:
+        order, write = ChatBody.read(fields).chat_order(), write_chat
+
+    def enveloped(reply: Reply) -> Json:
+        working = reply.usage.prompt_seconds + reply.usage.reply_seconds
+        waiting = max(0.0, time.perf_counter() - began - working)
+        times = {"delayTime": round(1000 * waiting), "executionTime": round(1000 * working)}
+        return {"id": reply.id, "status": "COMPLETED", **times, "output": [write(reply)]}
+
+    return await respond(request, replace(order, ignored=(*order.ignored, *ignored)), Writer("sync-", enveloped))

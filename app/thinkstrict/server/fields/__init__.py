@@ -1,0 +1,1 @@
+"""Reads the request fields that all dialects share, in every spelling."""

@@ -1,0 +1,94 @@
+"""Reads a request's JSON, and words what is wrong with it."""
+
+from typing import Any, Self
+
+import pydantic_core
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from starlette.requests import Request
+
+from thinkstrict.server import limits
+from thinkstrict.server.errors import ApiError
+
+
+class Part(BaseModel):
+    """An object in a request. Clients send null for what they don't set, and keys that other servers know."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+    @classmethod
+    def read(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            # Of a union's complaints, the one that got furthest is about what the client meant.
+            fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
+            place = _place(data, fault["loc"], missing=fault["type"] == "missing")
+            raise ApiError(f"{place or 'the body'}: {fault['msg'].removeprefix('Value error, ')}", place) from None
+
+
+def _place(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> str:
+    """The steps that are in the request itself. pydantic's also name the members of unions."""
+    place = ""
+    for step in steps:
+        if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
+            data = data[step]  # type: ignore[index]
+        elif not (missing and step == steps[-1]):
+            continue
+        place += f"[{step}]" if isinstance(step, int) else f".{step}"
+    return place.lstrip(".")
+
+
+def parse_json(text: str | bytes, name: str) -> Any:
+    limits.refuse_many_values(text.encode() if isinstance(text, str) else text, name)
+    try:
+        return pydantic_core.from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        fault = f"is not valid JSON: {error}"
+        if "recursion limit" in fault:
+            fault = f"is nested deeper than the limit of {limits.JSON_DEPTH} levels; move inner schemas into $defs"
+        raise ApiError(f"{name} {fault}", None if name == "the body" else name) from None
+
+
+async def _read_bytes(request: Request) -> bytes:
+    """A body that announces too large a size is refused unread."""
+    announced = request.headers.get("content-length", "")
+    fits = not announced.isdecimal() or (len(announced) < 20 and int(announced) <= limits.BODY_BYTES)
+    body = bytearray()
+    if fits:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.BODY_BYTES:
+                break
+        else:
+            return bytes(body)
+    raise limits.too_large("the body", limits.BODY_BYTES, "bytes", "send less in one request")
+
+
+async def read_json(request: Request) -> dict[str, Any]:
+    """Whatever the content type says, since `curl -d` calls JSON a form."""
+    data = parse_json((await _read_bytes(request)).removeprefix(b"\xef\xbb\xbf"), "the body")
+    if not isinstance(data, dict):
+        raise ApiError("the body must be a JSON object")
+    return lift(data, "extra_body")
+
+
+def lift(data: dict[str, Any], key: str) -> dict[str, Any]:
+    """Moves the fields of `data[key]` up beside it. The openai client does so for `extra_body`; others pass it on."""
+    limits.refuse_crowded(data)
+    inner = data.get(key)
+    lifted = {name: value for name, value in data.items() if name != key}
+    if inner is None:
+        return lifted
+    if not isinstance(inner, dict):
+        raise ApiError(f"{key} must be an object", key)
+    for name, value in lift(inner, "extra_body").items():
+        if lifted.get(name) is None:
+            lifted[name] = value
+        elif value is not None and value != lifted[name]:
+            raise ApiError(f"{name} and {key}.{name} differ; send one of them", name)
+    return lifted

@@ -1,0 +1,49 @@
+"""What /metrics reports."""
+
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from thinkstrict.engine.protocol.events import Usage
+from thinkstrict.runtime.host import Host
+
+#: The counters of tokens, each by the field of `Usage` that it adds up.
+_TOKENS = {
+    "prompt_tokens": "Tokens of prompts, cached or not.",
+    "cached_tokens": "Tokens of prompts that were found in the cache.",
+    "thought_tokens": "Tokens of thoughts.",
+    "answer_tokens": "Tokens of answers.",
+    "drafted_tokens": "Tokens that were drafted.",
+    "kept_tokens": "Drafted tokens that the model kept.",
+}
+_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 150, 600)
+
+
+class Metrics(Collector):
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.registry = registry = CollectorRegistry()
+        self._requests = Counter("thinkstrict_requests", "Requests that ended.", ["route", "status"], registry=registry)
+        self._seconds = Histogram(
+            "thinkstrict_request_seconds", "Time to a reply's end.", ["route"], buckets=_SECONDS, registry=registry
+        )
+        self._tokens = {name: Counter(f"thinkstrict_{name}", text, registry=registry) for name, text in _TOKENS.items()}
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def count(self, route: str, status: int, seconds: float, usages: Iterable[Usage]) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+        for usage in usages:
+            for name, counter in self._tokens.items():
+                counter.inc(getattr(usage, name))
+
+    def collect(self) -> Iterable[Metric]:
+        engine = self._host.loaded.engine
+        running, waiting = engine.load
+        yield GaugeMetricFamily("thinkstrict_ready", "1 while the model can answer.", engine.ready)
+        yield GaugeMetricFamily("thinkstrict_running", "Choices that hold a slot.", running)
+        yield GaugeMetricFamily("thinkstrict_queued", "Choices that wait for a slot.", waiting)
+        yield CounterMetricFamily("thinkstrict_restarts", "Workers that were replaced.", self._host.restarts)

@@ -1,0 +1,79 @@
+"""Types the routes at /docs. Bodies are read by hand, so FastAPI can't see their types, and is told here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from thinkstrict.server.fields.constraints import SPELLINGS
+from thinkstrict.server.shapes import ErrorReply
+
+_PREFIX = "Sent"  # a part of a body may have the name of a part of a reply
+_TEXT = {"type": "string"}
+_SCHEMA = {"type": ["object", "boolean", "string"], "description": "A JSON schema, or its text."}
+#: The type of a constraint, by the last word of its spelling. Any other is text.
+_CONSTRAINT_TYPES: dict[str, dict[str, Any]] = {
+    "format": {"type": ["object", "string"]},
+    "tag": {"type": ["object", "string"]},
+    "schema": _SCHEMA,
+    "json": _SCHEMA,
+    "object": {"type": "boolean"},
+    "choice": {"type": "array", "items": _TEXT},
+}
+
+_bodies: dict[str, type[BaseModel]] = {}
+
+
+def typed(
+    body: type[BaseModel] | None, reply: type[BaseModel], *, streams: bool = False, error: type[BaseModel] = ErrorReply
+) -> dict[str, Any]:
+    """A route's keyword arguments: `@router.post(path, **typed(ChatBody, ChatReply, streams=True))`."""
+    stream = {"content": {"text/event-stream": {"schema": _TEXT}}} if streams else {}
+    responses = {
+        200: {"model": reply, **stream},
+        "4XX": {"model": error, "description": "The request is at fault, or past a limit."},
+        503: {"model": error, "description": "The model's process was lost, or the server is shutting down."},
+    }
+    extra = {}
+    if body:
+        name = f"{body.__module__}.{body.__qualname__}"
+        _bodies[name] = body
+        extra = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"title": name}}}}}
+    return {"response_model": None, "responses": responses, "openapi_extra": extra}
+
+
+def describe(app: FastAPI) -> None:
+    """The bodies' schemas are made when the document is first asked for, which keeps them out of start-up."""
+    untyped = app.openapi
+
+    def document() -> dict[str, Any]:
+        return app.openapi_schema or _with_bodies(untyped())
+
+    app.openapi = document  # type: ignore[method-assign]
+
+
+def _with_bodies(document: dict[str, Any]) -> dict[str, Any]:
+    references, top = models_json_schema(
+        [(body, "validation") for body in _bodies.values()], ref_template=f"#/components/schemas/{_PREFIX}{{model}}"
+    )
+    for name, schema in top["$defs"].items():
+        if "json_whitespace" in schema.get("properties", ()):  # only a body that takes a constraint has it
+            schema["properties"] = schema["properties"] | _constraint_fields()
+        document["components"]["schemas"][_PREFIX + name] = schema
+    for operation in (operation for path in document["paths"].values() for operation in path.values()):
+        if "requestBody" in operation:
+            content = operation["requestBody"]["content"]["application/json"]
+            content["schema"] = references[_bodies[content["schema"]["title"]], "validation"]
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{}, {"key": []}]
+    return document
+
+
+def _constraint_fields() -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for place in (place for place, reader in SPELLINGS.items() if reader):
+        outer, _, name = place.rpartition(".")
+        within = fields.setdefault(outer, {"type": "object", "properties": {}})["properties"] if outer else fields
+        within[name] = _CONSTRAINT_TYPES.get(name.rpartition("_")[2], _TEXT)
+    return fields

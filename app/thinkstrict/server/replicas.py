@@ -1,0 +1,121 @@
+"""Runs the server's app as a Ray Serve deployment, one engine a replica. Routing and restarts are Ray's."""
+
+import asyncio
+import math
+import signal
+import sys
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import ray
+from ray import serve
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+from starlette.types import Receive, Scope, Send
+
+from thinkstrict.cli.errors import CommandError
+from thinkstrict.cli.hosting import open_host
+from thinkstrict.server.application import create_app
+from thinkstrict.server.errors import ApiError
+from thinkstrict.server.middleware.guards import Access
+
+
+@dataclass(frozen=True)
+class Deployment:
+    model: str
+    config: Path | None
+    replicas: int
+    parallel: int
+    threads: int | None
+    gpus: float
+    access: Access
+
+
+class Replica:
+    async def __init__(self, deployment: Deployment) -> None:  # type: ignore[misc]  # Ray awaits it
+        self.deployment = deployment
+        self.host = await asyncio.to_thread(
+            open_host, deployment.model, deployment.config, None, deployment.parallel, deployment.threads
+        )
+        await self.host.start()
+        self.api = create_app(self.host, deployment.access)
+
+
+def _replica() -> Replica:
+    replica: Replica = serve.get_replica_context().servable_object
+    return replica
+
+
+async def _health(request: Request) -> JSONResponse:
+    """Has the slots of all replicas, so that a batch fills them all."""
+    loaded, deployment = _replica().host.loaded, _replica().deployment
+    state = {"model": loaded.name, "slots": deployment.replicas * deployment.parallel}
+    ready = loaded.engine.ready
+    return JSONResponse({"status": "ok" if ready else "loading"} | state, 200 if ready else 503)
+
+
+async def _no_answer_now(request: Request) -> JSONResponse:
+    error = ApiError("under Ray this can't reach the request's replica; set a budget instead", None, 501, "unsupported")
+    return JSONResponse(error.openai(), error.status)
+
+
+class _Forward:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await _replica().api(scope, receive, send)
+
+
+def _front() -> Starlette:
+    """Ray takes an app before any replica exists, so this one finds the replica's own at each request."""
+    differing = [Route("/health", _health), Route("/v1/requests/{id}/answer", _no_answer_now, methods=["POST"])]
+    return Starlette(routes=[*differing, Mount("", _Forward())])
+
+
+def deploy(deployment: Deployment, address: str | None, host: str, port: int) -> None:
+    """Serves until Ctrl-C or SIGTERM."""
+    try:
+        ray.init(address or "local", **({} if address else {"include_dashboard": False}))
+    except ConnectionError as error:
+        raise CommandError(f"no Ray cluster answers at {address}: {error}") from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        deployment = replace(deployment, threads=deployment.threads or _even_share(deployment.replicas))
+        _refuse_what_cannot_fit(deployment)
+        replicas = serve.deployment(
+            serve.ingress(_front)(Replica),
+            num_replicas=deployment.replicas,
+            max_ongoing_requests=deployment.parallel,  # the rest wait in Ray's queue, for whichever replica is free
+            ray_actor_options={"num_cpus": deployment.threads, "num_gpus": deployment.gpus},
+            logging_config={"enable_access_log": False},
+            max_constructor_retry_count=3,
+        )
+        serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
+        try:
+            serve.run(replicas.bind(deployment), name="thinkstrict")
+            print(f"serving on http://{host}:{port}/v1", file=sys.stderr, flush=True)
+            threading.Event().wait()
+        except RuntimeError as error:
+            raise CommandError(f"the replicas did not start: {str(error).strip().splitlines()[-1]}") from None
+        finally:
+            serve.delete("thinkstrict")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        ray.shutdown()
+
+
+def _even_share(replicas: int) -> int:
+    cores = [node["Resources"]["CPU"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    return max(1, int(min(cores) // math.ceil(replicas / len(cores)))) if cores else 1
+
+
+def _refuse_what_cannot_fit(deployment: Deployment) -> None:
+    """Ray would wait for ever for machines to join."""
+    for resource, each in (("CPU", deployment.threads or 1), ("GPU", deployment.gpus)):
+        needed, there = deployment.replicas * each, ray.cluster_resources().get(resource, 0)
+        if needed > there:
+            raise CommandError(
+                f"{deployment.replicas} replicas need {needed:g} {resource}s, and the cluster has {there:g}"
+            )

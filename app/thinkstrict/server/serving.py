@@ -1,0 +1,78 @@
+"""Listens, loads the model and serves until it is told to stop."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from types import FrameType
+
+import uvicorn
+from sse_starlette.sse import AppStatus
+
+from thinkstrict.runtime.host import Host
+from thinkstrict.server.application import create_app
+from thinkstrict.server.middleware.guards import Access
+
+Stop = Callable[[], None]
+
+#: Seconds that requests in flight get after a signal. A second signal ends them at once.
+GRACE = 3
+
+log = logging.getLogger(__name__)
+
+
+def listen(address: str, port: int) -> socket.socket:
+    """Called before the model is fetched or loaded, so that a port in use is reported at once."""
+    listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+async def serve(
+    host: Host, listener: socket.socket, on_start: Callable[[Stop], None] | None = None, access: Access | None = None
+) -> None:
+    """Runs until a signal comes, or the function given to `on_start` is called, from any thread."""
+    AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut every stream off, without a word
+    await host.start()
+    try:
+        server = _Server(host, access)
+        log.info("serving on %s/v1", url_of(listener))
+        if on_start:
+            on_start(lambda: setattr(server, "should_exit", True))
+        await server.serve([listener])
+    finally:
+        await host.close()
+
+
+class _Server(uvicorn.Server):
+    """Gives requests in flight a moment to finish, and then fails them with an error that their clients can read."""
+
+    def __init__(self, host: Host, access: Access | None) -> None:
+        app = create_app(host, access)
+        super().__init__(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=GRACE + 3))
+        self._host = host
+        self._signals = 0
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn's own raises the signal again afterwards, which would end the process before its worker."""
+        self._signals += 1
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        failing = asyncio.create_task(self._fail_the_rest())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            failing.cancel()
+
+    async def _fail_the_rest(self) -> None:
+        until = time.monotonic() + GRACE
+        while self._signals < 2 and time.monotonic() < until:
+            await asyncio.sleep(0.05)
+        await asyncio.shield(self._host.close())

@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import pytest
+
+from grammars import Grammar, compile_gbnf
+from tests.scripted import THINK, Bench, ScriptedBackend, babbles, job, tagged
+from thinkstrict.engine.protocol.events import Failed
+from thinkstrict.engine.protocol.job import Sampling
+
+LETTERS = compile_gbnf("root ::= [a-z]{40}")
+
+
+def jobs(count, prompt_length=20):
+    sampling = [Sampling(temperature=1, seed=seed, frequency_penalty=0.3) for seed in range(count)]
+    thinking = replace(THINK, budget=300)
+    prompts = [f"{seed}".ljust(prompt_length, "p") for seed in range(count)]
+    return [
+        job(prompt, grammar=LETTERS, thinking=thinking, sampling=each, max_tokens=400)
+        for prompt, each in zip(prompts, sampling, strict=True)
+    ]
+
+
+def never_closes(words, tokens, slot):
+    logits = babbles(words, tokens, slot)
+    logits[list(words.specials.values())] = -50
+    return logits
+
+
+def texts(outcomes):
+    assert all(outcome.end.finish_reason == "stop" for outcome in outcomes)
+    return [(outcome.thought, outcome.answer) for outcome in outcomes]
+
+
+def alone(each):
+    return Bench(ScriptedBackend(tagged(), never_closes)).run(each)[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"context": 900}, {"context": 900, "recurrent": True}, {"chunk": 3}])
+def test_a_reply_is_the_same_alone_and_in_a_crowd(options):
+    backend = ScriptedBackend(tagged(), never_closes, **options)
+    assert texts(Bench(backend).run(*jobs(6))) == texts([alone(each) for each in jobs(6)])
+    assert max(map(len, backend.passes)) >= 3
+
+
+def test_a_long_prompt_is_fed_in_chunks_between_the_tokens_of_others():
+    backend = ScriptedBackend(tagged(), never_closes, chunk=16)
+    bench = Bench(backend)
+    first = bench.submit(jobs(1)[0])
+    bench.step(3)
+    before = len(first.events)
+    bench.submit(job("q" * 400))
+    bench.step(20)
+    assert all(len(spans) == 2 and len(spans[1].tokens) <= 17 for spans in backend.passes[-20:])
+    assert len(first.events) > before + 5
+
+
+def test_a_prompt_starts_from_the_longest_cached_prefix_and_other_prefixes_stay():
+    bench = Bench(ScriptedBackend(tagged(), never_closes))
+    prompts = ["s" * 20 + "x" * 200, "s" * 20 + "y" * 200, "s" * 20 + "x" * 150 + "z", "s" * 20 + "y" * 200]
+    cached = [bench.run(job(prompt, max_tokens=2))[0].end.usage.cached_tokens for prompt in prompts]
+    assert cached == [0, 20, 170, 219]
+
+
+def test_prompts_that_arrive_together_feed_their_common_prefix_once():
+    outcomes = Bench(ScriptedBackend(tagged(), never_closes)).run(
+        *(job("s" * 300 + end, max_tokens=9) for end in "xyz")
+    )
+    assert [outcome.end.usage.cached_tokens for outcome in outcomes] == [0, 300, 300]
+
+
+def test_idle_prefixes_give_way_to_a_new_prompt():
+    bench = Bench(ScriptedBackend(tagged(), never_closes, context=300))
+    ends = [bench.run(job(letter * 200, max_tokens=5))[0].end.finish_reason for letter in "xyz"]
+    assert ends == ["length"] * 3
+
+
+def test_a_reply_that_fills_the_context_ends_with_length():
+    [outcome] = Bench(ScriptedBackend(tagged(), never_closes, context=100)).run(job("p" * 60, max_tokens=None))
+    assert (outcome.end.finish_reason, outcome.end.usage.answer_tokens) == ("length", 40)
+
+
+def test_a_cancelled_job_frees_its_slot_at_once():
+    bench = Bench(ScriptedBackend(tagged(), never_closes), parallel=1)
+    first, second = (bench.submit(each) for each in jobs(2))
+    bench.step(2)
+    bench.scheduler.remove(0)
+    seen = len(first.events)
+    bench.step(5)
+    assert len(first.events) == seen
+    assert second.thought
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (job("p" * 5000), "context"),
+        (job(grammar=Grammar("root ::= missing")), "grammar"),
+        (job(grammar=Grammar("")), "grammar"),
+        (job(grammar=Grammar("root ::= [z-a]")), "grammar"),
+        (job(sampling=Sampling(logit_bias={10**6: 1})), "request"),
+    ],
+)
+def test_a_bad_job_fails_alone(bad, cause):
+    good, failed = Bench(ScriptedBackend(tagged(), never_closes)).run(jobs(1)[0], bad)
+    assert isinstance(failed.end, Failed)
+    assert failed.end.cause == cause
+    assert texts([good]) == texts([alone(jobs(1)[0])])

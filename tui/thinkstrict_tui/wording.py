@@ -1,0 +1,125 @@
+"""Turns replies and grammars into styled text. Nothing that a model or a user wrote is ever parsed as markup."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from textual.content import Content
+
+from grammars import Grammar
+from thinkstrict_tui.chat import Constraint, Reply, Settings, Turn
+from thinkstrict_tui.constraints import FORMS
+from thinkstrict_tui.json_text import Role, indented
+from thinkstrict_tui.request import THINK_FIELD
+
+# One character for one, so that an editor's cursor keeps its place.
+_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: 0x2421}
+_PICTURES |= dict.fromkeys(range(0x80, 0xA0), 0xFFFD)
+
+MUTED = "$foreground 70%"
+_OVERRULED = "underline $text-warning on $warning-muted"
+_JSON_STYLES: dict[Role, str] = {
+    "key": "$text-secondary",
+    "string": "$text-success",
+    "scalar": "$text-accent",
+    "punctuation": MUTED,
+}
+_ENDED_BY = {"model": "model", "end_of_text": "end-of-text", "budget": "budget", "request": "you"}
+_DOT = Content.styled(" · ", "$foreground 40%")
+
+
+def visible(text: str) -> str:
+    """Control characters become their pictures, so that the terminal shows an escape code and does not obey it."""
+    return text.translate(_PICTURES)
+
+
+def plain(text: str, style: str = "") -> Content:
+    return Content.styled(visible(text), style) if style else Content(visible(text))
+
+
+def json_answer(answer: str, overruled: Collection[str]) -> Content:
+    parts: list[str | tuple[str, str]] = []
+    for space, token in indented(answer):
+        marked = token.pointer in overruled and token.role != "key" and token.text not in (",", ":")
+        parts += [space, (visible(token.text), _OVERRULED if marked else _JSON_STYLES[token.role])]
+    return Content.assemble(*parts)
+
+
+def text_answer(answer: str, overruled: Collection[str]) -> Content:
+    return plain(answer, _OVERRULED if overruled else "$text-success")
+
+
+def thought_title(reply: Reply) -> str:
+    if reply.state == "running" and not reply.answer:
+        return "Thinking…"
+    if not reply.thought_tokens:
+        return "Thought, as given"
+    return f"Thought for {_tokens(reply, reply.thought_tokens)}" + " after the prefill" * bool(reply.prefill.thought)
+
+
+def verdict(reply: Reply, constraint: Constraint) -> Content:
+    return Content("\n").join(plain(text, style) for text, style in _verdict(reply, constraint))
+
+
+def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
+    report = reply.report
+    if reply.state == "failed":
+        yield f"✗ Failed: {reply.error}", "$text-error"
+    elif reply.state == "cancelled":
+        yield "■ Cancelled. Ctrl+L carries on from here", "$text-warning"
+    elif reply.state == "cut":
+        yield (
+            f"✗ {'Not valid: cut' if report.valid is False else 'Cut'} short, since the context is full",
+            "$text-error",
+        )
+    elif report.valid and constraint.kind != "none":
+        yield f"✓ Valid for the {FORMS[constraint.kind].noun}", "bold $text-success"
+    if report.overruled:
+        places = ", ".join(pointer or "the answer" for pointer in report.overruled)
+        yield f"! The model wanted to write something else in {places}", "$text-warning"
+    if THINK_FIELD in report.ignored and reply.settings.think:
+        yield "This model did not think", MUTED
+    for note in report.notes:
+        yield f"Note: {note}", MUTED
+
+
+def figures(reply: Reply, *, stacked: bool = False) -> Content:
+    if reply.state == "running" and reply.is_empty:
+        return Content("Reading the prompt…" if reply.id else "Waiting for the server…")
+    thought = "thought given" if reply.thought else "no thought"
+    if reply.thought_tokens:
+        thought = f"thought {_tokens(reply, reply.thought_tokens)}"
+    if ended_by := reply.report.thought_ended_by:
+        thought += f", ended by {_ENDED_BY.get(ended_by, ended_by)}"
+    parts = [thought, f"answer {_tokens(reply, reply.answer_tokens)}"]
+    parts += [f"{reply.tokens_per_second:,.1f} tok/s"] if reply.tokens_per_second else []
+    if stacked:
+        return Content("\n").join([plain(parts[0]), _DOT.join(map(plain, parts[1:]))])
+    return _DOT.join(map(plain, parts))
+
+
+def status(turns: Sequence[Turn], seconds: float | None) -> Content:
+    parts = [figures(turn.replies[0]) for turn in turns[-1:]]
+    return _DOT.join(parts if seconds is None else [*parts, plain(f"{seconds:.0f} s")])
+
+
+def _tokens(reply: Reply, count: int) -> str:
+    estimated = count and reply.state not in ("finished", "cut")
+    return f"{'~' if estimated else ''}{count:,} token{'' if count == 1 else 's'}"
+
+
+def setup(model: str, settings: Settings, constraint: Constraint) -> Content:
+    """What the next message will be sent with."""
+    parts = [plain(model), plain("thinking on", "$text-primary") if settings.think else plain("thinking off")]
+    form = FORMS.get(constraint.kind)
+    parts.append(plain(form.label.lower(), "$text-success") if form else plain("no constraint"))
+    numbers = {"budget": settings.budget, "temp": settings.temperature, "seed": settings.seed}
+    parts += [plain(f"{name} {value}") for name, value in numbers.items() if value is not None]
+    parts += [plain("system prompt")] if settings.system.strip() else []
+    return Content.styled(" thinkstrict ", "bold $background on $primary") + " " + _DOT.join(parts)
+
+
+def compiled(grammar: Grammar) -> Content:
+    rules = sum("::=" in line for line in grammar.gbnf.splitlines())
+    lines = [plain(f"✓ Compiles to {rules:,} rule{'' if rules == 1 else 's'}", "$text-success")]
+    lines += [plain(f"Residual: {each.keyword} at {each.pointer}", "$text-warning") for each in grammar.residual]
+    lines += [plain(f"Note: {note}", MUTED) for note in grammar.notes]
+    return Content("\n").join(lines)
