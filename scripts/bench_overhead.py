@@ -21,7 +21,7 @@ from grammars import compile_schema, find_fault
 from scripts.measuring.client import CONTEXT, Server, ours, running
 from scripts.measuring.shorthand import INTEGER, YES_NO, one_of, record
 from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.llama.model import LlamaBackend
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.store import fetch

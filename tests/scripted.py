@@ -10,9 +10,9 @@ import numpy as np
 from tests.vocabularies import vocabulary
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.events import Answer, Done, Failed, Thought
-from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Thinking
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
 from thinkstrict.engine.protocol.messages import AnswerNow, Cancel, Submit
-from thinkstrict.engine.worker.backend import ModelInfo
+from thinkstrict.engine.worker.backend import describe
 from thinkstrict.engine.worker.scheduler import Scheduler
 from thinkstrict.engine.worker.speculation.costs import PassCosts
 
@@ -22,7 +22,7 @@ CHATML = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 OPENS_THOUGHT = CHATML + "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
-THINK = Thinking("</think>", "\n", "\n\n")
+THINK = ThoughtSpec("</think>", "\n", "\n\n")
 #: Seconds for a pass of each width, in the shape of a CPU's.
 CPU_COSTS = {1: 0.145, 3: 0.327, 4: 0.257, 8: 0.513, 16: 0.640}
 GREEDY = Sampling(temperature=0)
@@ -91,7 +91,7 @@ class ScriptedBackend:
 
     def __init__(self, words, script, *, context=4096, slots=8, chunk=64, template=CHATML, recurrent=False):
         self.vocabulary, self.script, self.slots, self.chunk, self.recurrent = words, script, slots, chunk, recurrent
-        self.info = ModelInfo.of(words, context=context, placement="scripted", chat_template=template)
+        self.info = describe(words, context=context, placement="scripted", chat_template=template)
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []

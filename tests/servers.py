@@ -10,7 +10,7 @@ import openai
 from scripts.launch import launched, serve
 from tests.scripted import ScriptedBackend, ScriptedEngine
 from thinkstrict.cli.hosting import private_server
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.models.catalog import Model
 from thinkstrict.runtime.host import Host
 

@@ -16,6 +16,7 @@ import psutil
 
 from scripts.launch import Launched
 from scripts.trials.subject import subject
+from thinkstrict.runtime import limits as runtime_limits
 from thinkstrict.server import limits
 from thinkstrict.server.fields.options import MAX_CHOICES
 
@@ -67,7 +68,10 @@ _LIMITS = {
     "JSON nesting": Limit(_nested, limits.JSON_DEPTH, 200_000, "200 levels"),
     "fields": Limit(lambda n: _chat(**{f"x{each}": 1 for each in range(n - 3)}), limits.FIELDS, 200_000, "256 fields"),
     "constraint bytes": Limit(
-        lambda n: _chat(json_schema={"title": "x" * (n - 12)}), limits.CONSTRAINT_BYTES, 15 << 20, "2,097,152 bytes"
+        lambda n: _chat(json_schema={"title": "x" * (n - 12)}),
+        runtime_limits.CONSTRAINT_BYTES,
+        15 << 20,
+        "2,097,152 bytes",
     ),
     "tools": Limit(
         lambda n: _chat(tools=[{"function": {"name": f"t{each}"}} for each in range(n)]),
@@ -135,8 +139,8 @@ def _faults(server: Launched) -> Iterator[str]:
             if wanted not in reply.text or (size == limit.above and not reply.is_client_error):
                 yield f"{name}: {size} gave {reply.text[:300]}"
     held = _chat(stream=True, n=MAX_CHOICES, max_tokens=1000, regex="[0-9]{999}")
-    room = limits.QUEUED_CHOICES // MAX_CHOICES
-    replies = _measured(server, f"queue: {10 * limits.QUEUED_CHOICES:,} choices", [held] * 10 * room, hold=True)
+    room = runtime_limits.QUEUED_CHOICES // MAX_CHOICES
+    replies = _measured(server, f"queue: {10 * runtime_limits.QUEUED_CHOICES:,} choices", [held] * 10 * room, hold=True)
     refused = [reply for reply in replies if not reply.is_success]
     if len(refused) != 9 * room or not all("1,024 choices" in reply.text for reply in refused):
         yield f"queue: {len(refused)} of {len(replies)} requests were refused"

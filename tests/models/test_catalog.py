@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from thinkstrict.models.catalog import ModelError, ThinkingTags, load_catalog
+from thinkstrict.errors import ModelError
+from thinkstrict.models.catalog import ThinkingTags, load_catalog
 
 MINE = """version = 1
 default = "mine"

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from gguf.vocab import bytes_to_unicode
 
+from thinkstrict.errors import ModelError
 from thinkstrict.models import conversion, importer
 from thinkstrict.models.entries import Model, Safetensors
-from thinkstrict.models.errors import ModelError
 from thinkstrict.models.store import fetch, present
 
 REPO = "me/tiny"

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants
 
+from thinkstrict.errors import ModelError
 from thinkstrict.models import store
 from thinkstrict.models.entries import HubFile, LocalFile, Model
-from thinkstrict.models.errors import ModelError
 from thinkstrict.models.store import fetch, present
 
 CONTENT = b"GGUF" + random.Random(0).randbytes(100_000)

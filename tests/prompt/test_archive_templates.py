@@ -3,7 +3,7 @@
 import pytest
 
 from tests.archive import llama_source
-from thinkstrict.engine.worker.backend import ModelInfo
+from thinkstrict.engine.protocol.model import ModelInfo
 from thinkstrict.prompt.ask import Ask, Call, Message, Think, Tool, Tools
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.families import FAMILIES

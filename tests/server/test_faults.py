@@ -16,8 +16,9 @@ from scripts.bootstrap.project import ROOT
 from scripts.launch import COMMAND
 from tests.scripted import Continues, babbles, tagged
 from tests.servers import real_server, scripted_server
-from thinkstrict.engine.process.engine import Engine, EngineError
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.process.engine import Engine
+from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.errors import ModelError
 from thinkstrict.server import limits
 
 ROUTE = "/v1/chat/completions"
@@ -147,7 +148,7 @@ def test_a_cut_model_and_one_too_large_for_memory_each_say_what_to_do(small_mode
     with small_model.open("rb") as whole, (tmp_path / "model.gguf").open("wb") as copy:
         copy.write(whole.read(20_000_000))
         copy.truncate(size)  # a hole, which takes no room on the disk
-    with pytest.raises(EngineError, match=advice) as raised:
+    with pytest.raises(ModelError, match=advice) as raised:
         asyncio.run(Engine(Settings(tmp_path / "model.gguf", 512, gpu_layers=0)).start())
     (tmp_path / "model.gguf").unlink()
     assert "\n" not in str(raised.value)

@@ -8,9 +8,10 @@ import pytest
 
 from tests.scripted import Continues, tagged
 from tests.servers import scripted_server
+from thinkstrict.errors import RequestError
+from thinkstrict.runtime import limits as runtime_limits
 from thinkstrict.runtime.compiling import compiled
 from thinkstrict.server import limits
-from thinkstrict.server.errors import ApiError
 
 CHAT = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
 ROUTE = "/v1/chat/completions"
@@ -46,7 +47,7 @@ def test_a_body_is_limited_whether_or_not_it_announces_its_size(server, chunked)
         (lambda n: {"metadata": nested(n - 1)}, limits.JSON_DEPTH, 400, "200 levels"),
         (lambda n: {"metadata": [0] * (n - 10)}, limits.JSON_VALUES, 413, "250,000 JSON values"),
         (lambda n: {f"x{each}": 1 for each in range(n - 3)}, limits.FIELDS, 413, "256 fields"),
-        (lambda n: {"json_schema": {"title": "x" * (n - 12)}}, limits.CONSTRAINT_BYTES, 413, "2,097,152 bytes"),
+        (lambda n: {"json_schema": {"title": "x" * (n - 12)}}, runtime_limits.CONSTRAINT_BYTES, 413, "2,097,152 bytes"),
         (lambda n: {"n": n}, 64, 400, "n: Input should be less than or equal to 64"),
     ],
     ids=["nesting", "values", "fields", "schema", "n"],
@@ -85,7 +86,7 @@ def test_a_refusal_does_not_echo_a_huge_input(server):
 
 
 def test_a_full_queue_refuses_until_a_request_has_left(monkeypatch):
-    monkeypatch.setattr(limits, "QUEUED_CHOICES", 3)
+    monkeypatch.setattr(runtime_limits, "QUEUED_CHOICES", 3)
     with scripted_server(tagged(), Continues("la" * 1500)) as server:
         server.engine.pause = 0.05
         with server.http.stream("POST", ROUTE, json=CHAT | {"stream": True, "n": 2, "max_tokens": 1500}):
@@ -98,7 +99,7 @@ def test_a_full_queue_refuses_until_a_request_has_left(monkeypatch):
 
 @pytest.mark.parametrize("why", ["time", "client"])
 def test_compiling_really_ends_and_leaves_the_event_loop_free(monkeypatch, why):
-    monkeypatch.setattr(limits, "COMPILE_SECONDS", 0.05 if why == "time" else 1e9)
+    monkeypatch.setattr(runtime_limits, "COMPILE_SECONDS", 0.05 if why == "time" else 1e9)
     begun, ended = threading.Event(), threading.Event()
 
     def endless():
@@ -117,13 +118,13 @@ def test_compiling_really_ends_and_leaves_the_event_loop_free(monkeypatch, why):
             slow.cancel()
         await slow
 
-    with pytest.raises(ApiError if why == "time" else asyncio.CancelledError):
+    with pytest.raises(RequestError if why == "time" else asyncio.CancelledError):
         asyncio.run(scenario())
     assert ended.wait(120)
 
 
 def test_a_constraint_past_the_compile_time_is_a_400_that_names_it(server, monkeypatch):
-    monkeypatch.setattr(limits, "COMPILE_SECONDS", 0.0)
+    monkeypatch.setattr(runtime_limits, "COMPILE_SECONDS", 0.0)
     monkeypatch.setattr("thinkstrict.runtime.compiling._LOOK_EVERY", 0.001)
     slow = "root ::= " + " | ".join(f'"item {n}"' for n in range(30_000))
     assert "compiling this request passed the limit" in server.refusal(grammar=slow)

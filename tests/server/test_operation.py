@@ -14,9 +14,7 @@ TOOLS = [{"function": {"name": "wave"}}]
 
 
 def logged(caplog):
-    return [
-        record.getMessage() for record in caplog.records if record.name.endswith(".access_log")
-    ]
+    return [record.getMessage() for record in caplog.records if record.name.endswith(".access_log")]
 
 
 def test_each_request_is_one_line_of_the_log_however_it_ends(caplog):

@@ -14,6 +14,17 @@ from tests.vocabularies import vocabulary
 from thinkstrict.prompt.call_format import OURS
 
 LEGS = '{"legs": 12}'
+#: Faults that this server has too.
+KNOWN_GAPS = {
+    "ai-sdk-item-reference",
+    "changing-billing-line-keeps-cache",
+    "codex-namespace-and-search-tools",
+    "echo-with-logprobs",
+    "models-list-context-length",
+    "overflow-wording",
+    "parallel-results-out-of-order",
+    "tool-arguments-out-of-order",
+}
 
 
 @pytest.fixture
@@ -31,9 +42,9 @@ def assert_valid(reply, body, prefill=""):
     validate(json.loads(prefill + reply["content"]), body["response_format"]["json_schema"]["schema"])
 
 
-def test_every_entry_has_a_test(reported_faults):
-    names = {f"test_{name.replace('-', '_')}" for name, entry in reported_faults.items() if "request" in entry}
-    assert names <= globals().keys()
+def test_every_entry_has_a_test_or_is_a_known_gap(reported_faults):
+    names = {name for name, entry in reported_faults.items() if "request" in entry}
+    assert {name for name in names if f"test_{name.replace('-', '_')}" not in globals()} == KNOWN_GAPS
 
 
 def test_end_of_text_inside_thought(body):

@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 
 VERSION = 1
 
-Kind = Literal["none", "schema", "regex", "choice", "gbnf"]
+ConstraintKind = Literal["none", "schema", "regex", "choice", "gbnf"]
 State = Literal["running", "finished", "cut", "cancelled", "failed"]
 
 
 class Constraint(BaseModel, frozen=True):
-    kind: Kind = "none"
+    kind: ConstraintKind = "none"
     text: str = ""  # as it was typed
 
 

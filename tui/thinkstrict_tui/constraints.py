@@ -8,7 +8,7 @@ from typing import Any
 
 import grammars
 from grammars.wrappers import unwrapped
-from thinkstrict_tui.chat import Constraint, Kind
+from thinkstrict_tui.chat import Constraint, ConstraintKind
 from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.files import read_file
 from thinkstrict_tui.json_text import line_of
@@ -38,7 +38,7 @@ def _read_schema(text: str) -> Any:
 
 
 # The compilers are looked up when they are called, since importing them would hold up the first screen.
-FORMS: dict[Kind, Form] = {
+FORMS: dict[ConstraintKind, Form] = {
     "schema": Form(
         "Schema",
         "schema",
@@ -99,7 +99,7 @@ def compile_constraint(constraint: Constraint) -> grammars.Grammar:
         raise Problem(f"line {line}: {error}" if line else str(error)) from None
 
 
-def open_constraint(path: Path, current: Kind) -> Constraint:
+def open_constraint(path: Path, current: ConstraintKind) -> Constraint:
     """The suffix gives the kind. A file with another suffix is taken for the kind that is being edited."""
     kinds = {form.suffix: kind for kind, form in FORMS.items()}
     kind = kinds.get(path.suffix.lower(), "schema" if current == "none" else current)

@@ -36,7 +36,8 @@ def chat(
         app = Workbench(remote, chats, model=model, api_key=api_key)
         app.run()
     else:
-        from thinkstrict.cli.hosting import open_host, private_server
+        from thinkstrict.cli.hosting import private_server
+        from thinkstrict.runtime.loading import open_host
 
         host = open_host(model, config, threads=threads)
         print("Loading the model…", file=sys.stderr)

@@ -22,7 +22,8 @@ def doctor(config: options.Config = None) -> None:
     """Say what this machine can offload to, and what to mend. Exits with 1 if there is something to mend."""
     from importlib.metadata import version
 
-    from thinkstrict.models.catalog import ModelError, load_catalog
+    from thinkstrict.errors import ModelError
+    from thinkstrict.models.catalog import load_catalog
     from thinkstrict.models.store import home, present
 
     llama = version("llama-cpp-python")

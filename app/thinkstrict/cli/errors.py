@@ -1,7 +1,9 @@
 """The errors that end a command with one line, each with its exit status."""
 
+from thinkstrict.errors import Error
 
-class CommandError(Exception):
+
+class CommandError(Error):
     """The message says what is wrong and what to do."""
 
     status = 1

@@ -7,16 +7,11 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from pathlib import Path
-from typing import Any
 
 from thinkstrict.cli.errors import CommandError
-from thinkstrict.engine.process.engine import EngineError
-from thinkstrict.engine.worker.backend import Settings
-from thinkstrict.models.catalog import Model, load_catalog
-from thinkstrict.models.store import fetch
+from thinkstrict.errors import ModelError
 from thinkstrict.runtime.host import Host
 from thinkstrict.server import serving as server
 from thinkstrict.server.middleware.guards import Access, is_loopback
@@ -46,25 +41,6 @@ def open_access(address: str, key: str | None, hosts: Sequence[str], origins: Se
     return Access(key, tuple(hosts), tuple(origins))
 
 
-def open_host(
-    name: str | None,
-    config: Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    parallel: int = 4,
-    threads: int | None = None,
-) -> Host:
-    """Fetches the model if need be. With no `name`, every model that is present is on offer."""
-    given = {key: value for key, value in (overrides or {}).items() if value is not None}
-
-    def overridden(model: Model) -> Model:
-        return model.model_copy(update=given)
-
-    catalog = load_catalog(config)
-    model = overridden(catalog.resolve(name))
-    others = None if name else {each: overridden(other) for each, other in catalog.models.items()}
-    return Host(model, Settings(fetch(model), model.ctx, parallel, threads, model.gpu_layers), others)
-
-
 @contextlib.contextmanager
 def private_server(host: Host, access: Access | None = None) -> Iterator[str]:
     """Serves on a free loopback port, and yields its URL. It runs in a thread, so it can't outlive the command."""
@@ -84,7 +60,7 @@ def private_server(host: Host, access: Access | None = None) -> Iterator[str]:
     thread.start()
     try:
         stop = started.result()
-    except EngineError as error:
+    except ModelError as error:
         listener.close()
         raise CommandError(str(error)) from None
     try:

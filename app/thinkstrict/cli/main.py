@@ -16,7 +16,7 @@ from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
 from thinkstrict.cli.serve import serve
 from thinkstrict.cli.terminal import say
-from thinkstrict.models.errors import ModelError
+from thinkstrict.errors import Error
 
 cli = typer.Typer(
     help="Reliable structured answers from a reasoning model on your own machine.",
@@ -34,7 +34,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
     try:
         cli(prog_name="thinkstrict")
-    except (CommandError, ModelError) as error:
+    except Error as error:
         say(f"thinkstrict: {error}")
         sys.exit(error.status if isinstance(error, CommandError) else 1)
 

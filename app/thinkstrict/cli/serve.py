@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from thinkstrict.cli import options
-from thinkstrict.cli.errors import CommandError
 
 _FROM_MODEL = "from models.toml"
 
@@ -44,8 +43,8 @@ def serve(
     import logging
     import sys
 
-    from thinkstrict.cli.hosting import open_access, open_host, open_port
-    from thinkstrict.engine.process.engine import EngineError
+    from thinkstrict.cli.hosting import open_access, open_port
+    from thinkstrict.runtime.loading import open_host
     from thinkstrict.server import serving as server
 
     logging.basicConfig(format="%(message)s")
@@ -54,7 +53,4 @@ def serve(
     access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
     sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
     overrides = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
-    try:
-        asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener, access=access))
-    except EngineError as error:
-        raise CommandError(str(error)) from None
+    asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener, access=access))

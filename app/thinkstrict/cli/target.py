@@ -37,7 +37,8 @@ class Target:
         if self.url is not None:
             yield Client(server_root(self.url), self.api_key, self.retries)
             return
-        from thinkstrict.cli.hosting import open_host, private_server
+        from thinkstrict.cli.hosting import private_server
+        from thinkstrict.runtime.loading import open_host
 
         with private_server(open_host(self.model, self.config, parallel=slots, threads=self.threads)) as root:
             yield Client(httpx.URL(root), None, self.retries)

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from thinkstrict.errors import ModelError
 from thinkstrict.models.disk import home
 from thinkstrict.models.entries import Entry, LocalFile, Model, Sampling, Table, ThinkingTags
-from thinkstrict.models.errors import ModelError
 
-__all__ = ["Catalog", "Model", "ModelError", "ThinkingTags", "load_catalog"]
+__all__ = ["Catalog", "Model", "ThinkingTags", "load_catalog"]
 
 FORMAT_VERSION = 1
 

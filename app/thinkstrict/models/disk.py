@@ -7,7 +7,7 @@ from pathlib import Path
 import platformdirs
 from rich.filesize import decimal
 
-from thinkstrict.models.errors import ModelError
+from thinkstrict.errors import ModelError
 
 MAKE_ROOM = "free some space, or set THINKSTRICT_HOME to a folder on another disk"
 

@@ -94,7 +94,7 @@ class ThinkingTags(Table):
     answer_close: str | None = None
 
 
-Thinking = Annotated[
+ThinkingSetting = Annotated[
     Annotated[Text, Tag("[family]")] | Annotated[ThinkingTags, Tag("[tags]")],
     Discriminator(lambda value: "[tags]" if isinstance(value, dict | ThinkingTags) else "[family]"),
 ]
@@ -110,7 +110,7 @@ class Entry(Table):
     budget: int | None = Field(default=None, ge=0)
     chat_template: LocalPath | None = None
     sampling: Sampling = Sampling()
-    thinking: Thinking | None = None  # None is found from the template
+    thinking: ThinkingSetting | None = None  # None is found from the template
 
 
 class Model(Entry):

@@ -1,8 +1,6 @@
-"""The errors of naming and fetching a model. Cheap to import."""
+"""The error of one source of a model."""
 
-
-class ModelError(Exception):
-    """A model can't be named or fetched. The message is one line, and says what to do."""
+from thinkstrict.errors import ModelError
 
 
 class SourceError(ModelError):

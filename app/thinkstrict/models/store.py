@@ -8,10 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from thinkstrict.errors import ModelError
 from thinkstrict.models import hub
 from thinkstrict.models.disk import MAKE_ROOM, home
 from thinkstrict.models.entries import HubFile, LocalFile, Model, Safetensors, Source
-from thinkstrict.models.errors import ModelError, SourceError
+from thinkstrict.models.errors import SourceError
 from thinkstrict.models.progress import say
 
 __all__ = ["fetch", "home", "present"]

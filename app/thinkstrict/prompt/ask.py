@@ -5,15 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
-Kind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
-
-
-class AskError(ValueError):
-    """A request that this model can't serve as it stands. `field` is the part of it at fault."""
-
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(message)
-        self.field = field
+ConstraintKind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Constraint:
-    kind: Kind
+    kind: ConstraintKind
     value: Any = None
     origin: str = field(default="", compare=False)  # how an error names it
     description: str = field(default="", compare=False)

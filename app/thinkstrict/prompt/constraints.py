@@ -10,7 +10,8 @@ from typing import Any
 import grammars
 from grammars import Grammar, compose
 from grammars.schema import FORMAT_HINTS
-from thinkstrict.prompt.ask import AskError, Constraint, Kind, Tool, Tools
+from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Constraint, ConstraintKind, Tool, Tools
 from thinkstrict.prompt.calls import Calling
 
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
@@ -18,7 +19,7 @@ _NULLABLE = re.compile(r'"type": (?:\[[^]]*)?"null"|"nullable": true')
 # A model reads `required` as "must have a value", and makes one up.
 NULL_HINT = "Where the schema allows null and the value is not given, write null. A required key may be null."
 
-_COMPILERS: dict[Kind, Callable[[Any, Any], Grammar]] = {
+_COMPILERS: dict[ConstraintKind, Callable[[Any, Any], Grammar]] = {
     "json_schema": lambda schema, whitespace: grammars.compile_schema(schema, whitespace=whitespace),
     "json_object": lambda _, whitespace: grammars.compile_schema({"type": "object"}, whitespace=whitespace),
     "regex": lambda pattern, _: grammars.compile_regex(pattern),
@@ -98,4 +99,4 @@ def _naming(origin: str) -> Iterator[None]:
     try:
         yield
     except grammars.GrammarError as error:
-        raise AskError(f"{origin}: {error}", origin if " " not in origin else "tools") from None
+        raise RequestError(f"{origin}: {error}", origin if " " not in origin else "tools") from None

@@ -6,10 +6,11 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
-from thinkstrict.prompt.ask import AskError, Message, Tool
+from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Message, Tool
 from thinkstrict.prompt.call_format import OURS, call_id, find_call_format, teaches_ours
 from thinkstrict.prompt.constraints import dump, format_hints
-from thinkstrict.prompt.escaper import Shield
+from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family
 from thinkstrict.prompt.template import QUESTION, Template, TemplateError
 
@@ -17,9 +18,9 @@ Turn = dict[str, Any]
 
 
 class Conversation:
-    def __init__(self, template: Template, family: Family | None, shield: Shield, ends: Set[str]) -> None:
+    def __init__(self, template: Template, family: Family | None, escaper: SpecialTokenEscaper, ends: Set[str]) -> None:
         self._template = template
-        self._cover = shield.cover
+        self._escape = escaper.escape
         self._keeps_system = "SYSTEM" in template.probe([{"role": "system", "content": "SYSTEM"}, QUESTION])
         self._keeps_repeats = "FIRST" in template.probe([{"role": "user", "content": "FIRST"}, QUESTION])
         self.own_format = find_call_format(template, family, ends)
@@ -34,34 +35,34 @@ class Conversation:
         _prepend(rest, "\n".join(format_hints(dump(specifications))), last=False)
         turns = self._turns(rest)
         if tools and not self._shows_tools:
-            _open_with(turns, _instructions(self._cover(specifications)))
+            _open_with(turns, _instructions(self._escape(specifications)))
         if system and self._keeps_system:
-            turns.insert(0, {"role": "system", "content": self._cover(system)})
+            turns.insert(0, {"role": "system", "content": self._escape(system)})
         elif system:
-            _open_with(turns, self._cover(system))
-        arguments = self._cover(arguments) | (
-            {"tools": self._cover(specifications)} if tools and self._shows_tools else {}
+            _open_with(turns, self._escape(system))
+        arguments = self._escape(arguments) | (
+            {"tools": self._escape(specifications)} if tools and self._shows_tools else {}
         )
         try:
             return self._template.render(turns if self._keeps_repeats else _merged(turns), think=think, **arguments)
         except TemplateError as error:
-            raise AskError(f"the model's chat template refuses these messages: {error}", "messages") from None
+            raise RequestError(f"the model's chat template refuses these messages: {error}", "messages") from None
 
     def _turns(self, messages: list[Message]) -> list[Turn]:
         calls: dict[str, Turn] = {}  # by the request's id
         numbers = itertools.count()
         turns: list[Turn] = []
         for message, previous in zip(messages, [None, *messages], strict=False):
-            turn: Turn = {"role": message.role, "content": self._cover(message.text)}
+            turn: Turn = {"role": message.role, "content": self._escape(message.text)}
             if message.role == "assistant":
-                turn["reasoning_content"] = self._cover(message.thought)
+                turn["reasoning_content"] = self._escape(message.thought)
                 if message.thought and not (
                     message.calls and message.text
                 ):  # gpt-oss's template refuses all three together
                     turn["thinking"] = turn["reasoning_content"]
             made = []
             for call in message.calls:
-                function = self._cover({"name": call.name, "arguments": _parsed(call.arguments)})
+                function = self._escape({"name": call.name, "arguments": _parsed(call.arguments)})
                 calls[call.id] = {"id": call_id(next(numbers)), "type": "function", "function": function}
                 made.append(calls[call.id])
             if made and self.own_format:

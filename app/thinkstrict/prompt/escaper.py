@@ -8,7 +8,7 @@ from typing import Any
 from thinkstrict.engine.protocol.job import Segment
 
 
-class Shield:
+class SpecialTokenEscaper:
     """Swaps special spellings for placeholders before rendering, and puts them back afterwards as plain text."""
 
     def __init__(self, spellings: Iterable[str], switches: Iterable[str] = ()) -> None:
@@ -19,15 +19,15 @@ class Shield:
         self._mark = f"Z{secrets.token_hex(8)}"  # letters and digits, which every filter leaves alone
         self._placeholder = re.compile(rf"{self._mark}([0-9a-f]+)Z", re.IGNORECASE)
 
-    def cover(self, value: Any) -> Any:
+    def escape(self, value: Any) -> Any:
         """A copy of a text, or of any JSON value, with placeholders."""
         if isinstance(value, str):
             return self._special.sub(lambda found: f"{self._mark}{found[0].encode().hex()}Z", value)
         if isinstance(value, Mapping):
-            return {self.cover(key): self.cover(item) for key, item in value.items()}
-        return [self.cover(item) for item in value] if isinstance(value, list | tuple) else value
+            return {self.escape(key): self.escape(item) for key, item in value.items()}
+        return [self.escape(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def uncover(self, segments: Iterable[Segment]) -> Iterator[Segment]:
+    def restore(self, segments: Iterable[Segment]) -> Iterator[Segment]:
         for segment in segments:
             for index, part in enumerate(self._placeholder.split(segment.text)):
                 if index % 2:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from grammars import Grammar
-from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Thinking
-from thinkstrict.engine.worker.backend import ModelInfo
-from thinkstrict.prompt.ask import Ask, AskError, Message
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
+from thinkstrict.engine.protocol.model import ModelInfo
+from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
 from thinkstrict.prompt.constraints import compile_calls, compile_constraint, describe, dump
 from thinkstrict.prompt.conversation import Conversation
-from thinkstrict.prompt.escaper import Shield
+from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family, choose_family
 from thinkstrict.prompt.prefill import (
     Prefill,
@@ -70,8 +71,10 @@ class Prompter:
         self._budget = budget
         family = self.family
         # Where a tag is spelled in several tokens, templates still split messages at it.
-        self._shield = Shield({*info.specials, *(family.tags if family else ())}, family.switches if family else ())
-        self._conversation = Conversation(self._template, family, self._shield, info.ends)
+        self._escaper = SpecialTokenEscaper(
+            {*info.specials, *(family.tags if family else ())}, family.switches if family else ()
+        )
+        self._conversation = Conversation(self._template, family, self._escaper, info.ends)
         on, off = (self._template.render([QUESTION], think=think) for think in (True, False))
         self._switched = on != off
         # Some templates ignore the switch, and close the thought unless they are given an effort.
@@ -83,13 +86,13 @@ class Prompter:
         start = self._start_chat(ask) if ask.raw is None else self._start_raw(ask, ask.raw)
         prefill = start.prefill
         if family is None and (ask.think.demanded or prefill.thought is not None):
-            raise AskError(_NO_FAMILY, "think")
+            raise RequestError(_NO_FAMILY, "think")
         calling = self._calling(ask)
         grammar = self._grammar(ask, calling, prefill.answer)
         chosen_wrapper = calling.answer_open if calling else ""
         segments, thinking = self._open_reply(ask, start, "" if chosen_wrapper or not family else family.answer_open)
         job = Job(
-            prompt=tuple(self._shield.uncover(segments)),
+            prompt=tuple(self._escaper.restore(segments)),
             thinking=thinking,
             prefill=prefill.answer and chosen_wrapper + prefill.answer,
             grammar=grammar,
@@ -132,7 +135,7 @@ class Prompter:
         wanted = not prefill.answer if ask.think.on is None else ask.think.on
         return self.family is not None and (wanted or prefill.thought is not None)
 
-    def _open_reply(self, ask: Ask, start: _Start, answer_open: str) -> tuple[list[Segment], Thinking | None]:
+    def _open_reply(self, ask: Ask, start: _Start, answer_open: str) -> tuple[list[Segment], ThoughtSpec | None]:
         """The prompt, ending in an open thought or where the answer starts."""
         family, thought = self.family, start.prefill.thought or ""
         if family is None or not start.is_turn:
@@ -143,7 +146,7 @@ class Prompter:
         if start.prefill.closed:
             return segments + close_thought(thought, family, answer_open), None
         budget = EFFORTS[ask.think.effort] if ask.think.effort else self._budget
-        return segments, Thinking(
+        return segments, ThoughtSpec(
             family.close, family.space, family.bridge + answer_open, thought, ask.think.budget, budget
         )
 

@@ -7,7 +7,7 @@ from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
 from thinkstrict.prompt.families import FAMILIES
 from thinkstrict.prompt.prompter import Plan
-from thinkstrict.server.fields.options import Order
+from thinkstrict.runtime.group import AskGroup
 
 Piece = Thought | Answer | CallStart | CallArguments | Done
 
@@ -44,10 +44,10 @@ class Said:
 class Choice:
     done: Done
 
-    def __init__(self, plan: Plan, order: Order, raw: str | None) -> None:
+    def __init__(self, plan: Plan, group: AskGroup, raw: str | None) -> None:
         self.plan = plan
         self.said = Said()
-        self._order = order
+        self._group = group
         self._raw = raw
         self._reader = CallReader(plan.calling) if plan.calling else None
         self._thinking = plan.job.thinking is not None
@@ -71,12 +71,12 @@ class Choice:
         return kept
 
     def _begin(self) -> Iterator[Piece]:
-        echo, thought = self._order.echo, self.plan.prefill.thought
+        echo, thought = self._group.echo, self.plan.prefill.thought
         if echo and self._raw is not None:
             yield Answer(self._raw)
             echo = False
         shown = (self._thinking and thought is None) or (echo and thought is not None)
-        if shown and self._order.placement == "inline":
+        if shown and self._group.placement == "inline":
             yield Answer(self._open)
         if echo and thought:
             yield from self._thought(thought)
@@ -101,13 +101,13 @@ class Choice:
             yield event
 
     def _thought(self, text: str) -> Iterator[Piece]:
-        if self._order.placement != "hidden":
-            yield Answer(text) if self._order.placement == "inline" else Thought(text)
+        if self._group.placement != "hidden":
+            yield Answer(text) if self._group.placement == "inline" else Thought(text)
 
     def _begin_answer(self, *, close: bool) -> Iterator[Piece]:
-        if close and self._order.placement == "inline":
+        if close and self._group.placement == "inline":
             yield Answer(self._close)
-        echo = self._order.echo and self._raw is None
+        echo = self._group.echo and self._raw is None
         # A call that the prefill begins is reported whole, since half of one is no use to a client.
         for piece in self._reader.push(self.plan.job.prefill) if self._reader else [Answer(self.plan.prefill.answer)]:
             if echo or not isinstance(piece, Answer):

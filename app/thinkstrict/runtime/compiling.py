@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from thinkstrict.engine.threads import Interrupted, clock_of, interrupt
-from thinkstrict.server import limits
-from thinkstrict.server.errors import ApiError
+from thinkstrict.errors import RequestError
+from thinkstrict.runtime import limits
 
 Result = TypeVar("Result")
 
@@ -25,14 +25,14 @@ async def compiled(work: Callable[[], Result]) -> Result:
     try:
         while not (await asyncio.wait([outcome], timeout=_LOOK_EVERY))[0]:
             if attempt.seconds() > limits.COMPILE_SECONDS:
-                raise ApiError(
+                raise RequestError(
                     f"compiling this request passed the limit of {limits.COMPILE_SECONDS:g} seconds; "
                     "make its constraint, its tools or its messages smaller",
                     code="too_costly",
                 )
         return outcome.result()
     except RecursionError:
-        raise ApiError("this request is nested too deeply to compile; flatten it", code="too_costly") from None
+        raise RequestError("this request is nested too deeply to compile; flatten it", code="too_costly") from None
     finally:
         if outcome.cancel():
             threading.Thread(target=attempt.end, daemon=True).start()

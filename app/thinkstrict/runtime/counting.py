@@ -4,18 +4,18 @@ import asyncio
 from dataclasses import replace
 
 from thinkstrict.engine.protocol.events import Accepted, Event, Failed
+from thinkstrict.runtime import limits
 from thinkstrict.runtime.compiling import compiled
+from thinkstrict.runtime.failures import error_of
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.host import Host
-from thinkstrict.server import limits
-from thinkstrict.server.errors import ApiError
-from thinkstrict.server.fields.options import Order
 
 
-async def count_tokens(host: Host, order: Order) -> int:
-    ask = order.asks[0]
+async def count_tokens(host: Host, group: AskGroup) -> int:
+    ask = group.asks[0]
     limits.refuse_large_constraint(ask.constraint, ask.tools)
     events: asyncio.Queue[Event] = asyncio.Queue()
-    loaded, _ = await host.enter(order.model)
+    loaded, _ = await host.enter(group.model)
     try:
         plan = await compiled(lambda: loaded.prompter.plan(ask))
         ticket = loaded.engine.submit(replace(plan.job, count_only=True), events.put_nowait)
@@ -26,6 +26,6 @@ async def count_tokens(host: Host, order: Order) -> int:
     finally:
         host.leave()
     if isinstance(event, Failed):
-        raise ApiError.of(event)
+        raise error_of(event)
     assert isinstance(event, Accepted)
     return event.prompt_tokens

@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from thinkstrict.engine.process.engine import Engine, EngineError
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.process.engine import Engine
+from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.errors import ModelError, RequestError
 from thinkstrict.models.catalog import Model, ThinkingTags
 from thinkstrict.models.store import present
 from thinkstrict.prompt.families import Family
 from thinkstrict.prompt.prompter import Prompter
 from thinkstrict.prompt.template import TemplateError
-from thinkstrict.server.errors import ApiError
+from thinkstrict.runtime.in_flight import InFlight
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Host:
         engine: Callable[[Settings], Engine] = Engine,
     ) -> None:
         """`settings` are for `model`. With no `others` to offer, it is served under any name."""
+        self.in_flight = InFlight()
         self._model = model
         self._settings = settings
         self._others = others
@@ -85,9 +87,9 @@ class Host:
         await self.close()  # first, since two models may not fit in memory
         try:
             await self._load(model, path)
-        except EngineError as error:
+        except ModelError as error:
             await self._load(*before)
-            raise ApiError(f"{model.name} did not load: {error}", "model", 503, "model_not_loaded") from None
+            raise RequestError(f"{model.name} did not load: {error}", "model", "model_not_loaded") from None
 
     async def _load(self, model: Model, path: Path) -> None:
         template = _read_template(model.chat_template) if model.chat_template else None
@@ -100,7 +102,7 @@ class Host:
             )
         except TemplateError as error:
             await engine.close()
-            raise EngineError(f"{model.name}: {error}") from None
+            raise ModelError(f"{model.name}: {error}") from None
         self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
         self._model, self.loaded = model, Loaded(model.name, engine, prompter)
         thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
@@ -124,4 +126,4 @@ def _read_template(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
-        raise EngineError(f"the chat template {path} can't be read: {error}") from None
+        raise ModelError(f"the chat template {path} can't be read: {error}") from None

@@ -4,34 +4,41 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
 from thinkstrict.engine.process.engine import Ticket
 from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed, Usage
+from thinkstrict.errors import RequestError
+from thinkstrict.runtime import limits
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.compiling import compiled
+from thinkstrict.runtime.failures import error_of
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.host import Host, Loaded
-from thinkstrict.server.errors import ApiError
-from thinkstrict.server.fields.options import Order
 
 
 class Reply:
     _loaded: Loaded
 
-    def __init__(self, host: Host, order: Order, prefix: str) -> None:
+    def __init__(self, host: Host, group: AskGroup, prefix: str, alias: str | None = None) -> None:
+        """The id starts with `prefix`. The request is also known by `alias`, until `close` is called."""
+        limits.refuse_large_constraint(group.asks[0].constraint, group.asks[0].tools)
         self.id = prefix + secrets.token_hex(12)
         self.created = int(time.time())
-        self.order = order
+        self.group = group
         self.choices: list[Choice] = []
         self.prompt_tokens = 0
-        self.failure: Failed | None = None
+        self.error: RequestError | None = None
         self._host = host
-        self._entered = False
+        self._held = ExitStack()  # what `close` gives back
         self._notes: list[str] = []
         self._tickets: list[Ticket] = []
         self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
         self._early: list[tuple[int, Event]] = []
+        names = [self.id, alias] if alias else [self.id]
+        self._held.callback(host.in_flight.add(names, len(group.asks), self.answer_now))
 
     @property
     def model(self) -> str:
@@ -39,23 +46,23 @@ class Reply:
 
     async def start(self) -> None:
         """Returns once the engine has accepted every job, so that a refusal can still be an HTTP status."""
-        self._loaded, self._notes = await self._host.enter(self.order.model)
-        self._entered = True
-        plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.order.asks])
-        for index, (ask, plan) in enumerate(zip(self.order.asks, plans, strict=True)):
-            self.choices.append(Choice(plan, self.order, ask.raw))
+        self._loaded, self._notes = await self._host.enter(self.group.model)
+        self._held.callback(self._host.leave)
+        plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.group.asks])
+        for index, (ask, plan) in enumerate(zip(self.group.asks, plans, strict=True)):
+            self.choices.append(Choice(plan, self.group, ask.raw))
             self._tickets.append(self._loaded.engine.submit(plan.job, self._deliverer(index)))
         waiting = len(plans)
         while waiting:
             index, event = await self._next()
             if isinstance(event, Accepted):
                 waiting -= 1
-                self.prompt_tokens += event.prompt_tokens if index % self.order.copies == 0 else 0
+                self.prompt_tokens += event.prompt_tokens if index % self.group.copies == 0 else 0
             else:
                 self._early.append((index, event))
 
     async def pieces(self) -> AsyncIterator[tuple[int, Piece]]:
-        """Each choice's pieces, by its index. The last of a choice is its `Done`. A failure is an `ApiError`."""
+        """Each choice's pieces, by its index. The last of a choice is its `Done`. A failure is a `RequestError`."""
         for index, choice in enumerate(self.choices):
             for piece in choice.begin():
                 yield index, piece
@@ -79,9 +86,7 @@ class Reply:
     def close(self) -> None:
         for ticket in self._tickets:
             self._loaded.engine.cancel(ticket)
-        if self._entered:
-            self._entered = False
-            self._host.leave()
+        self._held.close()
 
     @property
     def usage(self) -> Usage:
@@ -89,7 +94,7 @@ class Reply:
         each = [choice.done.usage for choice in self.choices]
         return Usage(
             prompt_tokens=self.prompt_tokens,
-            cached_tokens=sum(usage.cached_tokens for usage in each[:: self.order.copies]),
+            cached_tokens=sum(usage.cached_tokens for usage in each[:: self.group.copies]),
             thought_tokens=sum(usage.thought_tokens for usage in each),
             answer_tokens=sum(usage.answer_tokens for usage in each),
             prompt_seconds=max(usage.prompt_seconds for usage in each),
@@ -110,10 +115,10 @@ class Reply:
             "draft_n": usage.drafted_tokens,
             "draft_n_accepted": usage.kept_tokens,
         }
-        plan, constraint = self.choices[0].plan, self.order.asks[0].constraint
+        plan, constraint = self.choices[0].plan, self.group.asks[0].constraint
         grammar = plan.job.grammar
         called = plan.calling and (not constraint or self.choices[0].said.calls or "constraint" in plan.unused)
-        unused = [field for part in sorted(plan.unused) for field in self.order.spellings.get(part, ())]
+        unused = [field for part in sorted(plan.unused) for field in self.group.spellings.get(part, ())]
         notes = [note for choice in self.choices for note in (*choice.plan.notes, *choice.done.notes)]
         report = {
             "constraint": "tools" if called else constraint and constraint.kind,
@@ -121,7 +126,7 @@ class Reply:
             "thought_ended_by": self.choices[0].done.thought_ended_by,
             "residual": [asdict(each) for each in grammar.residual] if grammar else [],
             "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
-            "ignored": list(dict.fromkeys([*self.order.ignored, *unused])),
+            "ignored": list(dict.fromkeys([*self.group.ignored, *unused])),
             "notes": list(dict.fromkeys([*self._notes, *notes])),
         }
         return {"timings": timings, "thinkstrict": report}
@@ -132,8 +137,8 @@ class Reply:
     async def _next(self) -> tuple[int, Event]:
         index, event = await self._events.get()
         if isinstance(event, Failed):
-            self.failure = event
-            raise ApiError.of(event)
+            self.error = error_of(event)
+            raise self.error
         return index, event
 
 

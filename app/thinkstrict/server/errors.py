@@ -1,34 +1,30 @@
-"""An error on its way to the client, before a dialect gives it a shape."""
+"""The HTTP status of each error code, and OpenAI's shape for an error."""
 
 from typing import Any
 
-from thinkstrict.engine.protocol.events import Cause, Failed
+from thinkstrict.errors import RequestError
 
-_END = 1000
-_CAUSES: dict[Cause, tuple[int, str]] = {
-    "request": (400, "invalid_request"),
-    "context": (400, "context_length_exceeded"),
-    "prefill": (400, "invalid_prefill"),
-    "grammar": (400, "invalid_constraint"),
-    "residual": (422, "constraint_not_met"),
-    "worker": (503, "worker_unavailable"),
-    "internal": (500, "internal_error"),
+#: Any other code is a 400.
+_STATUSES: dict[str | None, int] = {
+    "invalid_api_key": 401,
+    "foreign_host": 403,
+    "foreign_origin": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_large": 413,
+    "constraint_not_met": 422,
+    "queue_full": 429,
+    "internal_error": 500,
+    "unsupported": 501,
+    "model_not_loaded": 503,
+    "worker_unavailable": 503,
 }
 
 
-class ApiError(Exception):
-    def __init__(self, message: str, param: str | None = None, status: int = 400, code: str | None = None) -> None:
-        if len(message) > 2 * _END:  # it quotes something huge from the request
-            message = f"{message[:_END]} … {message[-_END:]}"
-        super().__init__(message)
-        self.param = param
-        self.status = status
-        self.code = code
+def status_of(error: RequestError) -> int:
+    return _STATUSES.get(error.code, 400)
 
-    @classmethod
-    def of(cls, failure: Failed) -> "ApiError":
-        return cls(failure.message, None, *_CAUSES[failure.cause])
 
-    def openai(self) -> dict[str, Any]:
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+def openai_error(error: RequestError) -> dict[str, Any]:
+    kind = "server_error" if status_of(error) >= 500 else "invalid_request_error"
+    return {"error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}}

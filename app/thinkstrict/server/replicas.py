@@ -16,10 +16,10 @@ from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 from starlette.types import Receive, Scope, Send
 
-from thinkstrict.cli.errors import CommandError
-from thinkstrict.cli.hosting import open_host
+from thinkstrict.errors import Error, RequestError
+from thinkstrict.runtime.loading import open_host
 from thinkstrict.server.application import create_app
-from thinkstrict.server.errors import ApiError
+from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.middleware.guards import Access
 
 
@@ -58,8 +58,8 @@ async def _health(request: Request) -> JSONResponse:
 
 
 async def _no_answer_now(request: Request) -> JSONResponse:
-    error = ApiError("under Ray this can't reach the request's replica; set a budget instead", None, 501, "unsupported")
-    return JSONResponse(error.openai(), error.status)
+    error = RequestError("under Ray this can't reach the request's replica; set a budget instead", None, "unsupported")
+    return JSONResponse(openai_error(error), status_of(error))
 
 
 class _Forward:
@@ -78,7 +78,7 @@ def deploy(deployment: Deployment, address: str | None, host: str, port: int) ->
     try:
         ray.init(address or "local", **({} if address else {"include_dashboard": False}))
     except ConnectionError as error:
-        raise CommandError(f"no Ray cluster answers at {address}: {error}") from None
+        raise Error(f"no Ray cluster answers at {address}: {error}") from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         deployment = replace(deployment, threads=deployment.threads or _even_share(deployment.replicas))
@@ -97,7 +97,7 @@ def deploy(deployment: Deployment, address: str | None, host: str, port: int) ->
             print(f"serving on http://{host}:{port}/v1", file=sys.stderr, flush=True)
             threading.Event().wait()
         except RuntimeError as error:
-            raise CommandError(f"the replicas did not start: {str(error).strip().splitlines()[-1]}") from None
+            raise Error(f"the replicas did not start: {str(error).strip().splitlines()[-1]}") from None
         finally:
             serve.delete("thinkstrict")
     except KeyboardInterrupt:
@@ -116,6 +116,4 @@ def _refuse_what_cannot_fit(deployment: Deployment) -> None:
     for resource, each in (("CPU", deployment.threads or 1), ("GPU", deployment.gpus)):
         needed, there = deployment.replicas * each, ray.cluster_resources().get(resource, 0)
         if needed > there:
-            raise CommandError(
-                f"{deployment.replicas} replicas need {needed:g} {resource}s, and the cluster has {there:g}"
-            )
+            raise Error(f"{deployment.replicas} replicas need {needed:g} {resource}s, and the cluster has {there:g}")

@@ -12,10 +12,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server import limits
-from thinkstrict.server.errors import ApiError
-from thinkstrict.server.fields.options import Order
 
 Json = dict[str, Any]
 
@@ -34,42 +33,20 @@ def event(data: Json, name: str | None = None) -> ServerSentEvent:
     return ServerSentEvent(json.dumps(data, separators=(",", ":")), event=name, sep="\n")
 
 
-async def respond(request: Request, order: Order, writer: Writer) -> Response:
-    state = request.app.state
-    if state.choices + len(order.asks) > limits.QUEUED_CHOICES:
-        full = f"the queue is at its limit of {limits.QUEUED_CHOICES:,} choices; try again when some have ended"
-        raise ApiError(full, None, 429, "queue_full")
-    limits.refuse_large_constraint(order.asks[0].constraint, order.asks[0].tools)
-    reply = request.state.reply = Reply(state.host, order, writer.prefix)
-    state.choices += len(order.asks)
+async def respond(request: Request, group: AskGroup, writer: Writer) -> Response:
     # A plain reply's id comes too late to end its thought by, so a client may name the request itself.
-    names = [reply.id, *request.headers.getlist("x-request-id")[:1]]
-    running: dict[str, Reply] = state.running
-    running.update(dict.fromkeys(names, reply))
-
-    def close() -> None:
-        state.choices -= len(order.asks)
-        reply.close()
-        for name in names:
-            if running.get(name) is reply:
-                del running[name]
-
+    alias = request.headers.get("x-request-id")
+    reply = request.state.reply = Reply(request.app.state.host, group, writer.prefix, alias)
     try:
         await _while_connected(request, reply.start())
         if writer.stream:
-            return _Stream(writer.stream(reply), close)
+            return _Stream(writer.stream(reply), reply.close)
         await _while_connected(request, reply.finish())
     except BaseException:
-        close()
+        reply.close()
         raise
-    close()
+    reply.close()
     return JSONResponse(writer.plain(reply))
-
-
-def answer_now(request: Request, name: str) -> None:
-    if name not in request.app.state.running:
-        raise ApiError(f"no request with the id {name!r} is running on this server", "id", 404, "not_found")
-    request.app.state.running[name].answer_now()
 
 
 class _Stream(EventSourceResponse):

@@ -7,14 +7,16 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.constraints import compile_constraint
+from thinkstrict.runtime import limits
 from thinkstrict.runtime.compiling import compiled
-from thinkstrict.server import limits, shapes
-from thinkstrict.server.errors import ApiError
+from thinkstrict.runtime.host import Host
+from thinkstrict.server import shapes
 from thinkstrict.server.fields.body import Part, read_json
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Json, answer_now
+from thinkstrict.server.respond import Json
 
 router = APIRouter()
 
@@ -38,11 +40,17 @@ async def metrics(request: Request) -> PlainTextResponse:
 
 @router.get("/v1/models", **typed(None, shapes.ModelList))
 async def models(request: Request) -> Json:
-    names = request.app.state.host.names()
-    return {
-        "object": "list",
-        "data": [{"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict"} for name in names],
-    }
+    return list_models(request.app.state.host)
+
+
+def list_models(host: Host) -> Json:
+    """Whether a model thinks is read from its template, so that is known only of the one that is loaded."""
+    thinks = {host.loaded.name: host.loaded.prompter.family is not None}
+    cards = [
+        {"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict", "thinks": thinks.get(name)}
+        for name in host.names()
+    ]
+    return {"object": "list", "data": cards}
 
 
 @router.post("/v1/grammar", **typed(GrammarBody, shapes.GrammarReply))
@@ -50,7 +58,7 @@ async def grammar(request: Request) -> Json:
     body = GrammarBody.read(await read_json(request))
     constraint, ignored = read_constraint(body.model_extra or {})
     if constraint is None:
-        raise ApiError("the body has no constraint; send one, such as json_schema, regex or response_format")
+        raise RequestError("the body has no constraint; send one, such as json_schema, regex or response_format")
     limits.refuse_large_constraint(constraint)
     result = await compiled(lambda: compile_constraint(constraint, body.json_whitespace))
     notes = [*result.notes, *(f"{name} had no effect" for name in ignored)]
@@ -59,5 +67,5 @@ async def grammar(request: Request) -> Json:
 
 @router.post("/v1/requests/{id}/answer", **typed(None, shapes.Answering))
 async def answer(request: Request, id: str) -> Json:
-    answer_now(request, id)
+    request.app.state.host.in_flight.answer_now(id)
     return {"id": id, "status": "answering"}

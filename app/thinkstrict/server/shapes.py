@@ -123,6 +123,7 @@ class OfferedModel(BaseModel):
     object: Literal["model"]
     created: int
     owned_by: str
+    thinks: bool | None
 
 
 class ModelList(BaseModel):

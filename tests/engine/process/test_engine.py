@@ -7,11 +7,12 @@ import pytest
 
 from grammars import Grammar, compile_gbnf
 from thinkstrict.engine.process import engine as engine_module
-from thinkstrict.engine.process.engine import Engine, EngineError
+from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.events import Answer, Done, Failed
 from thinkstrict.engine.protocol.job import Job, Sampling, Segment
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.errors import ModelError
 
 ENDLESS = Job((Segment("Count: 1, 2,"),), grammar=compile_gbnf("root ::= [0-9, ]{900}"), prose=False)
 SHORT = Job((Segment("The capital of France is"),), max_tokens=3, sampling=Sampling(temperature=0))
@@ -77,7 +78,7 @@ def test_an_idle_worker_that_falls_silent_is_replaced(small_model, monkeypatch):
 
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "notes.gguf").write_text("not a model")
-    with pytest.raises(EngineError, match=r"notes\.gguf does not load"):
+    with pytest.raises(ModelError, match=r"notes\.gguf does not load"):
         asyncio.run(Engine(Settings(tmp_path / "notes.gguf", 512)).start())
 
 

@@ -10,7 +10,7 @@ from textual.widgets import Button, Static, Tab, Tabs
 
 from grammars import Grammar
 from thinkstrict_tui import wording
-from thinkstrict_tui.chat import Constraint, Kind
+from thinkstrict_tui.chat import Constraint, ConstraintKind
 from thinkstrict_tui.constraints import FORMS
 from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.widgets.editor import Editor
@@ -28,7 +28,7 @@ class ConstraintPanel(Vertical):
 
     def __init__(self) -> None:
         super().__init__(classes="unconstrained")
-        self._kind: Kind = "none"
+        self._kind: ConstraintKind = "none"
         self._editors = {
             kind: Editor(
                 id=f"edit-{kind}",
@@ -84,13 +84,13 @@ class ConstraintPanel(Vertical):
 
     @on(Tabs.TabActivated)
     def _tab_chosen(self, event: Tabs.TabActivated) -> None:
-        self._choose(cast(Kind, event.tabs.active))
+        self._choose(cast(ConstraintKind, event.tabs.active))
 
     @on(Editor.Changed, ".source")
     def _edited(self) -> None:
         self.post_message(self.Changed())
 
-    def _choose(self, kind: Kind) -> None:
+    def _choose(self, kind: ConstraintKind) -> None:
         self._kind = kind
         self.set_class(kind == "none", "unconstrained")
         for each, editor in self._editors.items():

@@ -12,10 +12,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import grammars
 from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed
 from thinkstrict.engine.protocol.job import Job
-from thinkstrict.engine.protocol.messages import HEADER, AnswerNow, Cancel, NotStarted, Report, Retiring, Submit, pack
-from thinkstrict.engine.worker.backend import ModelInfo, Settings
+from thinkstrict.engine.protocol.messages import (
+    HEADER,
+    AnswerNow,
+    Cancel,
+    NotStarted,
+    Retiring,
+    StepOutput,
+    Submit,
+    pack,
+)
+from thinkstrict.engine.protocol.model import ModelInfo, Settings
+from thinkstrict.errors import ModelError
 
 #: A worker has hung if it has jobs and finishes no pass in this many seconds. A large model's can take long.
 PATIENCE = 180.0
@@ -27,10 +38,6 @@ _LONGEST_LOAD = 900.0
 _LONGEST_PAUSE = 30.0
 
 log = logging.getLogger(__name__)
-
-
-class EngineError(RuntimeError):
-    """The model did not load. The message says why."""
 
 
 @dataclass
@@ -110,7 +117,8 @@ class Engine:
     async def _spawn(self) -> None:
         # -P: a user's own modules in the working folder must not be taken for ours.
         command = [sys.executable, "-P", "-m", "thinkstrict.engine.worker"]
-        paths = [str(Path(__file__).parents[3]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        roots = dict.fromkeys([Path(__file__).parents[3], Path(grammars.__file__).parents[1]])
+        paths = [*map(str, roots), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         # numpy's BLAS threads would only spin beside the model's.
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
         pipe = asyncio.subprocess.PIPE
@@ -132,7 +140,7 @@ class Engine:
             raise
         if isinstance(greeting, NotStarted):
             await self._kill()
-            raise EngineError(greeting.reason)
+            raise ModelError(greeting.reason)
         assert isinstance(greeting, ModelInfo)
         self.info, self.ready, self._heard = greeting, True, time.monotonic()
         self._outage, self._silent = "", 0
@@ -160,7 +168,7 @@ class Engine:
                 pause = min(2 * pause + 0.25, _LONGEST_PAUSE)
                 try:
                     await self._spawn()
-                except (EngineError, OSError) as error:
+                except (ModelError, OSError) as error:
                     log.error("%s", error)
                     self._go_out(f"the model did not load again: {error}")
             for ticket in self._tickets.values():
@@ -172,7 +180,7 @@ class Engine:
         try:
             while not isinstance(message := await self._receive(), Retiring):
                 self._silent = 0
-                if isinstance(message, Report):
+                if isinstance(message, StepOutput):
                     self._take(message)
         except asyncio.IncompleteReadError:
             return "hung" if watch.done() else "died"
@@ -180,7 +188,7 @@ class Engine:
             watch.cancel()
         return "retired"
 
-    def _take(self, report: Report) -> None:
+    def _take(self, report: StepOutput) -> None:
         self._heard, self._running = time.monotonic(), report.running
         for job_id in report.running:
             if job_id in self._tickets:

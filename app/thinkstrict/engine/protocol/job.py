@@ -30,7 +30,7 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Thinking:
+class ThoughtSpec:
     """The thought that is open at the end of the prompt."""
 
     close: str
@@ -44,7 +44,7 @@ class Thinking:
 @dataclass(frozen=True)
 class Job:
     prompt: tuple[Segment, ...]
-    thinking: Thinking | None = None
+    thinking: ThoughtSpec | None = None
     prefill: str = ""  # the start of the answer, laid after the thought if there is one
     grammar: Grammar | None = None
     json: bool = False  # the answer is JSON, so a run of whitespace in the prefill counts as one space

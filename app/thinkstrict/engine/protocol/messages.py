@@ -25,7 +25,7 @@ class AnswerNow:
     job_id: int
 
 
-Order = Submit | Cancel | AnswerNow
+Command = Submit | Cancel | AnswerNow
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class NotStarted:
 
 
 @dataclass(frozen=True)
-class Report:
+class StepOutput:
     events: list[tuple[int, Event]]
     running: list[int]
 

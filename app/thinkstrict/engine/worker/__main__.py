@@ -14,17 +14,17 @@ from typing import Any, BinaryIO
 import psutil
 
 from thinkstrict.engine.protocol.events import Failed
-from thinkstrict.engine.protocol.messages import HEADER, Alive, AnswerNow, Cancel, NotStarted, Order, Retiring, Submit
-from thinkstrict.engine.worker.backend import Settings
+from thinkstrict.engine.protocol.messages import HEADER, Alive, AnswerNow, Cancel, Command, NotStarted, Retiring, Submit
+from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.cpu_budget import ALLOWANCE, TICK
 from thinkstrict.engine.worker.llama.devices import gpus
 from thinkstrict.engine.worker.llama.library import LlamaError
 from thinkstrict.engine.worker.llama.model import LlamaBackend
 from thinkstrict.engine.worker.reporter import Reporter
 from thinkstrict.engine.worker.scheduler import Scheduler
-from thinkstrict.engine.worker.watchdog import Warden
+from thinkstrict.engine.worker.watchdog import Watchdog
 
-_ORDERS_FOR = 0.05  # seconds between two steps
+_COMMANDS_FOR = 0.05  # seconds between two steps
 _PR_SET_PDEATHSIG = 1
 _TOO_COSTLY = Failed(
     "grammar",
@@ -34,62 +34,62 @@ _TOO_COSTLY = Failed(
 
 
 class Loop:
-    """Takes orders and steps the scheduler, in turns."""
+    """Takes commands and steps the scheduler, in turns."""
 
-    def __init__(self, scheduler: Scheduler, orders: "queue.SimpleQueue[Order]", reporter: Reporter) -> None:
+    def __init__(self, scheduler: Scheduler, commands: "queue.SimpleQueue[Command]", reporter: Reporter) -> None:
         self._scheduler = scheduler
-        self._orders = orders
+        self._commands = commands
         self._reporter = reporter
-        self._backlog: deque[Order] = deque()
-        self.warden = Warden(scheduler.turns, self._serve, lambda: reporter.send(Alive()))
+        self._backlog: deque[Command] = deque()
+        self.watchdog = Watchdog(scheduler.cpu_budget, self._serve, lambda: reporter.send(Alive()))
 
     def _serve(self, overrun: int | None) -> None:
-        scheduler, warden = self._scheduler, self.warden
+        scheduler, watchdog = self._scheduler, self.watchdog
         if overrun is not None:
             scheduler.abandon(overrun, _TOO_COSTLY)
-            self._reporter.report(scheduler.running)
+            self._reporter.report(list(scheduler.running))
             time.sleep(TICK)  # for the server to cancel that request's other choices, which would overrun too
-        while not (warden.intervened and not (scheduler.running if warden.overdue else scheduler.busy)):
-            self._take_orders()
-            if not warden.overdue:
+        while not (watchdog.intervened and not (scheduler.running if watchdog.overdue else scheduler.busy)):
+            self._take_commands()
+            if not watchdog.overdue:
                 scheduler.admit()
-            self._reporter.report(scheduler.running)
+            self._reporter.report(list(scheduler.running))
             scheduler.step()
-            self._reporter.report(scheduler.running)
+            self._reporter.report(list(scheduler.running))
         self._reporter.send(Retiring())
 
-    def _take_orders(self) -> None:
+    def _take_commands(self) -> None:
         """A cancellation overtakes the backlog, and a long backlog takes turns with the jobs that are running."""
-        while not (self._orders.empty() and (self._backlog or self._scheduler.busy)):
-            order = self._orders.get()
-            if isinstance(order, Cancel):
-                self._backlog = deque(each for each in self._backlog if each.job_id != order.job_id)
-                self._obey(order)
+        while not (self._commands.empty() and (self._backlog or self._scheduler.busy)):
+            command = self._commands.get()
+            if isinstance(command, Cancel):
+                self._backlog = deque(each for each in self._backlog if each.job_id != command.job_id)
+                self._obey(command)
                 if not self._scheduler.busy:
                     break
             else:
-                self._backlog.append(order)
-        until = time.monotonic() + _ORDERS_FOR
+                self._backlog.append(command)
+        until = time.monotonic() + _COMMANDS_FOR
         while self._backlog and time.monotonic() < until:
             self._obey(self._backlog.popleft())
 
-    def _obey(self, order: Order) -> None:
+    def _obey(self, command: Command) -> None:
         scheduler = self._scheduler
-        match order:
+        match command:
             case Submit(job_id, job):
                 scheduler.submit(job_id, job)
             case Cancel(job_id):
                 scheduler.remove(job_id)
             case AnswerNow(job_id):
                 scheduler.answer_now(job_id)
-        self._reporter.report(scheduler.running)
+        self._reporter.report(list(scheduler.running))
 
 
-def _listen(pipe: BinaryIO, orders: "queue.SimpleQueue[Any]") -> None:
+def _listen(pipe: BinaryIO, commands: "queue.SimpleQueue[Any]") -> None:
     """The pipe closes when the server goes, however it goes, and the worker then goes too, even in mid-pass."""
     try:
         while header := pipe.read(HEADER):
-            orders.put(pickle.loads(pipe.read(int.from_bytes(header))))
+            commands.put(pickle.loads(pipe.read(int.from_bytes(header))))
     finally:
         os._exit(0)
 
@@ -109,9 +109,9 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     reporter = Reporter(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing that a library prints may enter the pipe
-    orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(os.fdopen(os.dup(sys.stdin.fileno()), "rb"), orders), daemon=True).start()
-    settings: Settings = orders.get()
+    commands: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(os.fdopen(os.dup(sys.stdin.fileno()), "rb"), commands), daemon=True).start()
+    settings: Settings = commands.get()
     try:
         _refuse_oversized(settings)
         backend = LlamaBackend(settings)
@@ -119,7 +119,7 @@ def main() -> None:
         reporter.send(NotStarted(str(error)))
         return
     reporter.send(backend.info)
-    Loop(Scheduler(backend, settings.parallel, reporter.add), orders, reporter).warden.run()
+    Loop(Scheduler(backend, settings.parallel, reporter.add), commands, reporter).watchdog.run()
 
 
 if __name__ == "__main__":

@@ -1,46 +1,21 @@
 """The narrow interface to a model, which tests stand in for with scripted logits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-if TYPE_CHECKING:  # the server's process reads this module, and needs neither numpy nor llama.cpp
-    from thinkstrict.engine.worker.decoding.sampling import Logits
-    from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-    from thinkstrict.engine.worker.speculation.costs import PassCosts
-
-
-@dataclass(frozen=True)
-class Settings:
-    path: Path
-    context: int
-    parallel: int = 4
-    threads: int | None = None
-    gpu_layers: int = -1  # all
+from thinkstrict.engine.protocol.model import ModelInfo
+from thinkstrict.engine.worker.decoding.sampling import Logits
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.speculation.costs import PassCosts
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """What the rest of the server needs to know of the loaded model."""
+def describe(vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
+    def spelling(token: int) -> str:
+        return vocabulary.pieces[token].decode(errors="replace") if token >= 0 else ""
 
-    context: int
-    placement: str  # what runs where, in words
-    chat_template: str | None
-    bos: str
-    eos: str
-    specials: frozenset[str]  # spellings that are tokens of their own
-    ends: frozenset[str]  # those of them that end a turn
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
-        def spelling(token: int) -> str:
-            return vocabulary.pieces[token].decode(errors="replace") if token >= 0 else ""
-
-        bos, eos = spelling(vocabulary.bos), spelling(vocabulary.eos)
-        ends = frozenset(map(spelling, vocabulary.ends)) - {""}
-        return cls(context, placement, chat_template, bos, eos, frozenset(vocabulary.specials), ends)
+    bos, eos = spelling(vocabulary.bos), spelling(vocabulary.eos)
+    ends = frozenset(map(spelling, vocabulary.ends)) - {""}
+    return ModelInfo(context, placement, chat_template, bos, eos, frozenset(vocabulary.specials), ends)
 
 
 @dataclass(frozen=True)

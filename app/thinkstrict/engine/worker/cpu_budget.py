@@ -14,8 +14,8 @@ EARNED = 0.05
 TICK = 0.1
 
 
-class Turns:
-    """`with turns.of(job_id):` holds work that touches nothing but that job, and so can be given up at any point."""
+class CpuBudget:
+    """`with cpu_budget.of(job_id):` wraps work that touches only that job, so it can be abandoned at any point."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -31,7 +31,7 @@ class Turns:
             self._clock = clock_of(threading.get_ident())
             self._read = self._clock()
 
-    def of(self, job_id: int) -> "Turns":
+    def of(self, job_id: int) -> "CpuBudget":
         self._job = job_id
         return self
 

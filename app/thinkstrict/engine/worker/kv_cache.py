@@ -11,7 +11,7 @@ def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
     )
 
 
-class Cache:
+class KVCache:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self.held: list[list[int]] = [[] for _ in range(backend.slots)]

@@ -5,7 +5,7 @@ import time
 from typing import BinaryIO
 
 from thinkstrict.engine.protocol.events import Answer, Event, Thought
-from thinkstrict.engine.protocol.messages import Report, pack
+from thinkstrict.engine.protocol.messages import StepOutput, pack
 
 _TEXT_EVERY = 0.1
 _PROGRESS_EVERY = 1.0
@@ -45,6 +45,8 @@ class Reporter:
         now = time.monotonic()
         due = now - self._sent > (_TEXT_EVERY if self._events else _PROGRESS_EVERY)
         if due or self._urgent or running != self._running:
-            self.send(Report([(job_id, each) for job_id, events in self._events.items() for each in events], running))
+            self.send(
+                StepOutput([(job_id, each) for job_id, events in self._events.items() for each in events], running)
+            )
             self._events, self._running, self._urgent, self._sent = {}, running, False, now
             self._begun.intersection_update(running)

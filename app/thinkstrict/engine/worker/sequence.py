@@ -9,10 +9,10 @@ from thinkstrict.engine.protocol.job import Job, Segment
 from thinkstrict.engine.worker.decoding.answer import FreeAnswer, OpenAnswer
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
 from thinkstrict.engine.worker.decoding.logprobs import reporter
-from thinkstrict.engine.worker.decoding.sampling import Judge, Logits, adjust, chance, draw
+from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, adjust, chance, draw
 from thinkstrict.engine.worker.decoding.thought import OpenThought, thought_limit
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-from thinkstrict.engine.worker.speculation.acceptance import Odds
+from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
 
 
@@ -57,8 +57,9 @@ class Sequence:
             )
         self.max_tokens = min(job.max_tokens or room, room)
 
-        self.fed = 0  # how many of `tokens` the cache holds
-        self.cached_tokens = 0
+        self.computed_tokens = 0  # how many of `tokens` the KV cache holds
+        self.cached_tokens = 0  # how many of the prompt's it held at the start
+        self.slot = -1  # in the KV cache, while it is running
         self.finished = False
         self.events: list[Event] = []
         self._thought_tokens = 0
@@ -73,18 +74,18 @@ class Sequence:
         elif self._thought_limit == 0:
             self.end_thought("budget")
 
-    def admit(self, cached: int) -> None:
-        self.fed = cached
+    def admit(self, slot: int, cached: int) -> None:
+        self.slot, self.computed_tokens = slot, cached
         if not self._admitted:
             self._admitted, self.cached_tokens = time.perf_counter(), min(cached, self.prompt_tokens)
 
     def write_draft(self, rest: int) -> None:
         position = None if self._thought else self._answer.position()
         left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens - self._answer.length
-        self.drafter.write(self.tokens, self.fed, position, most=left - 1, rest=rest)
+        self.drafter.write(self.tokens, self.computed_tokens, position, most=left - 1, rest=rest)
         self.settled = self._answer.settled_in(self.drafter.guesses) if position else []
 
-    def verify(self, rows: list[Logits | None], odds: Odds) -> None:
+    def verify(self, rows: list[Logits | None], acceptance: AcceptanceRates) -> None:
         """Takes the logits after `tokens` and after each drafted token, for as long as the draft was right.
 
         Each token is drawn just as it would be with no draft, so a draft changes no reply.
@@ -99,12 +100,12 @@ class Sequence:
                 self.tokens.append(self._answer.tokens[-1])
                 self._report()
             else:  # the model has a say after all, so the last token is run again
-                self.fed -= 1
+                self.computed_tokens -= 1
                 return
             # The first token that was not sent is judged too, so a kind that is never sent can still prove itself.
-            if not self.drafter.was_right(place, self.tokens[length:], odds) or place == sent or self.finished:
+            if not self.drafter.was_right(place, self.tokens[length:], acceptance) or place == sent or self.finished:
                 return
-            self.fed += 1
+            self.computed_tokens += 1
             self.drafter.keep()
 
     def _advance(self, logits: Logits) -> None:
@@ -120,7 +121,7 @@ class Sequence:
             self.tokens.append(answer.tokens[-1])
         else:  # it ended, or was cut back
             del self.tokens[self._answer_start + len(answer.tokens) :]
-            self.fed = min(self.fed, len(self.tokens) - 1)
+            self.computed_tokens = min(self.computed_tokens, len(self.tokens) - 1)
         self._report()
 
     def end_thought(self, by: ThoughtEnd) -> None:
@@ -152,9 +153,9 @@ class Sequence:
         self._answer.begin(thought_was_cut=by not in (None, "model"))
         self._report()
 
-    def _draw(self, logits: Logits, judge: Judge | None) -> int | None:
+    def _draw(self, logits: Logits, token_filter: TokenFilter | None) -> int | None:
         luck = chance(self._seed, self._thought_tokens + len(self._answer.tokens))
-        return draw(logits, self.job.sampling, luck, judge)
+        return draw(logits, self.job.sampling, luck, token_filter)
 
     def _report(self) -> None:
         answer = self._answer

@@ -17,7 +17,7 @@ from typing import NoReturn
 import psutil
 
 from thinkstrict.engine.threads import Interrupted
-from thinkstrict.engine.worker.cpu_budget import TICK, Turns
+from thinkstrict.engine.worker.cpu_budget import TICK, CpuBudget
 
 _ALIVE_EVERY = 10  # ticks
 # Past either of these, a worker that is never idle starts no more jobs, so that it can retire.
@@ -26,10 +26,10 @@ _LONGEST_STUCK = 600.0
 _MOST_GROWTH = 2 << 30  # bytes that stuck threads may allocate before the worker ends at once
 
 
-class Warden:
-    def __init__(self, turns: Turns, work: Callable[[int | None], None], alive: Callable[[], None]) -> None:
+class Watchdog:
+    def __init__(self, cpu_budget: CpuBudget, work: Callable[[int | None], None], alive: Callable[[], None]) -> None:
         """`work` is the loop, and is told which job overran when it is started again. The worker ends with it."""
-        self._turns = turns
+        self._cpu_budget = cpu_budget
         self._work = work
         self._alive = alive
         self._relieved: set[threading.Thread] = set()
@@ -60,7 +60,7 @@ class Warden:
 
     def _shift(self, overrun: int | None) -> None:
         try:
-            self._turns.take_over()
+            self._cpu_budget.take_over()
             self._work(overrun)
         except Interrupted:
             self._returned.add(threading.current_thread())
@@ -78,8 +78,8 @@ class Warden:
                 self._alive()
                 for _ in range(_ALIVE_EVERY):
                     time.sleep(TICK)
-                    thread = self._turns.thread
-                    if (overrun := self._turns.sample()) is not None:
+                    thread = self._cpu_budget.thread
+                    if (overrun := self._cpu_budget.sample()) is not None:
                         self._relieve(thread, overrun)
                 if self._stuck and _resident() - self._memory > _MOST_GROWTH:
                     os._exit(1)

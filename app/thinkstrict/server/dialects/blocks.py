@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from thinkstrict.engine.protocol.events import Answer, Done, Thought
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.runtime.reply import Reply
-from thinkstrict.server.errors import ApiError
 from thinkstrict.server.fields.options import Options
 
-Kind = Literal["thought", "answer", "call"]
+BlockKind = Literal["thought", "answer", "call"]
 Step = Literal["open", "grow", "close"]
 
 
 @dataclass
 class Block:
     index: int
-    kind: Kind
+    kind: BlockKind
     text: str = ""  # of a call, its arguments
     call_id: str = ""
     name: str = ""
@@ -26,7 +26,7 @@ class Block:
 
 def refuse_choices(body: Options) -> None:
     if body.n > 1:
-        raise ApiError("a reply on this route has one choice; for n, use /v1/chat/completions", "n")
+        raise RequestError("a reply on this route has one choice; for n, use /v1/chat/completions", "n")
 
 
 def blocks_of(reply: Reply) -> list[Block]:

@@ -8,15 +8,16 @@ from pydantic import Field, field_validator
 from sse_starlette import ServerSentEvent
 
 from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask, Call, Message, Role, Tool
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
-from thinkstrict.server.errors import ApiError
 from thinkstrict.server.fields.body import Part, read_json
-from thinkstrict.server.fields.options import Options, Order
+from thinkstrict.server.fields.options import Options
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.respond import Json, Writer, respond
@@ -94,11 +95,11 @@ class ChatBody(Options):
     top_logprobs: int = Field(default=0, ge=0, le=20)
     stream_options: openai.StreamOptions = openai.StreamOptions()
 
-    def chat_order(self) -> Order:
+    def read_asks(self) -> AskGroup:
         last = self.messages[-1]
         marked = self.continue_final_message or last.prefix
         if marked and (self.add_generation_prompt or last.role != "assistant" or last.tool_calls):
-            raise ApiError(
+            raise RequestError(
                 "only a last message from the assistant can be continued, without tool_calls or add_generation_prompt",
                 "continue_final_message",
             )
@@ -112,7 +113,7 @@ class ChatBody(Options):
             tools=read_tools(tools, mode, named, parallel=self.parallel_tool_calls),
             logprobs=self.top_logprobs if self.logprobs or self.top_logprobs else None,
         )
-        return self.order([ask])
+        return self.group([ask])
 
 
 def _logprobs(logprobs: Iterable[Logprob]) -> Json:
@@ -157,12 +158,17 @@ def _delta(choice: Choice, piece: Piece) -> Json:
             return {"delta": {}, "finish_reason": choice.finish_reason}
 
 
+def chat_chunks(reply: Reply, body: ChatBody) -> AsyncIterator[Json]:
+    """A streamed reply, before it is framed as events. A model that `thinkstrict.load` gave is read this way too."""
+    opening = [{"delta": {"role": "assistant", "content": ""}}] * body.n
+    return openai.chunks(reply, "chat.completion.chunk", body.stream_options, opening, _delta)
+
+
 @router.post("/v1/chat/completions", **typed(ChatBody, ChatReply, streams=True))
 async def chat_completions(request: Request) -> Response:
     body = ChatBody.read(await read_json(request))
-    opening = [{"delta": {"role": "assistant", "content": ""}}] * body.n
 
     def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
-        return openai.stream(reply, "chat.completion.chunk", body.stream_options, opening, _delta)
+        return openai.events(chat_chunks(reply, body))
 
-    return await respond(request, body.chat_order(), Writer("chatcmpl-", write_chat, stream if body.stream else None))
+    return await respond(request, body.read_asks(), Writer("chatcmpl-", write_chat, stream if body.stream else None))

@@ -11,10 +11,11 @@ from sse_starlette import ServerSentEvent
 from thinkstrict.engine.protocol.events import Answer, Logprob, Thought
 from thinkstrict.prompt.ask import Ask
 from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
 from thinkstrict.server.fields.body import read_json
-from thinkstrict.server.fields.options import Options, Order
+from thinkstrict.server.fields.options import Options
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.respond import Json, Writer, respond
 from thinkstrict.server.shapes import CompletionReply
@@ -27,9 +28,9 @@ class CompletionBody(Options):
     logprobs: int | None = Field(default=None, ge=0, le=20)
     stream_options: openai.StreamOptions = openai.StreamOptions()
 
-    def completion_order(self) -> Order:
+    def read_asks(self) -> AskGroup:
         prompts = [self.prompt] if isinstance(self.prompt, str) else self.prompt
-        return self.order([Ask(raw=prompt, logprobs=self.logprobs) for prompt in prompts])
+        return self.group([Ask(raw=prompt, logprobs=self.logprobs) for prompt in prompts])
 
 
 def _logprobs(logprobs: Sequence[Logprob], offset: int) -> Json:
@@ -74,10 +75,10 @@ def _delta(choice: Choice, piece: Piece) -> Json:
 @router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=True))
 async def completions(request: Request) -> Response:
     body = CompletionBody.read(await read_json(request))
-    order = body.completion_order()
-    opening = [{"text": ""}] * len(order.asks)  # gives the id before the first token
+    group = body.read_asks()
+    opening = [{"text": ""}] * len(group.asks)  # gives the id before the first token
 
     def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
-        return openai.stream(reply, "text_completion", body.stream_options, opening, _delta)
+        return openai.events(openai.chunks(reply, "text_completion", body.stream_options, opening, _delta))
 
-    return await respond(request, order, Writer("cmpl-", write_completion, stream if body.stream else None))
+    return await respond(request, group, Writer("cmpl-", write_completion, stream if body.stream else None))

@@ -10,11 +10,12 @@ from pydantic import Field, field_validator, model_validator
 from thinkstrict.prompt.ask import Ask, Call, Message, Tool
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.counting import count_tokens
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects import messages_reply as written
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import TextPart, joined
 from thinkstrict.server.fields.body import Part, read_json
-from thinkstrict.server.fields.options import Options, Order, Stop
+from thinkstrict.server.fields.options import Options, Stop
 from thinkstrict.server.fields.thinking import Effort, ThinkingObject
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
@@ -117,7 +118,7 @@ class MessagesBody(Options):
     tools: list[ClientTool] = []
     tool_choice: ToolChoice = ToolChoice()
 
-    def messages_order(self) -> Order:
+    def read_asks(self) -> AskGroup:
         refuse_choices(self)
         choice, config = self.tool_choice, self.output_config
         tools = read_tools(
@@ -136,23 +137,23 @@ class MessagesBody(Options):
         }
         given = {field: value for field, (_, value) in ours.items() if value}
         nested = {f"output_config.{key}": value for key, value in config.model_dump(exclude={"effort"}).items()}
-        order = self.model_copy(update=given | {"include_reasoning": shown}).order([ask], **nested)
+        group = self.model_copy(update=given | {"include_reasoning": shown}).group([ask], **nested)
 
         def as_sent(fields: Any) -> tuple[str, ...]:
             return tuple(ours[field][0] if field in given else field for field in fields)
 
-        spellings = {part: as_sent(fields) for part, fields in order.spellings.items()}
-        return replace(order, ignored=as_sent(order.ignored), spellings=spellings)
+        spellings = {part: as_sent(fields) for part, fields in group.spellings.items()}
+        return replace(group, ignored=as_sent(group.ignored), spellings=spellings)
 
 
 @router.post("/v1/messages", **typed(MessagesBody, written.MessageReply, streams=True, error=written.MessageError))
 async def messages(request: Request) -> Response:
     body = MessagesBody.read(await read_json(request))
     writer = Writer("msg_", written.plain, written.stream if body.stream else None)
-    return await respond(request, body.messages_order(), writer)
+    return await respond(request, body.read_asks(), writer)
 
 
 @router.post("/v1/messages/count_tokens", **typed(MessagesBody, written.TokenCount, error=written.MessageError))
 async def message_tokens(request: Request) -> Json:
-    order = MessagesBody.read(await read_json(request)).messages_order()
-    return {"input_tokens": await count_tokens(request.app.state.host, order)}
+    group = MessagesBody.read(await read_json(request)).read_asks()
+    return {"input_tokens": await count_tokens(request.app.state.host, group)}

@@ -7,9 +7,10 @@ import pydantic_core
 from pydantic import BaseModel
 from sse_starlette import ServerSentEvent
 
+from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, blocks_of, steps
-from thinkstrict.server.errors import ApiError
+from thinkstrict.server.errors import status_of
 from thinkstrict.server.respond import Json, event
 from thinkstrict.server.shapes import Figures
 
@@ -52,8 +53,8 @@ class TokenCount(BaseModel):
     input_tokens: int
 
 
-def write_error(error: ApiError) -> Json:
-    kind = _ERRORS.get(error.status, "invalid_request_error")
+def write_error(error: RequestError) -> Json:
+    kind = _ERRORS.get(status_of(error), "invalid_request_error")
     return {"type": "error", "error": {"type": kind, "message": str(error)}}
 
 
@@ -81,7 +82,7 @@ async def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
                     signature = {"type": "signature_delta", "signature": _SIGNATURE}
                     yield named("content_block_delta", index=block.index, delta=signature)
                 yield named("content_block_stop", index=block.index)
-    except ApiError as error:
+    except RequestError as error:
         yield event(write_error(error), "error")
     else:
         yield named("message_delta", delta=_ending(reply), usage=_usage(reply), **reply.extras())

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from sse_starlette import ServerSentEvent
 
 from thinkstrict.engine.protocol.events import Done
+from thinkstrict.errors import RequestError
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.reply import Reply
-from thinkstrict.server.errors import ApiError
+from thinkstrict.server.errors import openai_error
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.respond import Json, event
 
@@ -38,24 +39,29 @@ def figures(reply: Reply) -> Json:
     return {"usage": counts, **reply.extras()}
 
 
-async def stream(
+async def chunks(
     reply: Reply, kind: str, options: StreamOptions, opening: Iterable[Json], write: Callable[[Choice, Piece], Json]
-) -> AsyncIterator[ServerSentEvent]:
+) -> AsyncIterator[Json]:
     """The figures go on the last chunk, which with `include_usage` is one of its own."""
 
     def chunk(index: int, choice: Json) -> Json:
         return head(reply, kind) | {"choices": [{"index": index, "finish_reason": None, **choice}]}
 
     for index, choice in enumerate(opening):
-        yield event(chunk(index, choice))
+        yield chunk(index, choice)
     running = len(reply.choices)
+    async for index, piece in reply.pieces():
+        running -= isinstance(piece, Done)
+        last = not running and not options.include_usage
+        yield chunk(index, write(reply.choices[index], piece)) | (figures(reply) if last else {})
+    if options.include_usage:
+        yield head(reply, kind) | {"choices": []} | figures(reply)
+
+
+async def events(chunks: AsyncIterator[Json]) -> AsyncIterator[ServerSentEvent]:
     try:
-        async for index, piece in reply.pieces():
-            running -= isinstance(piece, Done)
-            last = not running and not options.include_usage
-            yield event(chunk(index, write(reply.choices[index], piece)) | (figures(reply) if last else {}))
-        if options.include_usage:
-            yield event(head(reply, kind) | {"choices": []} | figures(reply))
-    except ApiError as error:
-        yield event(error.openai())
+        async for chunk in chunks:
+            yield event(chunk)
+    except RequestError as error:
+        yield event(openai_error(error))
     yield ServerSentEvent("[DONE]", sep="\n")

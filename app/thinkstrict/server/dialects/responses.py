@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator, model_validator
 
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask, Call, Message, Tool
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import TextPart, joined
 from thinkstrict.server.dialects.responses_reply import ResponseReply, ResponseWriter
-from thinkstrict.server.errors import ApiError
 from thinkstrict.server.fields.body import Part, read_json
-from thinkstrict.server.fields.options import Limit, Options, Order
+from thinkstrict.server.fields.options import Limit, Options
 from thinkstrict.server.fields.thinking import Reasoning
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
@@ -119,7 +120,7 @@ class ResponseBody(Options):
             raise ValueError("must be a text or a list of items")
         return [item | {"type": item.get("type") or "message"} if isinstance(item, dict) else item for item in items]
 
-    def response_order(self) -> Order:
+    def read_asks(self) -> AskGroup:
         refuse_choices(self)
         choice = self.tool_choice
         mode = choice if isinstance(choice, str) else choice.mode if isinstance(choice, AllowedTools) else "required"
@@ -134,7 +135,7 @@ class ResponseBody(Options):
         ask = Ask(messages=(*system, *_turns([item.message() for item in self.input])), tools=tools)
         limit = {} if self.max_output_tokens is None else {"max_tokens": self.max_output_tokens}
         text = {f"text.{key}": value for key, value in self.text.items()}
-        return self.model_copy(update=limit).order([ask], ["store"] * self.store, **text)
+        return self.model_copy(update=limit).group([ask], ["store"] * self.store, **text)
 
     def writer(self) -> ResponseWriter:
         repeated = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "top_p"}
@@ -163,9 +164,9 @@ async def responses(request: Request) -> Response:
     fields = await read_json(request)
     for name, advice in _STATEFUL.items():
         if fields.pop(name, None):
-            raise ApiError(f"{name} needs a server that stores things, and this one stores nothing; {advice}", name)
+            raise RequestError(f"{name} needs a server that stores things, and this one stores nothing; {advice}", name)
     body = ResponseBody.read(fields)
     writer = body.writer()
     return await respond(
-        request, body.response_order(), Writer("resp_", writer.plain, writer.stream if body.stream else None)
+        request, body.read_asks(), Writer("resp_", writer.plain, writer.stream if body.stream else None)
     )

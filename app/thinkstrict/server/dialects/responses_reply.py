@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from sse_starlette import ServerSentEvent
 
+from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, Step, blocks_of, steps
-from thinkstrict.server.errors import ApiError
+from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.respond import Json, event
 from thinkstrict.server.shapes import Figures
 
@@ -75,10 +76,12 @@ class ResponseWriter:
             async for step, block, text in steps(reply):
                 for name, fields in self._events(reply, step, block, text):
                     yield numbered(f"response.{name}", {"output_index": block.index, **fields})
-        except ApiError as error:
+        except RequestError as error:
             # Flat as the API documents it, and under `error` as well, which is what makes the SDKs raise.
-            yield numbered("error", {"code": error.code, "message": str(error), "param": error.param} | error.openai())
-            cause = {"code": "server_error" if error.status >= 500 else "invalid_prompt", "message": str(error)}
+            yield numbered(
+                "error", {"code": error.code, "message": str(error), "param": error.param} | openai_error(error)
+            )
+            cause = {"code": "server_error" if status_of(error) >= 500 else "invalid_prompt", "message": str(error)}
             yield numbered("response.failed", {"response": self._head(reply, "failed") | {"error": cause}})
         else:
             whole = self.plain(reply)

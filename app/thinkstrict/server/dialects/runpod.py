@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.chat import ChatBody, write_chat
 from thinkstrict.server.dialects.completions import CompletionBody, write_completion
-from thinkstrict.server.errors import ApiError
 from thinkstrict.server.fields.body import Part, lift, read_json
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
@@ -30,10 +30,10 @@ async def runsync(request: Request) -> Response:
     envelope = await read_json(request)
     fields = envelope.pop("input", None)
     if not isinstance(fields, dict):
-        raise ApiError("input must be an object, with messages or a prompt", "input")
+        raise RequestError("input must be an object, with messages or a prompt", "input")
     stray, ignored = read_constraint(envelope)
     if stray:
-        raise ApiError(f"{stray.origin} belongs inside input", stray.origin)
+        raise RequestError(f"{stray.origin} belongs inside input", stray.origin)
     for key in ("extra_body", "sampling_params", "openai_input"):
         fields = lift(fields, key)
     fields.pop("openai_route", None)  # the fields say which it is
@@ -42,9 +42,9 @@ async def runsync(request: Request) -> Response:
     ignored += ["stream"] if fields.pop("stream", False) else []
 
     if fields.get("messages") is None and "prompt" in fields:
-        order, write = CompletionBody.read(fields).completion_order(), write_completion
+        group, write = CompletionBody.read(fields).read_asks(), write_completion
     else:
-        order, write = ChatBody.read(fields).chat_order(), write_chat
+        group, write = ChatBody.read(fields).read_asks(), write_chat
 
     def enveloped(reply: Reply) -> Json:
         working = reply.usage.prompt_seconds + reply.usage.reply_seconds
@@ -52,4 +52,4 @@ async def runsync(request: Request) -> Response:
         times = {"delayTime": round(1000 * waiting), "executionTime": round(1000 * working)}
         return {"id": reply.id, "status": "COMPLETED", **times, "output": [write(reply)]}
 
-    return await respond(request, replace(order, ignored=(*order.ignored, *ignored)), Writer("sync-", enveloped))
+    return await respond(request, replace(group, ignored=(*group.ignored, *ignored)), Writer("sync-", enveloped))

@@ -6,8 +6,9 @@ import pydantic_core
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from starlette.requests import Request
 
+from thinkstrict.errors import RequestError
+from thinkstrict.runtime.limits import too_large
 from thinkstrict.server import limits
-from thinkstrict.server.errors import ApiError
 
 
 class Part(BaseModel):
@@ -28,7 +29,7 @@ class Part(BaseModel):
             # Of a union's complaints, the one that got furthest is about what the client meant.
             fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
             place = _place(data, fault["loc"], missing=fault["type"] == "missing")
-            raise ApiError(f"{place or 'the body'}: {fault['msg'].removeprefix('Value error, ')}", place) from None
+            raise RequestError(f"{place or 'the body'}: {fault['msg'].removeprefix('Value error, ')}", place) from None
 
 
 def _place(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> str:
@@ -51,7 +52,7 @@ def parse_json(text: str | bytes, name: str) -> Any:
         fault = f"is not valid JSON: {error}"
         if "recursion limit" in fault:
             fault = f"is nested deeper than the limit of {limits.JSON_DEPTH} levels; move inner schemas into $defs"
-        raise ApiError(f"{name} {fault}", None if name == "the body" else name) from None
+        raise RequestError(f"{name} {fault}", None if name == "the body" else name) from None
 
 
 async def _read_bytes(request: Request) -> bytes:
@@ -66,14 +67,14 @@ async def _read_bytes(request: Request) -> bytes:
                 break
         else:
             return bytes(body)
-    raise limits.too_large("the body", limits.BODY_BYTES, "bytes", "send less in one request")
+    raise too_large("the body", limits.BODY_BYTES, "bytes", "send less in one request")
 
 
 async def read_json(request: Request) -> dict[str, Any]:
     """Whatever the content type says, since `curl -d` calls JSON a form."""
     data = parse_json((await _read_bytes(request)).removeprefix(b"\xef\xbb\xbf"), "the body")
     if not isinstance(data, dict):
-        raise ApiError("the body must be a JSON object")
+        raise RequestError("the body must be a JSON object")
     return lift(data, "extra_body")
 
 
@@ -85,10 +86,10 @@ def lift(data: dict[str, Any], key: str) -> dict[str, Any]:
     if inner is None:
         return lifted
     if not isinstance(inner, dict):
-        raise ApiError(f"{key} must be an object", key)
+        raise RequestError(f"{key} must be an object", key)
     for name, value in lift(inner, "extra_body").items():
         if lifted.get(name) is None:
             lifted[name] = value
         elif value is not None and value != lifted[name]:
-            raise ApiError(f"{name} and {key}.{name} differ; send one of them", name)
+            raise RequestError(f"{name} and {key}.{name} differ; send one of them", name)
     return lifted

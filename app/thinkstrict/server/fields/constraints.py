@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from grammars.wrappers import is_wrapper
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint
-from thinkstrict.server.errors import ApiError
 from thinkstrict.server.fields.body import parse_json
 
 Reader = Callable[[Any, str], Constraint | None]
@@ -16,7 +16,7 @@ Reader = Callable[[Any, str], Constraint | None]
 
 def _typed(value: Any, place: str, kind: Any, name: str) -> Any:
     if not isinstance(value, kind):
-        raise ApiError(f"{place} must be {name}", place)
+        raise RequestError(f"{place} must be {name}", place)
     return value
 
 
@@ -26,9 +26,9 @@ def _schema(value: Any, place: str) -> Constraint:
         inner = _schema(value["schema"], f"{place}.schema")
         return replace(inner, description=str(value.get("description") or ""))
     if isinstance(value, dict) and "name" in value and value.keys() <= {"name", "strict", "description"}:
-        raise ApiError(f"{place} has a name and no schema", place)
+        raise RequestError(f"{place} has a name and no schema", place)
     if isinstance(value, dict) and isinstance(value.get("schema"), dict) and "type" not in value:
-        raise ApiError(f"{place} has a schema, and keys beside it other than name, description and strict", place)
+        raise RequestError(f"{place} has a schema, and keys beside it other than name, description and strict", place)
     return Constraint("json_schema", value, place)
 
 
@@ -77,19 +77,21 @@ def _response_format(value: Any, place: str) -> Constraint | None:
     if kind == "structural_tag":
         return _tags(given, place)
     if not isinstance(kind, str) or kind not in _FORMATS:
-        raise ApiError(
+        raise RequestError(
             f"{place}.type must be one of {', '.join(_FORMATS)} or structural_tag, not {kind!r}", f"{place}.type"
         )
     readers = _FORMATS[kind]
     for key in given.keys() - readers.keys() - {"type", "name", "strict", "description"}:
-        raise ApiError(f"{place}.{key} does not go with the type {kind}, and would not be enforced", f"{place}.{key}")
+        raise RequestError(
+            f"{place}.{key} does not go with the type {kind}, and would not be enforced", f"{place}.{key}"
+        )
     found = _only_one(read(given[key], f"{place}.{key}") for key, read in readers.items() if key in given)
     if found:
         return replace(found, description=found.description or str(given.get("description", "")))
     if kind in ("json_object", "json"):
         return Constraint("json_object", None, place)
     if readers:
-        raise ApiError(f"{place} of the type {kind} needs {next(iter(readers))}", place)
+        raise RequestError(f"{place} of the type {kind} needs {next(iter(readers))}", place)
     return None
 
 
@@ -145,7 +147,7 @@ def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[
         else:
             meant = difflib.get_close_matches(place[:64], [*SPELLINGS, *_TOP], n=1)
             advice = "use tools and tool_choice" if place.startswith("function") else "see docs/constraints.md"
-            raise ApiError(
+            raise RequestError(
                 f"{place} looks like a constraint, but is none that this server knows, so it would not be enforced; "
                 + (f"did you mean {meant[0]}?" if meant else advice),
                 place,
@@ -170,5 +172,7 @@ def _only_one(candidates: Iterable[Constraint | None]) -> Constraint | None:
     found = [each for each in candidates if each]
     for other in found[1:]:
         if other != found[0]:
-            raise ApiError(f"{found[0].origin} and {other.origin} are different constraints; send one", other.origin)
+            raise RequestError(
+                f"{found[0].origin} and {other.origin} are different constraints; send one", other.origin
+            )
     return found[0] if found else None

@@ -1,15 +1,16 @@
-"""The fields that every dialect takes beside its own, and the `Order` that a body comes to."""
+"""The fields that every dialect takes beside its own, and the `AskGroup` that a body comes to."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask
-from thinkstrict.server.errors import ApiError
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.fields.constraints import read_constraint
-from thinkstrict.server.fields.thinking import Placement, ThinkingFields
+from thinkstrict.server.fields.thinking import ThinkingFields
 
 MAX_CHOICES = 64
 _SAMPLERS = {"temperature", "top_p", "min_p", "presence_penalty", "frequency_penalty", "repeat_penalty", "logit_bias"}
@@ -19,19 +20,6 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Repetition = Annotated[float, Field(ge=0.01, le=100)]
 Limit = Annotated[int, Field(ge=-1)]  # -1 is no limit, as in llama.cpp
 Stop = Annotated[str, Field(max_length=1024)]
-
-
-@dataclass(frozen=True)
-class Order:
-    """What a body asks for: one `Ask` for each choice, and how the reply is to be laid out."""
-
-    asks: tuple[Ask, ...]
-    copies: int  # of each prompt
-    model: str | None
-    placement: Placement
-    echo: bool
-    ignored: tuple[str, ...]
-    spellings: Mapping[str, Sequence[str]]  # for each part of an ask that may go unused, the fields that gave it
 
 
 class Options(ThinkingFields):
@@ -58,18 +46,18 @@ class Options(ThinkingFields):
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
     draft: bool = True
 
-    def order(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> Order:
+    def group(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> AskGroup:
         """Fills the prompts in with these options. `fields` are read for a constraint as if they were the body's."""
         constraint, unknown = read_constraint({**(self.model_extra or {}), **fields})
         thinking = self.read_thinking()
         limit = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
         if limit == 0:
-            raise ApiError("max_tokens must be at least 1", "max_tokens")
+            raise RequestError("max_tokens must be at least 1", "max_tokens")
         if len(prompts) * self.n > MAX_CHOICES:
-            raise ApiError(f"a request may have {MAX_CHOICES} choices, and this has {len(prompts) * self.n}", "n")
+            raise RequestError(f"a request may have {MAX_CHOICES} choices, and this has {len(prompts) * self.n}", "n")
         arguments = dict(self.chat_template_kwargs.model_extra or {})
         for name in arguments.keys() & _TEMPLATE_RESERVED:
-            raise ApiError(f"chat_template_kwargs.{name} is set by the server", "chat_template_kwargs")
+            raise RequestError(f"chat_template_kwargs.{name} is set by the server", "chat_template_kwargs")
 
         asks = [
             replace(
@@ -90,7 +78,7 @@ class Options(ThinkingFields):
         spellings = {name: [f"chat_template_kwargs.{name}"] for name in arguments} | thinking.spellings
         spellings |= {"stop": ["stop"] * bool(asks[0].stop), "constraint": [constraint.origin] if constraint else []}
         unused = (*unknown, *thinking.ignored, *ignored)
-        return Order(tuple(asks), self.n, self.model, thinking.placement, self.echo, unused, spellings)
+        return AskGroup(tuple(asks), self.n, self.model, thinking.placement, self.echo, unused, spellings)
 
     def _sampling(self, copy: int) -> dict[str, Any]:
         sampling = self.model_dump(include=_SAMPLERS, exclude_none=True)

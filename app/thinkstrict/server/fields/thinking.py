@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Think
-from thinkstrict.server.errors import ApiError
+from thinkstrict.runtime.group import Placement
 from thinkstrict.server.fields.body import Part
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Budget = Annotated[int, Field(ge=-1)]  # -1 leaves it to the server
-Placement = Literal["apart", "inline", "hidden"]
 
 
 class ThinkingObject(Part):
@@ -29,7 +29,7 @@ class TemplateArguments(Part):
 
 
 @dataclass(frozen=True)
-class Thinking:
+class ThinkingOptions:
     think: Think
     placement: Placement = "apart"
     spellings: dict[str, list[str]] = field(default_factory=dict)  # the fields that gave `think` and `budget`
@@ -50,7 +50,7 @@ class ThinkingFields(Part):
     reasoning_format: Literal["none", "auto", "deepseek", "deepseek-legacy", "raw", "parsed", "hidden"] = "auto"
     include_reasoning: bool = True
 
-    def read_thinking(self) -> Thinking:
+    def read_thinking(self) -> ThinkingOptions:
         block = self.thinking if isinstance(self.thinking, ThinkingObject) else ThinkingObject()
         switches = _given(
             {
@@ -84,7 +84,9 @@ class ThinkingFields(Part):
             budget=budget,
             effort=None if effort == "none" else effort,
         )
-        return Thinking(think, self._placement(), {"think": [*switches, *efforts], "budget": list(budgets)}, ignored)
+        return ThinkingOptions(
+            think, self._placement(), {"think": [*switches, *efforts], "budget": list(budgets)}, ignored
+        )
 
     def _placement(self) -> Placement:
         if not self.include_reasoning or self.reasoning_format == "hidden":
@@ -102,5 +104,5 @@ def _given(values: dict[str, Any], unset: int | None = None) -> dict[str, Any]:
 
 def _agreed(values: dict[str, Any]) -> Any:
     if len(set(values.values())) > 1:
-        raise ApiError(f"{' and '.join(values)} disagree; send one of them", next(iter(values)))
+        raise RequestError(f"{' and '.join(values)} disagree; send one of them", next(iter(values)))
     return next(iter(values.values()), None)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Tool, Tools
-from thinkstrict.server.errors import ApiError
 
 Mode = Literal["auto", "required", "none"]
 
@@ -15,13 +15,17 @@ def read_tools(tools: Sequence[Tool], mode: Mode, named: str | None, *, parallel
     names = [tool.name for tool in tools]
     for place, name in enumerate(names):
         if not re.fullmatch(r"[\w.:/-]{1,128}", name):
-            raise ApiError(f"tools[{place}]: a name is 1 to 128 letters, digits and _ . : / -, not {name!r}", "tools")
+            raise RequestError(
+                f"tools[{place}]: a name is 1 to 128 letters, digits and _ . : / -, not {name!r}", "tools"
+            )
         if name in names[:place]:
-            raise ApiError(f"tools[{place}]: two tools are named {name}", "tools")
+            raise RequestError(f"tools[{place}]: two tools are named {name}", "tools")
     if named is not None and named not in names:
-        raise ApiError(f"tool_choice names {named!r}, and the tools are: {', '.join(names) or 'none'}", "tool_choice")
+        raise RequestError(
+            f"tool_choice names {named!r}, and the tools are: {', '.join(names) or 'none'}", "tool_choice"
+        )
     if mode == "required" and not tools:
-        raise ApiError("tool_choice demands a call, and there are no tools", "tool_choice")
+        raise RequestError("tool_choice demands a call, and there are no tools", "tool_choice")
     if named is not None:
         return Tools(tuple(tools), (named,), required=True, parallel=False)
     return Tools(tuple(tools), () if mode == "none" else tuple(names), mode == "required", parallel) if tools else None

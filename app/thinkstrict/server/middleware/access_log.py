@@ -7,7 +7,7 @@ from urllib.parse import quote
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from thinkstrict.runtime.reply import Reply
-from thinkstrict.server.errors import ApiError
+from thinkstrict.server.errors import status_of
 from thinkstrict.server.metrics import Metrics
 
 CLIENT_LEFT = 499
@@ -16,7 +16,7 @@ _POLLED = {"/health", "/metrics"}
 log = logging.getLogger(__name__)
 
 
-class Ledger:
+class AccessLog:
     """Middleware. It finds a request's `reply`, and the `error` that it ended in, in the request's state."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
@@ -47,8 +47,8 @@ class Ledger:
         code = scope["state"].get("error")
         ends = [choice.done for choice in reply.choices if hasattr(choice, "done")] if reply else []
         if reply and status == 200 and len(ends) < len(reply.choices):  # a stream's status was sent before its end
-            error = ApiError.of(reply.failure) if reply.failure else None
-            status, code = (error.status, error.code) if error else (CLIENT_LEFT, None)
+            error = reply.error
+            status, code = (status_of(error), error.code) if error else (CLIENT_LEFT, None)
         self._metrics.count(getattr(scope.get("route"), "path", "other"), status, seconds, (end.usage for end in ends))
 
         facts = {"id": reply and reply.id, "error": code}

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thinkstrict.server.errors import ApiError
+from thinkstrict.errors import RequestError
 
 _WITHOUT_KEY = {"/health", "/docs", "/openapi.json"}
 _AUTHORITY = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
@@ -27,7 +27,7 @@ class Access:
     origins: tuple[str, ...] = ()
 
 
-Check = Callable[[Access, Scope], ApiError | None]
+Check = Callable[[Access, Scope], RequestError | None]
 
 
 class Guard:
@@ -52,7 +52,7 @@ def is_loopback(name: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def foreign_host(access: Access, scope: Scope) -> ApiError | None:
+def foreign_host(access: Access, scope: Scope) -> RequestError | None:
     """A page can point its own name at 127.0.0.1, and is then of the same origin. Only `Host` gives it away."""
     if "*" in access.hosts or not is_loopback((scope.get("server") or ("",))[0]):
         return None
@@ -60,11 +60,11 @@ def foreign_host(access: Access, scope: Scope) -> ApiError | None:
         name = _name(host)
         if not name or not (is_loopback(name) or name in map(_name, access.hosts)):
             advice = "use 127.0.0.1, or serve with --allow-host NAME"
-            return ApiError(f"the Host {host!r} is not this machine; {advice}", None, 403, "foreign_host")
+            return RequestError(f"the Host {host!r} is not this machine; {advice}", None, "foreign_host")
     return None
 
 
-def foreign_origin(access: Access, scope: Scope) -> ApiError | None:
+def foreign_origin(access: Access, scope: Scope) -> RequestError | None:
     """A page may post a form to any address without asking first, so leaving CORS headers out is not enough."""
     headers = Headers(scope=scope)
     for origin in headers.getlist("origin"):
@@ -72,11 +72,11 @@ def foreign_origin(access: Access, scope: Scope) -> ApiError | None:
         allowed = {each.lower().rstrip("/") for each in access.origins} & {"*", origin.lower()}
         if not (allowed or is_loopback(_name(authority)) or (authority and authority == headers.get("host"))):
             advice = "serve with --allow-origin URL to let it in"
-            return ApiError(f"a page from {origin!r} may not use this server; {advice}", None, 403, "foreign_origin")
+            return RequestError(f"a page from {origin!r} may not use this server; {advice}", None, "foreign_origin")
     return None
 
 
-def wrong_key(access: Access, scope: Scope) -> ApiError | None:
+def wrong_key(access: Access, scope: Scope) -> RequestError | None:
     if not access.key or scope["path"] in _WITHOUT_KEY:
         return None
     headers = Headers(scope=scope)
@@ -87,7 +87,7 @@ def wrong_key(access: Access, scope: Scope) -> ApiError | None:
     if any(hmac.compare_digest(hashlib.sha256(each.encode("latin-1")).digest(), wanted) for each in offered):
         return None
     fault = "this is not the server's API key" if any(offered) else "this server needs an API key"
-    return ApiError(f"{fault}; send it as `Authorization: Bearer KEY` or as x-api-key", None, 401, "invalid_api_key")
+    return RequestError(f"{fault}; send it as `Authorization: Bearer KEY` or as x-api-key", None, "invalid_api_key")
 
 
 def _name(authority: str) -> str:

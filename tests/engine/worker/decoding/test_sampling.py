@@ -29,12 +29,12 @@ class Allowing:
 def masked_distribution(logits, mask, sampling):
     """The textbook way: mask the whole vocabulary, then truncate."""
     scaled = np.where(mask, logits.astype(float), -np.inf) / sampling.temperature
-    order = np.argsort(-scaled, kind="stable")[: sampling.top_k or None]
-    p = np.exp(scaled[order] - scaled.max())
+    command = np.argsort(-scaled, kind="stable")[: sampling.top_k or None]
+    p = np.exp(scaled[command] - scaled.max())
     p /= p.sum()
     p[(p.cumsum() - p >= sampling.top_p) | (p < sampling.min_p * p[0])] = 0
     whole = np.zeros(len(logits))
-    whole[order] = p / p.sum()
+    whole[command] = p / p.sum()
     return whole
 
 
@@ -79,9 +79,9 @@ def test_top_k_counts_legal_tokens_through_the_real_matcher():
 def test_a_confident_model_has_only_a_few_dozen_tokens_checked():
     logits = np.random.default_rng(1).normal(0, 1, SIZE).astype(np.float32)
     logits[5] = 30
-    judge = Allowing(np.arange(SIZE) < 10)
-    assert draw(logits, Sampling(), 0.5, judge) == 5
-    assert judge.checked < 100
+    token_filter = Allowing(np.arange(SIZE) < 10)
+    assert draw(logits, Sampling(), 0.5, token_filter) == 5
+    assert token_filter.checked < 100
 
 
 @pytest.mark.parametrize("temperature", [0, 0.01, 1])

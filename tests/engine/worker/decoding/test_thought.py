@@ -5,7 +5,7 @@ import pytest
 from grammars import compile_gbnf
 from tests.scripted import END, THINK, Bench, Continues, Says, ScriptedBackend, Spelled, job, run, tagged
 from tests.vocabularies import vocabulary
-from thinkstrict.engine.protocol.job import Thinking
+from thinkstrict.engine.protocol.job import ThoughtSpec
 from thinkstrict.engine.worker.decoding.thought import thought_limit
 
 YES_NO = compile_gbnf('root ::= "yes" | "no"')
@@ -93,7 +93,7 @@ def test_every_max_tokens_leaves_half_for_the_answer(max_tokens):
     [(None, None, 8000, 6976), (3000, None, 3500, 3000), (64, None, 64, 32), (None, 2048, 2100, 1076), (0, 9, 99, 0)],
 )
 def test_the_limit_on_a_thought(budget, default, max_tokens, limit):
-    assert thought_limit(Thinking("</think>", budget=budget, default_budget=default), max_tokens) == limit
+    assert thought_limit(ThoughtSpec("</think>", budget=budget, default_budget=default), max_tokens) == limit
 
 
 def test_a_thought_ends_on_request():

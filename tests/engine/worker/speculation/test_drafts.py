@@ -8,9 +8,9 @@ from grammars import compile_schema
 from tests.scripted import CPU_COSTS, THINK, Bench, Continues, ScriptedBackend, babbles, job, tagged
 from thinkstrict.engine.protocol.job import Sampling
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
-from thinkstrict.engine.worker.speculation.acceptance import Odds
+from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.costs import PassCosts
-from thinkstrict.engine.worker.speculation.proposals import Kind
+from thinkstrict.engine.worker.speculation.proposals import DraftKind
 from thinkstrict.engine.worker.speculation.widths import share_out
 
 WORDS = tagged('{"', '":', '",', ' "', "na", "nam", "name", " t", " tr", " tru", " true", '"]', "ta", "tag", "tags")
@@ -130,12 +130,12 @@ def test_a_request_can_turn_drafts_off():
 
 
 def test_a_kind_of_draft_is_dropped_when_it_keeps_failing_and_comes_back_when_it_would_succeed():
-    odds, kind = Odds(), Kind("copy", 32, "within")
+    acceptance, kind = AcceptanceRates(), DraftKind("copy", 32, "within")
     sent = []
     for kept in (True, False, True):
         for _ in range(300):
-            odds.learn(kind, kept=kept)
-        sent.append(bool(share_out({0: [odds.of(kind)] * 3}, 1, 1, PassCosts(CPU_COSTS))))
+            acceptance.learn(kind, kept=kept)
+        sent.append(bool(share_out({0: [acceptance.of(kind)] * 3}, 1, 1, PassCosts(CPU_COSTS))))
     assert sent == [True, False, True]
 
 

@@ -1,1 +1,1 @@
-"""Turns logits into the next token of a thought or an answer."""
+"""CpuBudget logits into the next token of a thought or an answer."""

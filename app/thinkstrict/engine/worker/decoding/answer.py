@@ -10,12 +10,12 @@ from thinkstrict.engine.protocol.events import Answer, Logprob
 from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
-from thinkstrict.engine.worker.decoding.sampling import Judge, Logits, Tokens
+from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, Tokens
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
 
-Draw = Callable[[Logits, Judge | None], int | None]
+Draw = Callable[[Logits, TokenFilter | None], int | None]
 
 
 class OpenAnswer(ABC):

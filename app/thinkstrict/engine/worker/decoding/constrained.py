@@ -23,7 +23,7 @@ from thinkstrict.engine.worker.speculation.proposals import Guess
 
 
 class ConstrainedAnswer(OpenAnswer):
-    """It is also the sampler's `Judge`."""
+    """It is also the sampler's `TokenFilter`."""
 
     def __init__(self, job: Job, grammar: Grammar, vocabulary: Vocabulary) -> None:
         super().__init__(job, vocabulary)

@@ -23,7 +23,7 @@ _GREEDY_BELOW = 1e-4
 _LOWEST = np.finfo(np.float32).min
 
 
-class Judge(Protocol):
+class TokenFilter(Protocol):
     def allows(self, token: int) -> bool: ...
 
     def allowed(self, tokens: Tokens) -> Mask: ...
@@ -49,16 +49,16 @@ def adjust(logits: Logits, sampling: Sampling, written: list[int]) -> None:
         logits[tokens] = seen - sampling.presence_penalty - counts * sampling.frequency_penalty
 
 
-def draw(logits: Logits, sampling: Sampling, luck: float, judge: Judge | None) -> int | None:
+def draw(logits: Logits, sampling: Sampling, luck: float, token_filter: TokenFilter | None) -> int | None:
     """A legal token, or None if there is none. Banned tokens have a logit of minus infinity."""
     if sampling.temperature < _GREEDY_BELOW or sampling.top_k == 1:
         best = int(logits.argmax())
-        if logits[best] > -np.inf and (judge is None or judge.allows(best)):
+        if logits[best] > -np.inf and (token_filter is None or token_filter.allows(best)):
             return best
-        tokens = _legal(logits, 1, 1.0, judge)
+        tokens = _legal(logits, 1, 1.0, token_filter)
         return int(tokens[0]) if len(tokens) else None
 
-    tokens = _legal(logits, sampling.top_k or len(logits), sampling.temperature, judge)
+    tokens = _legal(logits, sampling.top_k or len(logits), sampling.temperature, token_filter)
     if not len(tokens):
         return None
     # In plain Python: a pass leaves the processor's caches cold, and each kind of numpy call then costs 20 µs.
@@ -83,11 +83,11 @@ def likeliest(logits: Logits, count: int) -> Tokens:
     return found[(-logits[found]).argsort(kind="stable")[:count]]
 
 
-def _legal(logits: Logits, wanted: int, temperature: float, judge: Judge | None) -> Tokens:
+def _legal(logits: Logits, wanted: int, temperature: float, token_filter: TokenFilter | None) -> Tokens:
     """The likeliest legal tokens, best first: `wanted` of them, or all but a negligible weight."""
     width = max(_FIRST_WIDTH, wanted) if wanted < _BLOCKS else _FIRST_WIDTH
     checked = likeliest(logits, width)
-    legal = checked if judge is None else checked[judge.allowed(checked)]
+    legal = checked if token_filter is None else checked[token_filter.allowed(checked)]
     if len(legal) >= wanted or len(checked) < width:
         return legal[:wanted]
     # No unchecked token weighs more than the last checked one.
@@ -96,7 +96,7 @@ def _legal(logits: Logits, wanted: int, temperature: float, judge: Judge | None)
 
     unchecked = logits > -np.inf
     unchecked[checked] = False
-    pool = np.flatnonzero(unchecked if judge is None else unchecked & judge.plausible())
+    pool = np.flatnonzero(unchecked if token_filter is None else unchecked & token_filter.plausible())
     while len(pool) and len(legal) < wanted:
         rest = logits[pool]
         if len(legal):
@@ -107,5 +107,5 @@ def _legal(logits: Logits, wanted: int, temperature: float, judge: Judge | None)
         width *= 4
         places = likeliest(rest, width)
         checked, pool = pool[places], np.delete(pool, places)
-        legal = np.concatenate([legal, checked if judge is None else checked[judge.allowed(checked)]])
+        legal = np.concatenate([legal, checked if token_filter is None else checked[token_filter.allowed(checked)]])
     return legal[:wanted]

@@ -4,7 +4,7 @@ import codecs
 
 import numpy as np
 
-from thinkstrict.engine.protocol.job import Job, Thinking
+from thinkstrict.engine.protocol.job import Job, ThoughtSpec
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
 from thinkstrict.engine.worker.decoding.sampling import Logits, Tokens
@@ -14,7 +14,7 @@ _ANSWER_RESERVE = 1024
 _LEAST_ROOM = 32
 
 
-def thought_limit(thinking: Thinking, max_tokens: int) -> int:
+def thought_limit(thinking: ThoughtSpec, max_tokens: int) -> int:
     """How many tokens the thought may take, so that there is always room for an answer."""
     reserve = min((max_tokens + 1) // 2, _ANSWER_RESERVE)
     if thinking.budget is not None and max_tokens - thinking.budget >= min(reserve, _LEAST_ROOM):
@@ -25,7 +25,7 @@ def thought_limit(thinking: Thinking, max_tokens: int) -> int:
 
 
 class OpenThought:
-    def __init__(self, job: Job, thinking: Thinking, vocabulary: Vocabulary) -> None:
+    def __init__(self, job: Job, thinking: ThoughtSpec, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self.close = vocabulary.specials.get(thinking.close)
         # Where the tag is one token, only that token closes, so a thought can mention the tag.

@@ -8,7 +8,8 @@ import llama_cpp
 import numpy as np
 import psutil
 
-from thinkstrict.engine.worker.backend import ModelInfo, Settings, Span
+from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.engine.worker.backend import Span, describe
 from thinkstrict.engine.worker.decoding.sampling import Logits
 from thinkstrict.engine.worker.llama.devices import gpus
 from thinkstrict.engine.worker.llama.library import LlamaError, load_model, logged_cause
@@ -62,7 +63,7 @@ class LlamaBackend:
         self._views: dict[int, Logits] = {}  # of llama.cpp's own buffer, by address
 
         template = llama_cpp.llama_model_chat_template(model, None)
-        self.info = ModelInfo.of(
+        self.info = describe(
             self.vocabulary,
             context=context,
             placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),

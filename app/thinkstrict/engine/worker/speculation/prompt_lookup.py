@@ -7,7 +7,7 @@ LENGTHS = (2, 4, 7, 12, 20, 32)
 _REACH = 1 << 16  # bytes looked back
 
 
-class Passages:
+class PromptLookup:
     """Compares bytes and not tokens, since a word in the prompt has a space before it and in JSON has a quote."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:

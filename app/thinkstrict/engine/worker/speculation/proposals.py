@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-from thinkstrict.engine.worker.speculation.prompt_lookup import LENGTHS, Passages
+from thinkstrict.engine.worker.speculation.prompt_lookup import LENGTHS, PromptLookup
 
 Source = Literal["forced", "forced end", "guess", "close", "copy", "copy under grammar"]
 
@@ -16,7 +16,7 @@ _FAVOURITES = b',"{[]}'
 _ENDS_A_VALUE = b',;\n("'
 
 
-class Kind(NamedTuple):
+class DraftKind(NamedTuple):
     """Drafted tokens of one kind are taken to have the same chance of being kept."""
 
     source: Source
@@ -26,13 +26,13 @@ class Kind(NamedTuple):
 
 class Guess(NamedTuple):
     token: int
-    kind: Kind
+    kind: DraftKind
     amid_forced: bool  # the grammar forces it, and what follows it
 
 
-def write_draft(passages: Passages, position: Matcher | None, vocabulary: Vocabulary) -> list[Guess]:
+def write_draft(lookup: PromptLookup, position: Matcher | None, vocabulary: Vocabulary) -> list[Guess]:
     """`position` is used up. A wrong guess does no harm, since each token is verified."""
-    text, kinds = _under_grammar(passages, position) if position else _copied(passages)
+    text, kinds = _under_grammar(lookup, position) if position else _copied(lookup)
     try:
         tokens = vocabulary.encode_markup(text.decode())
     except UnicodeDecodeError as error:
@@ -43,9 +43,9 @@ def write_draft(passages: Passages, position: Matcher | None, vocabulary: Vocabu
         piece = vocabulary.pieces[token]
         end = start + len(piece)
         # The last token may have merged with what comes after it.
-        certain = Kind("forced" if end < len(text) else "forced end")
+        certain = DraftKind("forced" if end < len(text) else "forced end")
         kind = next((kind for kind in kinds[start:end] if kind), certain)
-        before = text[start - 1 : start] if start else bytes(passages.text[-1:])
+        before = text[start - 1 : start] if start else bytes(lookup.text[-1:])
         if kind.source.startswith("copy"):
             kind = kind._replace(shape=_shape(before, piece))
         guesses.append(Guess(token, kind, end < len(text) and not any(kinds[start : end + 1])))
@@ -61,25 +61,25 @@ def _shape(before: bytes, piece: bytes) -> str:
     return "within" if piece[:1].isalnum() else "word"
 
 
-def _copied(passages: Passages) -> tuple[bytes, list[Kind | None]]:
-    matched, text = passages.continuation(b"", _MOST_BYTES)
+def _copied(lookup: PromptLookup) -> tuple[bytes, list[DraftKind | None]]:
+    matched, text = lookup.continuation(b"", _MOST_BYTES)
     if matched < _LEAST_FREE_MATCH:
         return b"", []
     text = text[: 2 * matched + 8]
     return text, _copy_kinds("copy", matched, len(text))
 
 
-def _under_grammar(passages: Passages, position: Matcher) -> tuple[bytes, list[Kind | None]]:
+def _under_grammar(lookup: PromptLookup, position: Matcher) -> tuple[bytes, list[DraftKind | None]]:
     """The text, and for each byte what chose it: None where the grammar did."""
     text = b""
-    kinds: list[Kind | None] = []
-    more_kinds: list[Kind | None]
+    kinds: list[DraftKind | None] = []
+    more_kinds: list[DraftKind | None]
     guessed = 0
     while len(text) < _MOST_BYTES and (options := position.next_bytes()):
         if len(options) == 1:
             more, more_kinds = options, [None]
         else:
-            more, more_kinds = _choose(passages, text, options)
+            more, more_kinds = _choose(lookup, text, options)
             guessed += bool(more_kinds and more_kinds[0] and not more_kinds[0].match)
         taken = position.feed(more) if guessed <= _MOST_GUESSES else 0
         if not taken:
@@ -89,27 +89,27 @@ def _under_grammar(passages: Passages, position: Matcher) -> tuple[bytes, list[K
     return text, kinds
 
 
-def _choose(passages: Passages, text: bytes, options: bytes) -> tuple[bytes, list[Kind | None]]:
-    matched, passage = passages.continuation(text, _MOST_BYTES - len(text))
+def _choose(lookup: PromptLookup, text: bytes, options: bytes) -> tuple[bytes, list[DraftKind | None]]:
+    matched, passage = lookup.continuation(text, _MOST_BYTES - len(text))
     if len(options) < _OPEN:
         if passage and passage[0] in options and (matched > LENGTHS[0] or not passage[:1].isdigit()):
             return passage[:1], _copy_kinds("copy under grammar", matched, 1)
         favourite = next((byte for byte in _FAVOURITES if byte in options), None)
         letter = options[:1] if options.isalpha() else b""  # one word of a few; a number is past guessing
-        return bytes([favourite]) if favourite else letter, [Kind("guess", shape="mark" if favourite else "word")]
+        return bytes([favourite]) if favourite else letter, [DraftKind("guess", shape="mark" if favourite else "word")]
     run = next((place for place in range(len(passage)) if _ends_value(passage, place)), len(passage))
     if run or not passage:
         return passage[:run], _copy_kinds("copy under grammar", matched, run)
-    return b'"', [Kind("close", min(matched, _LEAST_FREE_MATCH))]
+    return b'"', [DraftKind("close", min(matched, _LEAST_FREE_MATCH))]
 
 
 def _ends_value(passage: bytes, place: int) -> bool:
     return passage[place] in _ENDS_A_VALUE or passage[place : place + 2] in (b". ", b".\n", b".<")
 
 
-def _copy_kinds(source: Source, matched: int, size: int) -> list[Kind | None]:
+def _copy_kinds(source: Source, matched: int, size: int) -> list[DraftKind | None]:
     """The match grows with each byte that turns out right."""
-    return [Kind(source, _ROUNDED[min(matched + place, LENGTHS[-1])]) for place in range(size)]
+    return [DraftKind(source, _ROUNDED[min(matched + place, LENGTHS[-1])]) for place in range(size)]
 
 
 _ROUNDED = [max((length for length in LENGTHS if length <= size), default=0) for size in range(LENGTHS[-1] + 1)]

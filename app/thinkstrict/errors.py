@@ -1,0 +1,26 @@
+"""The errors that several packages raise. Each message says what is wrong, where, and what to do."""
+
+_QUOTED = 1000  # characters kept from each end of a message that quotes something huge
+
+
+class Error(Exception):
+    """The base of every error that thinkstrict raises."""
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """An argument is unknown, or has the wrong type or value. The message names it."""
+
+
+class ModelError(Error):
+    """A model can't be found, fetched or loaded."""
+
+
+class RequestError(Error):
+    """A request was refused, or failed. `param` is the field at fault, and `code` names the cause."""
+
+    def __init__(self, message: str, param: str | None = None, code: str | None = None) -> None:
+        if len(message) > 2 * _QUOTED:
+            message = f"{message[:_QUOTED]} … {message[-_QUOTED:]}"
+        super().__init__(message)
+        self.param = param
+        self.code = code

@@ -1,0 +1,23 @@
+"""What the runtime is given for one request."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from thinkstrict.prompt.ask import Ask
+
+#: Where the thought goes in the reply: in its own field, in tags before the answer, or nowhere.
+Placement = Literal["apart", "inline", "hidden"]
+
+
+@dataclass(frozen=True)
+class AskGroup:
+    """One `Ask` for each choice of a reply, and how that reply is laid out."""
+
+    asks: tuple[Ask, ...]
+    copies: int  # choices for each prompt: OpenAI's `n`
+    model: str | None
+    placement: Placement
+    echo: bool
+    ignored: tuple[str, ...]  # the request's fields that have no effect
+    spellings: Mapping[str, Sequence[str]]  # for each part of an ask that may go unused, the fields that gave it
