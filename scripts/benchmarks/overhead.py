@@ -1,6 +1,6 @@
 """Measures what the server adds to a bare `llama_decode` loop, and what batching and the prefix cache save.
 
-    python -m scripts.bench_overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N] [--together]
+    python -m scripts.benchmarks overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N] [--together]
 
 Rounds are short, so that a machine whose speed drifts slows both sides alike. Each figure is a ratio of wall times
 within one round, and the median and range over the rounds are printed.
@@ -18,9 +18,9 @@ import llama_cpp
 import numpy as np
 
 from grammars import compile_schema, find_fault
-from scripts.measuring.client import CONTEXT, Server, ours, running
-from scripts.measuring.shorthand import INTEGER, YES_NO, one_of, record
-from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
+from scripts.benchmarks.harness.client import CONTEXT, Server, ours, running
+from scripts.benchmarks.harness.shorthand import INTEGER, YES_NO, one_of, record
+from scripts.benchmarks.speed.jobs import ENDLESS, PEOPLE, STORY
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.llama.model import LlamaBackend
 from thinkstrict.models.catalog import load_catalog
@@ -86,14 +86,15 @@ def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int
     return first / second
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--tokens", type=int, default=10, help="in each timed reply")
     parser.add_argument("--rounds", type=int, default=24)
     parser.add_argument("--prefix", type=int, default=0, help="also time a second request with a prefix this long")
     parser.add_argument("--together", action="store_true", help="also time four requests in turn and at once")
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     model = fetch(load_catalog().resolve(options.model))
     backend = LlamaBackend(Settings(model, CONTEXT))
     ratios = defaultdict(list)
@@ -114,7 +115,3 @@ def main() -> None:
             )
     for name, values in ratios.items():
         print(f"{name}: {statistics.median(values):.3f} ({min(values):.3f} to {max(values):.3f}, {len(values)} rounds)")
-
-
-if __name__ == "__main__":
-    main()

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from scripts.measuring.client import Json
+from scripts.benchmarks.harness.client import Json
 
 
 class Results:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from grammars import compile_schema, find_fault
-from scripts.measuring.client import Json, Server
-from scripts.measuring.results import table
-from scripts.measuring.shorthand import INTEGER, record
-from scripts.quality.shares import share, sign_test
+from scripts.benchmarks.harness.client import Json, Server
+from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.harness.shorthand import INTEGER, record
+from scripts.benchmarks.quality.shares import share, sign_test
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.prompt.ask import Constraint
 from thinkstrict.prompt.constraints import describe

@@ -1,7 +1,7 @@
 """Counts right answers with and without a thought.
 
-    python -m scripts.bench_quality RESULTS.jsonl --problems FILE    lines of {question, answer}, the answer an integer
-    python -m scripts.bench_quality RESULTS.jsonl                    two dozen messy documents
+    python -m scripts.benchmarks quality RESULTS.jsonl --problems FILE    lines of {question, answer: integer}
+    python -m scripts.benchmarks quality RESULTS.jsonl                    two dozen messy documents
 
 Cases run side by side. Results are appended, and a run that was stopped carries on from them.
 """
@@ -14,10 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from scripts.measuring.client import Json, Server, ours, running
-from scripts.measuring.results import Results
-from scripts.quality import extraction, problems
-from scripts.quality.documents import DOCUMENTS
+from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.results import Results
+from scripts.benchmarks.quality import extraction, problems
+from scripts.benchmarks.quality.documents import DOCUMENTS
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.store import fetch
@@ -25,7 +25,9 @@ from thinkstrict.models.store import fetch
 _ROOM = 640  # tokens of the cache that a case needs beside its thought
 
 
-def run(options: argparse.Namespace, cases: Sequence[Any], arms: Callable[[Server, int], Iterator[Json]]) -> list[Json]:
+def run_cases(
+    options: argparse.Namespace, cases: Sequence[Any], arms: Callable[[Server, int], Iterator[Json]]
+) -> list[Json]:
     results = Results(options.results)
     setting = {"model": options.model, "budget": options.budget, "of": options.problems and options.problems.name}
     if any(each["setting"] != setting for each in results.all):
@@ -42,23 +44,22 @@ def run(options: argparse.Namespace, cases: Sequence[Any], arms: Callable[[Serve
     return [each for each in results.all if each["case"] < len(cases)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--problems", type=Path, help="such as the test problems of GSM8K")
     parser.add_argument("--count", type=int, default=40, help="how many of the problems to take")
     parser.add_argument("--budget", type=int, default=384, help="tokens for a thought")
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--parallel", type=int, default=20)
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     budget = options.budget
     if options.problems:
         cases = [json.loads(line) for line in options.problems.read_text("utf-8").splitlines()[: options.count]]
         words = Vocabulary.of_file(fetch(load_catalog().resolve(options.model)))
-        print(problems.report(run(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))
+        print(problems.report(run_cases(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))
     else:
-        print(extraction.report(run(options, DOCUMENTS, lambda to, n: extraction.extract(to, DOCUMENTS[n], budget))))
-
-
-if __name__ == "__main__":
-    main()
+        print(
+            extraction.report(run_cases(options, DOCUMENTS, lambda to, n: extraction.extract(to, DOCUMENTS[n], budget)))
+        )

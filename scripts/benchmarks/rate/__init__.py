@@ -1,7 +1,7 @@
 """Counts tokens a second beside llama-server, free and under a schema. It is meant for a GPU.
 
-    python -m scripts.bench_rate --model NAME
-    python -m scripts.bench_rate --random       on random weights of SmolLM3's shape, which needs no download
+    python -m scripts.benchmarks rate --model NAME
+    python -m scripts.benchmarks rate --random       on random weights of SmolLM3's shape, which needs no download
 
 The servers take turns, and the median of the rounds is printed.
 """
@@ -14,13 +14,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from scripts.benchmarks.harness import peer
+from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.rate.random_model import write_random_model
+from scripts.benchmarks.speed.jobs import ENDLESS, PEOPLE, STORY
+from scripts.benchmarks.speed.report import DEFAULTS, OURS
 from scripts.bootstrap.project import cache
-from scripts.measuring.client import Json, Server, ours, running
-from scripts.measuring.results import table
-from scripts.speed import peer
-from scripts.speed.jobs import ENDLESS, PEOPLE, STORY
-from scripts.speed.random_model import write_random_model
-from scripts.speed.report import DEFAULTS, OURS
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.store import fetch
 
@@ -41,15 +41,16 @@ def rate(server: Server, ask: str, streams: int, tokens: int) -> float:
     return written(tokens) / (time.perf_counter() - began)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--random", action="store_true")
     parser.add_argument("--peer", type=Path, help="llama-server; by default it is built")
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
     parser.add_argument("--tokens", type=int, default=256, help="in each reply")
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     model = cache() / "random-3b.gguf" if options.random else fetch(load_catalog().resolve(options.model))
     if not model.exists():
         write_random_model(model)
@@ -65,7 +66,3 @@ def main() -> None:
             own, *others = map(statistics.median, zip(*rounds, strict=True))
             lines.append([ask, streams, *(f"{each:.1f}" for each in (own, *others)), f"{own / max(others):.2f}×"])
     print(table(["tokens a second", "streams", *commands, "against its best"], lines))
-
-
-if __name__ == "__main__":
-    main()

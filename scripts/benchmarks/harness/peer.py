@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from scripts.benchmarks.harness.client import CONTEXT
 from scripts.bootstrap import backend
 from scripts.bootstrap.project import cache, llama_source_folder, llama_version
-from scripts.measuring.client import CONTEXT
 from thinkstrict.engine.worker.llama.model import default_threads
 
 NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")

@@ -7,11 +7,11 @@ from decimal import Decimal
 
 from pydantic import TypeAdapter
 
-from scripts.measuring.client import Json, Server
-from scripts.measuring.results import table
-from scripts.measuring.shorthand import NUMBER, TEXT, Schema, one_of, record
-from scripts.quality.documents import DOCUMENTS, TUNED_ON, Document
-from scripts.quality.shares import share
+from scripts.benchmarks.harness.client import Json, Server
+from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.harness.shorthand import NUMBER, TEXT, Schema, one_of, record
+from scripts.benchmarks.quality.documents import DOCUMENTS, TUNED_ON, Document
+from scripts.benchmarks.quality.shares import share
 from thinkstrict.prompt.ask import Constraint
 from thinkstrict.prompt.constraints import NULL_HINT, describe
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from scripts.measuring.client import Json
-from scripts.measuring.results import table
-from scripts.speed.jobs import HELD_OUT
+from scripts.benchmarks.harness.client import Json
+from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.speed.jobs import HELD_OUT
 
 ANSWER, THOUGHT, TOGETHER, FREE = "answer only", "thought of 128, then answer", "the same, several at once", "free text"
 OURS, UNDRAFTED = "thinkstrict", "thinkstrict, no drafts"

@@ -1,6 +1,6 @@
 """Counts how often `overruled` flags a value that a schema distorts, and one that it does not.
 
-    python -m scripts.bench_overruled [--model NAME] [--hide-schema]
+    python -m scripts.benchmarks overruled [--model NAME] [--hide-schema]
 
 The cases are model-written and model-labelled. Each text is sent with a schema that can't hold its value, and with
 one that can.
@@ -9,8 +9,8 @@ one that can.
 import argparse
 from concurrent.futures import ThreadPoolExecutor
 
-from scripts.measuring.client import Json, ours, running
-from scripts.measuring.shorthand import INTEGER, NUMBER, TEXT, Schema, one_of, record, several
+from scripts.benchmarks.harness.client import Json, ours, running
+from scripts.benchmarks.harness.shorthand import INTEGER, NUMBER, TEXT, Schema, one_of, record, several
 
 #: A text, the key to extract, a schema that distorts its value, and one that does not.
 CASES: list[tuple[str, str, Schema, Schema]] = [
@@ -33,11 +33,12 @@ CASES: list[tuple[str, str, Schema, Schema]] = [
 ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--hide-schema", action="store_true", help="send schema_in_prompt: false")
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     fields: Json = {"think": False, "temperature": 0, "schema_in_prompt": not options.hide_schema, "max_tokens": 60}
     with running(ours(options.model, 16)) as server:
 
@@ -50,7 +51,3 @@ def main() -> None:
         with ThreadPoolExecutor(16) as pool:
             counts = [sum(pool.map(flagged, texts, keys, schemas)) for schemas in (distorting, fitting)]
     print(f"flagged: {counts[0]} of {len(CASES)} distorted values, and {counts[1]} of {len(CASES)} sound ones")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """Measures the schema compiler on a corpus of schemas with labelled instances, by llama.cpp's own matcher.
 
-    python -m scripts.bench_schemas ../shared/data/maskbench-half.jsonl.xz --vocabulary MODEL.gguf
+    python -m scripts.benchmarks schemas ../shared/data/maskbench-half.jsonl.xz --vocabulary MODEL.gguf
 
 A schema passes if it compiles, loads, and its grammar alone admits every valid instance and no invalid one.
 """
@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from scripts.schema_judges import Verdict, judge_llguidance, judge_ours
+from scripts.benchmarks.schemas.judges import Verdict, judge_llguidance, judge_ours
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 HALVES = ("tuning", "held-out")
@@ -77,26 +77,25 @@ def _spread(values: Any) -> str:
     return f"median {median:.1f}, 99th percentile {high:.1f}, worst {worst:.1f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", type=Path, help="JSON Lines under xz: {name, schema, tests: [{valid, data}]}")
     parser.add_argument("--vocabulary", type=Path, help="a GGUF whose tokens are fed; thinkstrict needs it")
     parser.add_argument("--compiler", choices=COMPILERS, action="append", help="may be repeated; default: all")
     parser.add_argument("--half", choices=HALVES, help="default: both together")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth schema only")
     parser.add_argument("--list", action="store_true", help="print a line for each schema that does not pass")
-    arguments = parser.parse_args()
-    for compiler in arguments.compiler or COMPILERS:
+
+
+def run(options: argparse.Namespace) -> None:
+    for compiler in options.compiler or COMPILERS:
         judge: Callable[[dict[str, Any]], Verdict]
         if compiler != "thinkstrict":
             judge = functools.partial(judge_llguidance, lenient=compiler.endswith("lenient"))
-        elif arguments.vocabulary:
-            judge = functools.partial(judge_ours, vocabulary=Vocabulary.of_file(arguments.vocabulary))
+        elif options.vocabulary:
+            judge = functools.partial(judge_ours, vocabulary=Vocabulary.of_file(options.vocabulary))
         else:
-            parser.error("thinkstrict needs --vocabulary; `thinkstrict pull smollm3-3b` prints a GGUF's path")
+            raise argparse.ArgumentError(
+                None, "thinkstrict needs --vocabulary; `thinkstrict pull smollm3-3b` prints a GGUF's path"
+            )
         print(f"== {compiler}")
-        report(map(judge, cases(arguments.corpus, arguments.half, arguments.every)), listed=arguments.list)
-
-
-if __name__ == "__main__":
-    main()
+        report(map(judge, cases(options.corpus, options.half, options.every)), listed=options.list)

@@ -1,7 +1,7 @@
 """Times thinkstrict beside llama-server: one GGUF, the same prompts, fresh servers, requests interleaved.
 
-    python -m scripts.bench_speed RESULTS.jsonl            every job once, then two jobs twice more, for the spread
-    python -m scripts.bench_speed RESULTS.jsonl --quick    two jobs, answer only
+    python -m scripts.benchmarks speed RESULTS.jsonl            every job once, then two jobs twice more, for the spread
+    python -m scripts.benchmarks speed RESULTS.jsonl --quick    two jobs, answer only
 
 The measure is wall time to a valid answer. Results are appended, and a run that was stopped carries on from them.
 """
@@ -14,11 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grammars import compile_schema, find_fault
-from scripts.measuring.client import Json, Server, ours, running
-from scripts.measuring.results import Results
-from scripts.speed import peer, report
-from scripts.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
-from scripts.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
+from scripts.benchmarks.harness import peer
+from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.results import Results
+from scripts.benchmarks.speed import report
+from scripts.benchmarks.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
+from scripts.benchmarks.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.store import fetch
 
@@ -82,15 +83,16 @@ def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) 
                 yield place | measure(started[who], who, row, jobs)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
     parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in a quarter of an hour")
     parser.add_argument("--streams", type=int, default=4, help="requests at once in the third row")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     model, slots = fetch(load_catalog().resolve(options.model)), max(4, options.streams)
     own, other = ours(model, slots), peer.command(options.peer or peer.build(), model, slots)
     commands = {OURS: own, UNDRAFTED: own, DEFAULTS: other, BEST: [*other, *peer.NGRAMS]}
@@ -109,7 +111,3 @@ def main() -> None:
     print(report.tables(results.all))
     if options.chart:
         options.chart.write_text(report.chart(results.all))
-
-
-if __name__ == "__main__":
-    main()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scripts.measuring.shorthand import INTEGER, NUMBER, TEXT, YES_NO, Schema, one_of, record, several
+from scripts.benchmarks.harness.shorthand import INTEGER, NUMBER, TEXT, YES_NO, Schema, one_of, record, several
 
 
 @dataclass(frozen=True)

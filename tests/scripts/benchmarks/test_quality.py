@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from grammars import compile_schema, find_fault
-from scripts import bench_quality
-from scripts.quality.documents import DOCUMENTS
-from scripts.quality.extraction import ARMS, is_right
-from scripts.quality.problems import number_in
-from scripts.quality.shares import share, sign_test
+from scripts.benchmarks import quality
+from scripts.benchmarks.quality.documents import DOCUMENTS
+from scripts.benchmarks.quality.extraction import ARMS, is_right
+from scripts.benchmarks.quality.problems import number_in
+from scripts.benchmarks.quality.shares import share, sign_test
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_only_the_rigid_schema_keeps_a_label_from_being_written():
 
 
 def test_a_stopped_run_carries_on_and_keeps_no_half_of_a_case(tmp_path, monkeypatch):
-    monkeypatch.setattr(bench_quality, "running", lambda command: contextlib.nullcontext())
+    monkeypatch.setattr(quality, "running", lambda command: contextlib.nullcontext())
     options = SimpleNamespace(results=tmp_path / "results.jsonl", model="m", budget=8, problems=None, parallel=1)
     asked = []
 
@@ -70,11 +70,11 @@ def test_a_stopped_run_carries_on_and_keeps_no_half_of_a_case(tmp_path, monkeypa
         yield {"arm": "second"}
 
     with pytest.raises(ConnectionError):
-        bench_quality.run(options, "ab", arms)
-    results = bench_quality.run(options, "abc", arms)
+        quality.run_cases(options, "ab", arms)
+    results = quality.run_cases(options, "abc", arms)
     assert asked == [0, 1, 1, 2]
     assert [each["case"] for each in results] == [0, 0, 1, 1, 2, 2]
 
     options.budget = 9
     with pytest.raises(SystemExit, match="another model, budget"):
-        bench_quality.run(options, "abc", arms)
+        quality.run_cases(options, "abc", arms)

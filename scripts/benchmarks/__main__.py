@@ -1,0 +1,44 @@
+"""Runs one benchmark: `python -m scripts.benchmarks NAME [options]`.
+
+To add one, write the module `scripts.benchmarks.NAME` and give it a row in `BENCHMARKS`. The module defines
+`add_arguments(parser)` and `run(options)`, and its docstring is its `--help`. `run` may raise
+`argparse.ArgumentError` to report a usage error.
+"""
+
+import argparse
+import importlib
+import sys
+
+BENCHMARKS = {
+    "overhead": "what the server adds to a bare llama_decode loop",
+    "overruled": "how often `overruled` flags a value that the schema distorted",
+    "quality": "right answers with and without a thought",
+    "rate": "tokens per second against llama-server, meant for a GPU",
+    "schemas": "the schema compiler on a corpus of schemas, against llguidance",
+    "speed": "wall time to a valid answer against llama-server",
+}
+
+
+def main(arguments: list[str]) -> None:
+    menu = argparse.ArgumentParser(
+        prog="python -m scripts.benchmarks", description="Runs one benchmark. NAME --help shows its options."
+    )
+    names = menu.add_subparsers(title="benchmarks", dest="name", metavar="NAME", required=True)
+    for name, summary in BENCHMARKS.items():
+        names.add_parser(name, help=summary)
+    name = menu.parse_args(arguments[:1]).name
+
+    # Only the chosen one is imported, so that a missing dependency can't break the others.
+    benchmark = importlib.import_module(f"scripts.benchmarks.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"{menu.prog} {name}", description=benchmark.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    benchmark.add_arguments(parser)
+    try:
+        benchmark.run(parser.parse_args(arguments[1:]))
+    except argparse.ArgumentError as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
