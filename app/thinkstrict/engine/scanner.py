@@ -1,17 +1,17 @@
-"""Finds markers in text that arrives in pieces."""
+"""Finds markers, such as stop strings or </think>, in streamed text."""
 
 from collections.abc import Iterable
 
 
 class Scanner:
-    """Passes text on as soon as it can't be the start of a marker."""
+    """Holds back text that may be the start of a marker, such as `</th`, and passes the rest on at once."""
 
     def __init__(self, markers: Iterable[str]) -> None:
         self._markers = [marker for marker in markers if marker]
         self._held = ""
 
     def push(self, text: str) -> tuple[str, str | None, str]:
-        """The text that is now clear, the marker that follows it if one does, and the text after that marker."""
+        """Returns the text that is safe to pass on, the marker after it (or None), and the text after that marker."""
         text, self._held = self._held + text, ""
         found = [(at, marker) for marker in self._markers if (at := text.find(marker)) >= 0]
         if found:

@@ -1,4 +1,4 @@
-"""What the engine says about a job: `Accepted`, then text, then `Done`. `Failed` may end it at any point."""
+"""The events of a job, in order: `Accepted`, then text, then `Done`. `Failed` may end it at any point."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,7 @@ Cause = Literal["request", "context", "prefill", "grammar", "residual", "worker"
 
 @dataclass(frozen=True)
 class Accepted:
-    """The prompt fits, the grammar loads and it can continue the prefill."""
+    """The job is valid: its prompt fits the context, and its grammar loads and can continue the prefill."""
 
     prompt_tokens: int
 
@@ -40,9 +40,9 @@ class Usage:
     answer_tokens: int
     prompt_seconds: float
     reply_seconds: float
-    passes: int = 0  # over the weights, from the one that ended the prompt
+    passes: int = 0  # forward passes, counted from the one that finished the prompt
     drafted_tokens: int = 0
-    kept_tokens: int = 0
+    kept_tokens: int = 0  # drafted tokens that were accepted
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Done:
     thought_ended_by: ThoughtEnd | None = None
     stop: str | None = None  # the stop string that ended the answer
     notes: tuple[str, ...] = ()
-    overruled: tuple[str, ...] = ()  # pointers to values in which the grammar refused what the model most wanted
+    overruled: tuple[str, ...] = ()  # JSON pointers to values where the grammar refused the model's first choice
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ Event = Accepted | Thought | Answer | Done | Failed
 
 
 class JobError(Exception):
-    """Ends one job, and no other, with a `Failed`."""
+    """Ends one job with a `Failed` event. Other jobs are not affected."""
 
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)

@@ -8,7 +8,7 @@ from grammars import Grammar
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of the prompt. Only in markup does `<|im_end|>` become the token of that name."""
+    """A part of the prompt. `<|im_end|>` becomes the special token if `markup` is set, and is plain text if not."""
 
     text: str
     markup: bool = True
@@ -35,9 +35,9 @@ class ThoughtSpec:
 
     close: str
     lead: str = ""  # written before `close` when the engine ends the thought
-    bridge: str = ""  # written after `close`; it belongs to neither thought nor answer
+    bridge: str = ""  # written after `close`, such as a blank line; part of neither thought nor answer
     prefill: str = ""
-    budget: int | None = None  # the request's own, which may take most of `max_tokens`
+    budget: int | None = None  # set by the request; unlike the default, it may take most of `max_tokens`
     default_budget: int | None = None
 
 
@@ -45,16 +45,16 @@ class ThoughtSpec:
 class Job:
     prompt: tuple[Segment, ...]
     thinking: ThoughtSpec | None = None
-    prefill: str = ""  # the start of the answer, laid after the thought if there is one
+    prefill: str = ""  # the start of the answer, placed after the thought if there is one
     grammar: Grammar | None = None
     json: bool = False  # the answer is JSON, so a run of whitespace in the prefill counts as one space
-    prose: bool = True  # the answer is not the caller's own format, so it may not be blank and needs no leading space
+    prose: bool = True  # the answer is unconstrained text, so it may not be blank and needs no leading space
     stop: tuple[str, ...] = ()
-    answer_close: str = ""  # a wrapper's end, such as </answer>
-    tags: tuple[str, ...] = ()  # the thinking family's, barred from the answer
-    markers: str = ""  # text that the grammar spells out; special tokens in it are not barred
+    answer_close: str = ""  # the tag that closes the answer, such as </answer>
+    tags: tuple[str, ...] = ()  # the thinking family's tags, such as <think>, which the answer may not contain
+    markers: str = ""  # text in the grammar, such as <tool_call>, whose special tokens the answer may use
     max_tokens: int | None = None
     sampling: Sampling = field(default_factory=Sampling)
     draft: bool = True
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer
-    count_only: bool = False  # `Accepted` is all that is wanted, even of a prompt that the context has no room for
+    count_only: bool = False  # only count the prompt's tokens (in `Accepted`), even if they don't fit the context

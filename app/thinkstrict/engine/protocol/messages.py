@@ -1,4 +1,4 @@
-"""What the server and its worker say to each other, over the worker's standard input and output."""
+"""The messages between the server and its worker, sent over the worker's standard input and output."""
 
 import pickle
 from dataclasses import dataclass
@@ -37,18 +37,20 @@ class NotStarted:
 
 @dataclass(frozen=True)
 class StepOutput:
+    """The events since the last output, each with its job's id, and the ids of the jobs that are running."""
+
     events: list[tuple[int, Event]]
     running: list[int]
 
 
 @dataclass(frozen=True)
 class Alive:
-    """Sent each second, even in the middle of a long pass."""
+    """A heartbeat. It is sent each second, even in the middle of a long forward pass."""
 
 
 @dataclass(frozen=True)
 class Retiring:
-    """The worker ends of its own accord, with no job running, and wants a successor."""
+    """The worker is exiting on purpose, with no job running, and the server should start a new one."""
 
 
 def pack(message: object) -> bytes:

@@ -1,4 +1,4 @@
-"""How the worker is to load a model, and what it says about the model once it has."""
+"""The settings with which the worker loads a model, and what it reports about the loaded model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +18,9 @@ class ModelInfo:
     """What the parent process needs to know of the loaded model."""
 
     context: int
-    placement: str  # what runs where, in words
+    placement: str  # for the log, such as "all 36 layers on the CPU (4 threads)"
     chat_template: str | None
     bos: str
     eos: str
-    specials: frozenset[str]  # spellings that are tokens of their own
-    ends: frozenset[str]  # those of them that end a turn
+    specials: frozenset[str]  # the text of each special token, such as <|im_end|>
+    ends: frozenset[str]  # the special tokens that end a turn

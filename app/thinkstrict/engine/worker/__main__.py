@@ -1,4 +1,4 @@
-"""The process that owns the model. llama.cpp aborts on some errors, and this is all that then dies."""
+"""The worker's entry point and main loop. It is a process of its own, since llama.cpp aborts on some errors."""
 
 import ctypes
 import os
@@ -24,7 +24,7 @@ from thinkstrict.engine.worker.reporter import Reporter
 from thinkstrict.engine.worker.scheduler import Scheduler
 from thinkstrict.engine.worker.watchdog import Watchdog
 
-_COMMANDS_FOR = 0.05  # seconds between two steps
+_COMMAND_SECONDS = 0.05  # the time that commands may take between two steps
 _PR_SET_PDEATHSIG = 1
 _TOO_COSTLY = Failed(
     "grammar",
@@ -34,7 +34,7 @@ _TOO_COSTLY = Failed(
 
 
 class Loop:
-    """Takes commands and steps the scheduler, in turns."""
+    """Alternates between handling the server's commands and stepping the scheduler."""
 
     def __init__(self, scheduler: Scheduler, commands: "queue.SimpleQueue[Command]", reporter: Reporter) -> None:
         self._scheduler = scheduler
@@ -44,11 +44,12 @@ class Loop:
         self.watchdog = Watchdog(scheduler.cpu_budget, self._serve, lambda: reporter.send(Alive()))
 
     def _serve(self, overrun: int | None) -> None:
+        """Loops until the worker retires. `overrun` is the job whose stuck thread this thread replaces, if any."""
         scheduler, watchdog = self._scheduler, self.watchdog
         if overrun is not None:
             scheduler.abandon(overrun, _TOO_COSTLY)
             self._reporter.report(list(scheduler.running))
-            time.sleep(TICK)  # for the server to cancel that request's other choices, which would overrun too
+            time.sleep(TICK)  # lets the server cancel that request's other choices, which would overrun too
         while not (watchdog.intervened and not (scheduler.running if watchdog.overdue else scheduler.busy)):
             self._take_commands()
             if not watchdog.overdue:
@@ -59,21 +60,21 @@ class Loop:
         self._reporter.send(Retiring())
 
     def _take_commands(self) -> None:
-        """A cancellation overtakes the backlog, and a long backlog takes turns with the jobs that are running."""
+        """Handles cancellations at once, and other commands for a limited time, so that running jobs don't stall."""
         while not (self._commands.empty() and (self._backlog or self._scheduler.busy)):
             command = self._commands.get()
             if isinstance(command, Cancel):
                 self._backlog = deque(each for each in self._backlog if each.job_id != command.job_id)
-                self._obey(command)
+                self._handle(command)
                 if not self._scheduler.busy:
                     break
             else:
                 self._backlog.append(command)
-        until = time.monotonic() + _COMMANDS_FOR
+        until = time.monotonic() + _COMMAND_SECONDS
         while self._backlog and time.monotonic() < until:
-            self._obey(self._backlog.popleft())
+            self._handle(self._backlog.popleft())
 
-    def _obey(self, command: Command) -> None:
+    def _handle(self, command: Command) -> None:
         scheduler = self._scheduler
         match command:
             case Submit(job_id, job):
@@ -86,7 +87,7 @@ class Loop:
 
 
 def _listen(pipe: BinaryIO, commands: "queue.SimpleQueue[Any]") -> None:
-    """The pipe closes when the server goes, however it goes, and the worker then goes too, even in mid-pass."""
+    """Queues the server's messages. When the server exits or dies the pipe closes, and the worker exits at once."""
     try:
         while header := pipe.read(HEADER):
             commands.put(pickle.loads(pipe.read(int.from_bytes(header))))
@@ -95,7 +96,7 @@ def _listen(pipe: BinaryIO, commands: "queue.SimpleQueue[Any]") -> None:
 
 
 def _refuse_oversized(settings: Settings) -> None:
-    """llama.cpp maps the file, so a model that is larger than memory would load, and read the disk for each token."""
+    """llama.cpp uses mmap, so a model that is larger than memory would load, and then read the disk for each token."""
     size, memory = settings.path.stat().st_size if settings.path.is_file() else 0, psutil.virtual_memory().total
     if size > memory and not (settings.gpu_layers and gpus()):
         raise LlamaError(
@@ -105,7 +106,7 @@ def _refuse_oversized(settings: Settings) -> None:
 
 
 def main() -> None:
-    if sys.platform == "linux":  # a worker that is stopped, or stuck with Python's lock, can't see its pipe close
+    if sys.platform == "linux":  # a worker that is suspended, or stuck holding the GIL, can't see its pipe close
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     reporter = Reporter(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing that a library prints may enter the pipe

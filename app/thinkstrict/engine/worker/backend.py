@@ -1,4 +1,4 @@
-"""The narrow interface to a model, which tests stand in for with scripted logits."""
+"""The scheduler's interface to a model. Tests implement it with scripted logits."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -20,27 +20,27 @@ def describe(vocabulary: Vocabulary, *, context: int, placement: str, chat_templ
 
 @dataclass(frozen=True)
 class Span:
-    """Tokens to add to one slot of the cache. Logits are wanted after each of the last `outputs`."""
+    """One sequence's part of a batch: tokens to add to a KV cache slot. The last `outputs` of them need logits."""
 
     slot: int
     position: int
     tokens: list[int]
     outputs: int
-    unread: frozenset[int] = frozenset()  # of those rows, the ones that a backend may save itself, and give as None
+    unread: frozenset[int] = frozenset()  # output rows that won't be read, so a backend may skip them and give None
 
 
 class Backend(Protocol):
     vocabulary: Vocabulary
     info: ModelInfo
     slots: int
-    chunk: int  # how many tokens a pass that feeds a prompt takes
-    costs: PassCosts | None  # None where a draft could not be taken back
+    chunk: int  # chunked prefill: how many tokens go into a pass that processes a prompt
+    costs: PassCosts | None  # None if the KV cache can't be rolled back, which rules out speculative decoding
 
     def run(self, spans: list[Span]) -> list[list[Logits | None]] | None:
-        """One pass: rows of logits for each span, or None, with nothing changed, if the cache has no room."""
+        """One forward pass. Returns each span's rows of logits, or None, changing nothing, if the KV cache is full."""
 
     def truncate(self, slot: int, length: int) -> int:
-        """Cuts a slot back, and returns how much it kept. A recurrent model may keep less than was asked."""
+        """Cuts a slot to `length` tokens, and returns how many it kept. A recurrent model may keep fewer."""
 
     def copy(self, source: int, target: int, length: int) -> int:
-        """Replaces the target with the source's first tokens, and returns how many it got."""
+        """Replaces the target slot's tokens with the source's first `length`, and returns how many were copied."""

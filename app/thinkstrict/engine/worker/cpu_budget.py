@@ -1,17 +1,18 @@
-"""Notes which job the scheduler is working for, so that another thread can find the one that takes too long.
+"""Charges the scheduler's CPU time to jobs, so that the watchdog can find a job that takes too long.
 
-No check of a grammar can bound llama.cpp's matcher, whose cost can double with each character of one token. So the
-cost is watched instead, whatever its cause. It is sampled, which costs a turn no look at a clock.
+No static check can rule out a pathological grammar: the cost of llama.cpp's matcher can double with each character of
+one token. So the time is measured instead, whatever its cause. The watchdog samples it, as a profiler does, so the
+scheduler itself never has to read a clock.
 """
 
 import threading
 
 from thinkstrict.engine.threads import Interrupted, clock_of, interrupt
 
-#: A job may take this many seconds of the scheduler's time, and earns some back with each turn that it finishes.
+#: The seconds of the scheduler's CPU time that a job may use. Each `with` block that it finishes refunds `EARNED`.
 ALLOWANCE = 3.0
 EARNED = 0.05
-TICK = 0.1
+TICK = 0.1  # seconds between samples
 
 
 class CpuBudget:
@@ -20,16 +21,16 @@ class CpuBudget:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._job: int | None = None
-        self._debts: dict[int, float] = {}
-        self._dismissed: set[threading.Thread] = set()
+        self._used: dict[int, float] = {}
+        self._interrupted: set[threading.Thread] = set()
         self.take_over()
 
     def take_over(self) -> None:
-        """The calling thread is the one that runs the scheduler from now on."""
+        """Makes the calling thread the one that is timed, since it runs the scheduler from now on."""
         with self._lock:
             self.thread = threading.current_thread()
             self._clock = clock_of(threading.get_ident())
-            self._read = self._clock()
+            self._last_reading = self._clock()
 
     def of(self, job_id: int) -> "CpuBudget":
         self._job = job_id
@@ -40,29 +41,32 @@ class CpuBudget:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            if self._dismissed and threading.current_thread() in self._dismissed:
+            if self._interrupted and threading.current_thread() in self._interrupted:
                 raise Interrupted
-            if self._job in self._debts and (debt := self._debts.pop(self._job) - EARNED) > 0:
-                self._debts[self._job] = debt
+            if self._job in self._used and (used := self._used.pop(self._job) - EARNED) > 0:
+                self._used[self._job] = used
             self._job = None
 
     def forget(self, job_id: int) -> None:
         with self._lock:
-            self._debts.pop(job_id, None)
+            self._used.pop(job_id, None)
 
     def sample(self) -> int | None:
-        """Called each `TICK`. If a job has overrun, its turn's thread is dismissed for good, and the job returned."""
+        """Charges the current job, each `TICK`. If it is over budget, interrupts the thread and returns the job's id.
+
+        That thread never runs the scheduler again.
+        """
         with self._lock:
-            if self.thread in self._dismissed:
+            if self.thread in self._interrupted:
                 return None
-            before, self._read = self._read, self._clock()
+            before, self._last_reading = self._last_reading, self._clock()
             if (job_id := self._job) is None:
                 return None
-            # A late sample says little about who used all the time since the last.
-            self._debts[job_id] = self._debts.get(job_id, 0.0) + min(self._read - before, 2 * TICK)
-            if self._debts[job_id] < ALLOWANCE:
+            # The charge is capped, since other jobs may have used much of the time before a late sample.
+            self._used[job_id] = self._used.get(job_id, 0.0) + min(self._last_reading - before, 2 * TICK)
+            if self._used[job_id] < ALLOWANCE:
                 return None
             self._job = None
-            self._dismissed.add(self.thread)
+            self._interrupted.add(self.thread)
             interrupt(self.thread.ident or 0)
             return job_id

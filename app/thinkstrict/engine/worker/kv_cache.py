@@ -1,4 +1,4 @@
-"""Which tokens each slot of the model's cache holds, so that a prompt starts from the longest prefix there is."""
+"""Prefix caching: tracks the tokens in each slot of the KV cache, so that a prompt reuses the longest cached prefix."""
 
 from collections.abc import Sequence
 
@@ -15,18 +15,19 @@ class KVCache:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self.held: list[list[int]] = [[] for _ in range(backend.slots)]
-        self._idle = list(range(backend.slots))  # empty slots first, then the longest unused
+        self._idle = list(range(backend.slots))  # empty slots first, then the least recently used
 
     def best_prefix(self, tokens: list[int]) -> tuple[int, int]:
-        """The slot that shares most with these tokens, and how much. The last token is always fed, for its logits."""
+        """The slot with the longest prefix of `tokens`, and its length. The last token is left to run, for logits."""
         shares = [min(common_prefix(held, tokens), len(tokens) - 1) for held in self.held]
         slot = max(range(len(shares)), key=lambda slot: (shares[slot], slot in self._idle))
         return slot, shares[slot]
 
     def claim(self, tokens: list[int]) -> int:
-        """An idle slot, set to hold as much of these tokens as the cache has."""
+        """Takes an idle slot, and fills it with the longest cached prefix of `tokens`."""
         source, length = self.best_prefix(tokens)
-        # A slot is taken over where little of it is lost. Else it may be another conversation, which should stay.
+        # Reuse the source slot if at least half of it matches. Otherwise copy from it, since it may hold another
+        # conversation, which should stay cached.
         slot = source if source in self._idle and 2 * length >= len(self.held[source]) else self._idle[0]
         self._idle.remove(slot)
         if slot == source or not length:
@@ -44,7 +45,7 @@ class KVCache:
         self._idle.append(slot)
 
     def evict(self) -> bool:
-        """Drops the idle prefix that has been unused for longest, if there is one."""
+        """Empties the least recently used idle slot that holds tokens. Returns False if there is none."""
         for slot in self._idle:
             if self.held[slot]:
                 self.truncate(slot, 0)

@@ -1,4 +1,4 @@
-"""Sends the worker's events to the server. Waking it takes a core from the model, so text goes a little at a time."""
+"""Sends the worker's events to the server. Text is batched, since waking the server takes a core from the model."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ class Reporter:
         self._writing = threading.Lock()
         self._events: dict[int, list[Event]] = {}
         self._running: list[int] = []
-        self._begun: set[int] = set()  # running jobs whose first text has gone; that is never held
+        self._begun: set[int] = set()  # running jobs that have produced text; a job's first text is sent at once
         self._sent = 0.0
         self._urgent = False
 

@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.sequence import Sequence
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.widths import share_out
 
-_HEADROOM = 256  # a job starts when its prompt and this many tokens of its reply fit
+_HEADROOM = 256  # a job is admitted when its prompt and this many tokens of its reply fit in the KV cache
 _DRAFT_EVERY = 0.08  # seconds. If passes are quicker than this, drafting after each would cost more than it saves
 _WORTH_WAITING = 32  # a job waits for a prefix that another is computing if it saves this many tokens
 
@@ -57,7 +57,7 @@ class Scheduler:
                 self._draft(sequence)
 
     def abandon(self, job_id: int, failure: Failed) -> None:
-        """Recovers from a step that got stuck in this job. The other jobs' part of that pass is run again."""
+        """Fails a job in which a step got stuck. The other jobs' unprocessed part of that pass is run again."""
         for sequence in self.running.values():
             held = self._kv_cache.held[sequence.slot]
             del held[self._backend.truncate(sequence.slot, len(held)) :]
@@ -105,7 +105,7 @@ class Scheduler:
             self._postprocess(job_id, span, rows)
 
     def _schedule(self) -> dict[int, Span]:
-        """One token for each job that is writing, and the rest of a chunk for prompts."""
+        """The next batch: one token for each job that is decoding, and the rest of a chunk for prompts."""
         batch = {}
         spare = max(self._backend.chunk - len(self.running), 1)
         for job_id, sequence in self.running.items():
@@ -148,7 +148,7 @@ class Scheduler:
                 self._draft(sequence)
 
     def _preempt(self, job_id: int) -> None:
-        """Sends a job back to `waiting`. Whatever the KV cache loses of it meanwhile is computed again later."""
+        """Sends a job back to `waiting`. Any of its tokens that the KV cache evicts meanwhile are recomputed."""
         if len(self.running) == 1:
             with self._working_on(job_id):
                 raise JobError("context", "the cache has no room for this request; serve with a larger --ctx")

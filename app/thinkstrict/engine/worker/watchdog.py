@@ -1,8 +1,8 @@
-"""Keeps the worker's loop going when one job's work does not come back.
+"""Keeps the worker's loop running when one job gets stuck, as in matching a pathological grammar.
 
-A call into llama.cpp can't be interrupted, and killing the worker would end every other stream. So the thread is
-left where it is, at the lowest priority, and a new one carries on with the other jobs. The worker retires once it
-is idle, which ends the thread that was left.
+A call into llama.cpp can't be interrupted, and killing the worker would end every other stream. So the stuck thread is
+abandoned at the lowest priority, and a new thread runs the loop for the other jobs. Once the worker is idle it retires
+(exits and is restarted), which ends the stuck thread.
 """
 
 import contextlib
@@ -20,45 +20,50 @@ from thinkstrict.engine.threads import Interrupted
 from thinkstrict.engine.worker.cpu_budget import TICK, CpuBudget
 
 _ALIVE_EVERY = 10  # ticks
-# Past either of these, a worker that is never idle starts no more jobs, so that it can retire.
+# With this many stuck threads, or after this many seconds, a busy worker stops admitting jobs so that it can retire.
 _MOST_STUCK = 4
 _LONGEST_STUCK = 600.0
-_MOST_GROWTH = 2 << 30  # bytes that stuck threads may allocate before the worker ends at once
+_MOST_GROWTH = 2 << 30  # bytes that stuck threads may allocate before the worker exits at once
 
 
 class Watchdog:
     def __init__(self, cpu_budget: CpuBudget, work: Callable[[int | None], None], alive: Callable[[], None]) -> None:
-        """`work` is the loop, and is told which job overran when it is started again. The worker ends with it."""
+        """`work` is the loop, and the worker exits when it returns. `alive` sends a heartbeat.
+
+        When the loop is restarted in a new thread, `work` is given the id of the job that overran.
+        """
         self._cpu_budget = cpu_budget
         self._work = work
         self._alive = alive
-        self._relieved: set[threading.Thread] = set()
+        self._abandoned: set[threading.Thread] = set()
         self._returned: set[threading.Thread] = set()
-        self._since: float | None = None
-        self._memory = 0
+        self._first_overrun_at: float | None = None
+        self._memory_at_overrun = 0
 
     @property
     def intervened(self) -> bool:
-        return self._since is not None
+        """Whether a thread has been replaced, in which case the worker retires once it is idle."""
+        return self._first_overrun_at is not None
 
     @property
     def overdue(self) -> bool:
-        if self._since is None or not self._stuck:
+        """Whether the worker should stop admitting jobs, so that it can retire."""
+        if self._first_overrun_at is None or not self._stuck:
             return False
-        return self._stuck >= _MOST_STUCK or time.monotonic() - self._since > _LONGEST_STUCK
+        return self._stuck >= _MOST_STUCK or time.monotonic() - self._first_overrun_at > _LONGEST_STUCK
 
     @property
     def _stuck(self) -> int:
-        return len(self._relieved - self._returned)
+        return len(self._abandoned - self._returned)
 
     def run(self) -> NoReturn:
-        """The loop starts in the thread that loaded the model: OpenMP is slower once a second has a team of its own."""
+        """Runs the loop in the thread that loaded the model, since OpenMP slows down once a second thread uses it."""
         threading.Thread(target=self._watch, daemon=True).start()
-        self._shift(None)
+        self._run_loop(None)
         while True:
             time.sleep(3600)
 
-    def _shift(self, overrun: int | None) -> None:
+    def _run_loop(self, overrun: int | None) -> None:
         try:
             self._cpu_budget.take_over()
             self._work(overrun)
@@ -80,18 +85,18 @@ class Watchdog:
                     time.sleep(TICK)
                     thread = self._cpu_budget.thread
                     if (overrun := self._cpu_budget.sample()) is not None:
-                        self._relieve(thread, overrun)
-                if self._stuck and _resident() - self._memory > _MOST_GROWTH:
+                        self._replace_thread(thread, overrun)
+                if self._stuck and _resident() - self._memory_at_overrun > _MOST_GROWTH:
                     os._exit(1)
 
-    def _relieve(self, thread: threading.Thread, overrun: int) -> None:
-        if self._since is None:
-            self._since, self._memory = time.monotonic(), _resident()
-        self._relieved.add(thread)
+    def _replace_thread(self, thread: threading.Thread, overrun: int) -> None:
+        if self._first_overrun_at is None:
+            self._first_overrun_at, self._memory_at_overrun = time.monotonic(), _resident()
+        self._abandoned.add(thread)
         if sys.platform == "linux" and thread.native_id:  # elsewhere a priority belongs to the whole process
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, thread.native_id, 19)
-        threading.Thread(target=self._shift, args=(overrun,), daemon=True).start()
+        threading.Thread(target=self._run_loop, args=(overrun,), daemon=True).start()
 
 
 def _resident() -> int:

@@ -4,13 +4,13 @@ import ctypes
 
 from thinkstrict.engine.worker.llama.library import start
 
-_GPU_KINDS = (1, 2)  # ggml_backend_dev_type: with memory of its own, and integrated
+_GPU_KINDS = (1, 2)  # ggml_backend_dev_type: discrete and integrated GPUs
 
 
 def gpus() -> list[str]:
-    """Such as "NVIDIA H100 (CUDA0)". Empty for a CPU build, and for a GPU build that finds no GPU."""
+    """The GPUs' names, such as "NVIDIA H100 (CUDA0)". Empty for a CPU build, and for a GPU build that finds none."""
     start()
-    from llama_cpp import llama_cpp  # only now, since library.py sets the environment that it loads in
+    from llama_cpp import llama_cpp  # imported late, since library.py must set environment variables first
 
     # The bindings leave out ggml's device list. Its symbols are reached through the library that links them.
     ggml = ctypes.CDLL(llama_cpp._lib._name)

@@ -6,7 +6,7 @@ import os
 from collections import deque
 from pathlib import Path
 
-os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # or each abort starts a debugger
+os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # otherwise each abort starts a debugger
 
 import llama_cpp
 

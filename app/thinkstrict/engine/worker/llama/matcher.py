@@ -66,7 +66,7 @@ class Matcher:
         return len(data)
 
     def next_bytes(self) -> bytes:
-        """Every byte that may come next."""
+        """Every byte that the grammar allows next."""
         return self._vocabulary.probe_bytes[self.allowed(self._vocabulary.probe_tokens)].tobytes()
 
     def can_end(self) -> bool:

@@ -24,7 +24,7 @@ _TIMING_SECONDS = 0.1
 
 
 def default_threads() -> int:
-    """One a physical core, since a core's two threads share its memory bandwidth. A small machine gets all."""
+    """One thread a physical core, since hyperthreads share memory bandwidth. A machine of up to 4 CPUs uses all."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(usable, max(psutil.cpu_count(logical=False) or usable, 4))
 
@@ -37,8 +37,10 @@ class LlamaBackend:
         devices = gpus() if settings.gpu_layers else []
         threads = settings.threads or default_threads()
         self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
-        self._spares_rows = not devices  # on a GPU a row is all but free, and a graph of a new shape is not
-        # Spare slots keep idle prefixes. They are free, except where each holds a recurrent state.
+        # A GPU computes a row of logits almost for free, but a graph of a new shape costs time.
+        self._skips_unread_rows = not devices
+        # Extra slots keep finished requests' prefixes cached. They cost no memory, except on a recurrent model, where
+        # each slot holds a state.
         self.slots = settings.parallel if self._recurrent else min(2 * settings.parallel, _MAX_SLOTS)
         self._width = self.chunk + settings.parallel + MOST_DRAFTED
         trained = llama_cpp.llama_model_n_ctx_train(model)
@@ -49,8 +51,8 @@ class LlamaBackend:
         params.n_batch = params.n_ubatch = self._width
         params.n_seq_max = self.slots
         params.n_threads = params.n_threads_batch = threads
-        params.kv_unified = True  # or the context is divided among the slots
-        params.swa_full = True  # or a sliding-window model can't be cut back
+        params.kv_unified = True  # otherwise the context is divided among the slots
+        params.swa_full = True  # otherwise a sliding-window model's KV cache can't be rolled back
         params.no_perf = True
         handle = llama_cpp.llama_init_from_model(model, params)
         if not handle:
@@ -60,7 +62,7 @@ class LlamaBackend:
         self._memory = llama_cpp.llama_get_memory(handle)
         self._batch = llama_cpp.llama_batch_init(self._width, 0, 1)
         self._row = ctypes.c_float * self.vocabulary.size
-        self._views: dict[int, Logits] = {}  # of llama.cpp's own buffer, by address
+        self._views: dict[int, Logits] = {}  # views into llama.cpp's logits buffer, by address
 
         template = llama_cpp.llama_model_chat_template(model, None)
         self.info = describe(
@@ -70,7 +72,7 @@ class LlamaBackend:
             chat_template=template.decode(errors="replace") if template else None,
         )
         self.costs: PassCosts | None = None
-        self._time(1)  # reads the weights in, so that the first request does not wait for the disk
+        self._time(1)  # a warm-up: it pages the weights in, so that the first request does not wait for the disk
         if not self._recurrent:
             self.costs = PassCosts({width: self._time(width) for width in MEASURED})
 
@@ -80,7 +82,7 @@ class LlamaBackend:
         outputs = []
         for span in spans:
             quiet = len(span.tokens) - span.outputs
-            unread = span.unread if self._spares_rows else ()
+            unread = span.unread if self._skips_unread_rows else ()
             outputs.append([None if row in unread else index + quiet + row for row in range(span.outputs)])
             for offset, token in enumerate(span.tokens):
                 batch.token[index] = token
@@ -97,7 +99,7 @@ class LlamaBackend:
         if status:
             raise LlamaError(f"llama.cpp failed on a batch ({logged_cause()})")
         logits = [[None if row is None else self._logits(row) for row in rows] for rows in outputs]
-        if self.costs and sum(map(len, outputs)) == index:  # no prompt, whose tokens skip the output layer
+        if self.costs and sum(map(len, outputs)) == index:  # not with prompt tokens, which skip the output layer
             self.costs.observe(index, time.perf_counter() - began)
         return logits
 
@@ -120,8 +122,8 @@ class LlamaBackend:
         return self._views[address]
 
     def _time(self, width: int) -> float:
-        """The quickest of up to three passes, or one where a pass is slow."""
-        tokens = [n * 997 % self.vocabulary.size for n in range(width)]  # varied, as they pick a model's experts
+        """The seconds that a pass of `width` tokens takes: the best of three runs, or of fewer if they are slow."""
+        tokens = [n * 997 % self.vocabulary.size for n in range(width)]  # varied, to reach many experts in an MoE
         seconds: list[float] = []
         while len(seconds) < 3 and sum(seconds) < _TIMING_SECONDS:
             began = time.perf_counter()

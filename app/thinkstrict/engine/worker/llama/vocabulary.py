@@ -1,4 +1,4 @@
-"""A model's tokens as bytes, and text as tokens."""
+"""The model's tokeniser: the bytes of each token, and the tokens for a text."""
 
 import ctypes
 from bisect import bisect_left
@@ -17,7 +17,7 @@ _NEVER_TEXT = (
 
 
 class Vocabulary:
-    """One table from token to bytes, and what the engine looks up in it."""
+    """A table of each token's bytes (`pieces`), and the lookups that the engine makes in it."""
 
     def __init__(self, model: llama_cpp.llama_model_p) -> None:
         handle = llama_cpp.llama_model_get_vocab(model)
@@ -34,7 +34,7 @@ class Vocabulary:
             if kind & llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED and self.pieces[token].strip()
         }
         self._special = self.controls | tags
-        #: The spellings that the tokeniser turns into one token of their own: control tokens and tags like <think>.
+        #: The special tokens by their text: control tokens, and tags such as <think>.
         self.specials = {self.pieces[t].decode(errors="replace"): t for t in self._special if self.pieces[t].strip()}
         self.suppressed = self._read_suppressed()
         self.bos = llama_cpp.llama_vocab_bos(handle)
@@ -46,7 +46,7 @@ class Vocabulary:
         self._sorted_pieces = [self.pieces[token] for token in by_piece]
         self._sorted_tokens = np.array(by_piece, dtype=np.intp)
         self.first_bytes = np.array([piece[0] if piece else 0 for piece in self.pieces], dtype=np.uint8)
-        #: Tokens that are not whole characters, or hold a NUL, which the matcher takes for the token's end.
+        #: Marks tokens that hold part of a UTF-8 character, or a NUL, which the matcher takes for the token's end.
         self.ragged = np.array([not _is_text(piece) for piece in self.pieces])
         #: The token for each single byte. Some vocabularies lack a few.
         self.byte_tokens = {byte: token for byte in range(1, 256) if (token := self._plain(bytes([byte]))) is not None}
@@ -58,7 +58,7 @@ class Vocabulary:
         return cls(load_model(path, vocabulary_only=True))
 
     def specials_in(self, texts: Iterable[str]) -> set[int]:
-        """The special tokens that these texts spell."""
+        """The special tokens whose text occurs in any of `texts`."""
         return {token for text in texts for token in self.encode_markup(text) if token in self._special}
 
     def starting_with(self, prefix: bytes) -> Tokens:
@@ -66,22 +66,23 @@ class Vocabulary:
         return self._sorted_tokens[low : bisect_left(self._sorted_pieces, prefix + b"\xff\xff", low)]
 
     def encode_markup(self, text: str, *, first: bool = False) -> list[int]:
-        """Tokens for text that a template wrote, where special spellings are special tokens.
+        """Tokenises text that a template wrote, in which `<|im_end|>` and the like become special tokens.
 
-        SentencePiece puts a space before a text, which is right only for the `first` text of a prompt.
+        SentencePiece puts a space before a text. That is right only for the `first` text of a prompt, and is otherwise
+        removed.
         """
         data = text.encode()
         tokens = self._tokenize(data, parse_special=True)
         return tokens if first else self._without_added_space(tokens, data)
 
     def encode_text(self, text: str) -> list[int]:
-        """Ordinary tokens only, whatever the text spells."""
+        """Tokenises plain text. The result has no special token, even if the text contains `<|im_end|>`."""
         data = text.encode()
         tokens = self._without_added_space(self._tokenize(data, parse_special=False), data)
         return [part for t in tokens for part in (self.spell(self.pieces[t]) if t in self._special else (t,))]
 
     def spell(self, data: bytes) -> list[int]:
-        """Ordinary tokens for these bytes, longest first. Bytes with no token are left out."""
+        """Ordinary tokens for these bytes, by greedy longest match. Bytes with no token are left out."""
         tokens = []
         start = 0
         while start < len(data):

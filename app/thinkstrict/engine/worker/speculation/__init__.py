@@ -1,1 +1,1 @@
-"""Draft, then verify: tokens that are likely to come next ride in the same pass, and are kept if the model agrees."""
+"""Speculative decoding: likely next tokens are drafted, verified in the same pass, and kept if the model agrees."""

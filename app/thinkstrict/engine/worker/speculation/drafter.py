@@ -1,4 +1,4 @@
-"""Keeps one job's draft from the pass that it was written after to the pass that verifies it."""
+"""Holds one job's draft until the next pass verifies it, and counts the tokens that were sent and accepted."""
 
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
@@ -11,15 +11,18 @@ class Drafter:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._lookup = PromptLookup(vocabulary)
-        self._barren = 0  # passes since one kept a drafted token
-        self._unchanged = 0  # tokens that `_lookup` has as they still are
+        self._passes_since_accepted = 0
+        self._unchanged = 0  # how many of the leading tokens in `_lookup` are still current
         self.guesses: list[Guess] = []
         self.passes = self.sent = self.kept = 0
 
     def write(self, tokens: list[int], computed_tokens: int, position: Matcher | None, *, most: int, rest: int) -> None:
-        """Guesses what follows `tokens`. Free text is left alone for `rest` steps after a step that kept nothing."""
+        """Drafts up to `most` tokens to follow `tokens`. `position` is the grammar's matcher, or None in free text.
+
+        In free text, drafting backs off for `rest` steps after a step in which nothing was accepted.
+        """
         self._unchanged = min(self._unchanged, computed_tokens)
-        if position is None and self._barren % (rest + 1):
+        if position is None and self._passes_since_accepted % (rest + 1):
             self.guesses = []
             return
         self._lookup.follow(tokens, self._unchanged)
@@ -27,15 +30,15 @@ class Drafter:
         self.guesses = write_draft(self._lookup, position, self._vocabulary)[: max(0, most)]
 
     def ran(self, added: int) -> int:
-        """Notes a pass with this many added tokens, and returns how many were drafted. Any more were padding."""
+        """Records a pass with `added` extra tokens, and returns how many were drafted. The rest were padding."""
         sent = min(added, len(self.guesses))
         self.passes += 1
-        self._barren += 1
+        self._passes_since_accepted += 1
         self.sent += sent
         return sent
 
     def was_right(self, place: int, written: list[int], acceptance: AcceptanceRates) -> bool:
-        """Whether the guess at this place is all that was then written."""
+        """Whether the token drafted at `place` is exactly what was then written. Updates its acceptance rate."""
         if place == len(self.guesses):
             return False
         guess = self.guesses[place]
@@ -44,4 +47,4 @@ class Drafter:
 
     def keep(self) -> None:
         self.kept += 1
-        self._barren = 0
+        self._passes_since_accepted = 0

@@ -1,4 +1,4 @@
-"""Writes a draft: the text that the grammar leaves no choice in, and passages that seem to be repeating."""
+"""Writes a draft from two sources: text that the grammar forces, and text that prompt lookup finds."""
 
 from typing import Literal, NamedTuple
 
@@ -10,28 +10,28 @@ Source = Literal["forced", "forced end", "guess", "close", "copy", "copy under g
 
 _MOST_BYTES = 64
 _MOST_GUESSES = 3
-_OPEN = 64  # with this many bytes allowed, the grammar is inside free text
+_FREE_TEXT_OPTIONS = 64  # if the grammar allows this many next bytes, it is inside free text, such as a string
 _LEAST_FREE_MATCH = 7
-_FAVOURITES = b',"{[]}'
+_LIKELY_PUNCTUATION = b',"{[]}'
 _ENDS_A_VALUE = b',;\n("'
 
 
 class DraftKind(NamedTuple):
-    """Drafted tokens of one kind are taken to have the same chance of being kept."""
+    """A class of drafted tokens that share one acceptance rate."""
 
     source: Source
-    match: int = 0  # bytes of the text so far that the copied passage shares
-    shape: str = ""
+    match: int = 0  # the length of prompt lookup's match, in bytes
+    shape: str = ""  # "mark" (punctuation), "start" (after a non-letter), "within" (mid-word) or "word" (a next word)
 
 
 class Guess(NamedTuple):
     token: int
     kind: DraftKind
-    amid_forced: bool  # the grammar forces it, and what follows it
+    amid_forced: bool  # the grammar forces this token, and also the byte after it
 
 
 def write_draft(lookup: PromptLookup, position: Matcher | None, vocabulary: Vocabulary) -> list[Guess]:
-    """`position` is used up. A wrong guess does no harm, since each token is verified."""
+    """Drafts tokens, and advances `position` as it goes. A wrong guess does no harm, since each token is verified."""
     text, kinds = _under_grammar(lookup, position) if position else _copied(lookup)
     try:
         tokens = vocabulary.encode_markup(text.decode())
@@ -42,7 +42,7 @@ def write_draft(lookup: PromptLookup, position: Matcher | None, vocabulary: Voca
     for token in tokens:
         piece = vocabulary.pieces[token]
         end = start + len(piece)
-        # The last token may have merged with what comes after it.
+        # The last token is less certain, since the model may choose a longer one that runs past the draft's end.
         certain = DraftKind("forced" if end < len(text) else "forced end")
         kind = next((kind for kind in kinds[start:end] if kind), certain)
         before = text[start - 1 : start] if start else bytes(lookup.text[-1:])
@@ -70,7 +70,7 @@ def _copied(lookup: PromptLookup) -> tuple[bytes, list[DraftKind | None]]:
 
 
 def _under_grammar(lookup: PromptLookup, position: Matcher) -> tuple[bytes, list[DraftKind | None]]:
-    """The text, and for each byte what chose it: None where the grammar did."""
+    """Drafts text that the grammar allows. Returns it with each byte's kind, which is None for a forced byte."""
     text = b""
     kinds: list[DraftKind | None] = []
     more_kinds: list[DraftKind | None]
@@ -91,11 +91,11 @@ def _under_grammar(lookup: PromptLookup, position: Matcher) -> tuple[bytes, list
 
 def _choose(lookup: PromptLookup, text: bytes, options: bytes) -> tuple[bytes, list[DraftKind | None]]:
     matched, passage = lookup.continuation(text, _MOST_BYTES - len(text))
-    if len(options) < _OPEN:
+    if len(options) < _FREE_TEXT_OPTIONS:
         if passage and passage[0] in options and (matched > LENGTHS[0] or not passage[:1].isdigit()):
             return passage[:1], _copy_kinds("copy under grammar", matched, 1)
-        favourite = next((byte for byte in _FAVOURITES if byte in options), None)
-        letter = options[:1] if options.isalpha() else b""  # one word of a few; a number is past guessing
+        favourite = next((byte for byte in _LIKELY_PUNCTUATION if byte in options), None)
+        letter = options[:1] if options.isalpha() else b""  # likely an enum or a key; a number is too hard to guess
         return bytes([favourite]) if favourite else letter, [DraftKind("guess", shape="mark" if favourite else "word")]
     run = next((place for place in range(len(passage)) if _ends_value(passage, place)), len(passage))
     if run or not passage:
@@ -108,7 +108,7 @@ def _ends_value(passage: bytes, place: int) -> bool:
 
 
 def _copy_kinds(source: Source, matched: int, size: int) -> list[DraftKind | None]:
-    """The match grows with each byte that turns out right."""
+    """The kind of each copied byte. Each byte that is accepted makes the match one longer for the next."""
     return [DraftKind(source, _ROUNDED[min(matched + place, LENGTHS[-1])]) for place in range(size)]
 
 

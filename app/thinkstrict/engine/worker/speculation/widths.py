@@ -1,4 +1,4 @@
-"""Chooses a pass's width: the one whose drafted tokens are expected to save most over what they cost."""
+"""Chooses how many drafted tokens to verify in a pass, so that the expected saving exceeds the cost by the most."""
 
 import itertools
 import operator
@@ -8,19 +8,19 @@ from collections.abc import Mapping
 from thinkstrict.engine.worker.speculation.costs import GROUP, PassCosts
 
 MOST_DRAFTED = 16
-_WORTH = 0.9  # a token that is not drafted now may be in the next pass, so it is worth a little less than a step
+_TOKEN_VALUE = 0.9  # an accepted token saves a little less than a step, since the next pass could still draft it
 
 
 def share_out(chances: Mapping[int, list[float]], width: int, streams: int, costs: PassCosts) -> Counter[int]:
-    """How many tokens to add for each job, given each drafted token's chance if those before it are kept.
+    """How many tokens to add for each job. `chances` has each one's acceptance rate, if those before it are accepted.
 
-    `width` is the pass's without drafts, and `streams` how many jobs are writing. A job may be given more than it
-    drafted, where padding makes the pass cheaper.
+    `width` is the batch's size without drafts, and `streams` is how many jobs are decoding. A job may be given more
+    tokens than it drafted, where padding makes the pass cheaper.
     """
     offers = [(chance, job) for job, each in chances.items() for chance in itertools.accumulate(each, operator.mul)]
     offers.sort(key=operator.itemgetter(0), reverse=True)
     gains = list(itertools.accumulate((chance for chance, _ in offers), initial=0.0))
-    step, plain = _WORTH * costs.of(streams) / streams, costs.of(width)
+    step, plain = _TOKEN_VALUE * costs.of(streams) / streams, costs.of(width)
 
     def saving(added: int) -> float:
         wider = width + added
