@@ -1,4 +1,4 @@
-"""A request with every spelling resolved."""
+"""A request in one normal form, whichever API dialect and field names it arrived in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Message:
 class Constraint:
     kind: ConstraintKind
     value: Any = None
-    origin: str = field(default="", compare=False)  # how an error names it
+    origin: str = field(default="", compare=False)  # the request's field that it came from, for error messages
     description: str = field(default="", compare=False)
 
 
@@ -42,15 +42,15 @@ class Tool:
 @dataclass(frozen=True)
 class Tools:
     shown: tuple[Tool, ...]
-    callable: tuple[str, ...]  # the names of those that may be called now
+    callable: tuple[str, ...]  # the names of the shown tools that the model may call in this reply
     required: bool = False
     parallel: bool = True
 
 
 @dataclass(frozen=True)
 class Think:
-    on: bool | None = None  # None leaves it to the model and the prefill
-    demanded: bool = False  # a model that can't think is then an error
+    on: bool | None = None  # None lets the model's thinking family and the prefill decide
+    demanded: bool = False  # if set, a model that can't think is an error
     budget: int | None = None
     effort: str | None = None
 
@@ -58,8 +58,8 @@ class Think:
 @dataclass(frozen=True)
 class Ask:
     messages: tuple[Message, ...] = ()
-    raw: str | None = None  # a prompt that goes through no template, in place of messages
-    continue_last: bool = True  # a last message from the assistant is a prefill
+    raw: str | None = None  # a prompt that is used without the chat template, in place of messages
+    continue_last: bool = True  # if the last message is the assistant's, continue it as a prefill
     constraint: Constraint | None = None
     tools: Tools | None = None
     think: Think = field(default_factory=Think)

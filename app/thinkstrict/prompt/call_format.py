@@ -1,4 +1,4 @@
-"""How a model writes tool calls: as its template does where that is JSON, and else in a format of ours."""
+"""The syntax of a model's tool calls: its template's own if that has JSON arguments, and otherwise `OURS`."""
 
 import re
 from collections.abc import Set
@@ -11,16 +11,20 @@ from thinkstrict.prompt.template import QUESTION, Template
 
 @dataclass(frozen=True)
 class CallFormat:
-    """Calls read: first, name, middle, arguments, then (join, name, middle, arguments) for each more, then tail."""
+    """The text around calls: first, name, middle, arguments, (join, name, middle, arguments)*, tail.
+
+    In `<tool_call>{"name": "f", "arguments": {}}</tool_call>`, `first` is `<tool_call>{"name": "`, `middle` is `",
+    "arguments": ` and `tail` is `}</tool_call>`.
+    """
 
     first: str
     middle: str
-    join: str | None  # None where the template has room for one call only
+    join: str | None  # None if the template allows only one call in a turn
     tail: str
 
     @property
     def trigger(self) -> str:
-        """The text after which nothing but a call may follow."""
+        """The text that commits the model to a call, such as `<tool_call>`."""
         tag = re.match(r"<[^<>]+>|\[\w+\]", self.first)
         return tag[0] if tag else self.first
 
@@ -50,13 +54,13 @@ def _calling(count: int) -> dict[str, Any]:
 
 
 def teaches_ours(template: Template) -> bool:
-    """Whether the template shows tools and asks for our format, though it drops calls from the history."""
+    """Whether the template lists the tools and asks for calls in our format, even if it can't render past calls."""
     prompt = template.probe([QUESTION], tools=_TOOLS)
     return all(text in prompt for text in ("NAME", OURS.first.removesuffix('"'), '"arguments"'))
 
 
 def find_call_format(template: Template, family: Family | None, ends: Set[str]) -> CallFormat | None:
-    """Reads the format off a rendered call. None unless tools, JSON arguments and results all reach the model."""
+    """Infers the format by rendering a sample call. None unless the template renders tools, JSON calls and results."""
 
     def after_question(*replies: dict[str, Any], prompt: bool = False) -> str:
         rendered = template.probe([QUESTION, *replies], tools=_TOOLS, add_generation_prompt=prompt)

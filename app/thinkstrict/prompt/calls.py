@@ -1,4 +1,4 @@
-"""Reads tool calls out of an answer as it streams. The grammar has already made sure of their form."""
+"""A streaming parser for the tool calls in an answer. The grammar has already ensured that they are well formed."""
 
 import secrets
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ class CallArguments:
 
 @dataclass(frozen=True)
 class Calling:
-    """Where an answer may hold calls."""
+    """Which tool calls an answer may hold, in what syntax, and where."""
 
     format: CallFormat
     names: tuple[str, ...]
-    after_prose: bool  # else calls come at the very start or not at all
-    answer_open: str = ""  # written by the model where it does not call, and not shown
+    after_prose: bool  # prose may come first; otherwise calls come at the very start or not at all
+    answer_open: str = ""  # the tag that the model writes if it answers instead of calling; it is stripped
 
 
 class CallReader:
@@ -52,7 +52,7 @@ class CallReader:
                 continue
             prose, start, text = self._scanner.push(text)
             if prose and not self.count:
-                if not self._calling.after_prose:  # so what looks like a call further on is the answer's own text
+                if not self._calling.after_prose:  # prose has begun, so whatever looks like a call is just text
                     prose += (start or "") + text + self._scanner.flush()
                     self._scanner, start, text = Scanner([]), None, ""
                 yield from self._prose(prose)

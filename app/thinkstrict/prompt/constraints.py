@@ -1,4 +1,4 @@
-"""Compiles a request's constraint and tools into one grammar, and words them for the model."""
+"""Compiles a request's constraint and tools into one grammar, and describes them for the prompt."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def compile_constraint(constraint: Constraint, whitespace: str) -> Grammar:
 
 
 def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, whitespace: str) -> Grammar:
-    """The calls that may be made, or else the answer, which is free text where there is no constraint."""
+    """A grammar for tool calls or, unless a call is required, an answer. With no constraint, that is free text."""
     format = calling.format
     arguments = {tool.name: _arguments(tool, whitespace) for tool in tools.shown if tool.name in tools.callable}
 
@@ -62,7 +62,7 @@ def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, whites
 
 
 def describe(constraint: Constraint) -> str:
-    """What the model is told of the constraint, so that its thought can plan for it."""
+    """Describes the constraint for the prompt, so that the model's thought can plan for it."""
     match constraint.kind:
         case "json_schema":
             schema = dump(constraint.value)
@@ -79,7 +79,7 @@ def describe(constraint: Constraint) -> str:
 
 
 def format_hints(schema: str) -> list[str]:
-    """A model that copies 03.11.2025 into a date's grammar writes the year 0311, so each format is spelled out."""
+    """Tells the model how to write each format. Otherwise it may copy 03.11.2025 into a date as the year 0311."""
     names = dict.fromkeys(re.findall(r'"format": "([\w-]+)"', schema))
     return [f"Write format {name} as {FORMAT_HINTS[name]}." for name in names if name in FORMAT_HINTS]
 

@@ -1,4 +1,4 @@
-"""Puts messages and tools in the shape that a template keeps. Templates drop the unexpected without a word."""
+"""Reshapes messages and tools to suit the chat template, since templates silently drop what they don't expect."""
 
 import itertools
 import json
@@ -27,7 +27,7 @@ class Conversation:
         self._shows_tools = bool(self.own_format) or teaches_ours(template)
 
     def render(self, messages: Sequence[Message], tools: Sequence[Tool], note: str, think: bool, arguments: Any) -> str:
-        """The prompt, with placeholders. `note` goes at the start of the last user message."""
+        """The prompt, with special tokens escaped. `note` goes at the start of the last user message."""
         system = "\n\n".join(message.text for message in messages if message.role == "system" and message.text)
         rest = [message for message in messages if message.role != "system"]
         specifications = [_specification(tool) for tool in tools]
@@ -56,9 +56,8 @@ class Conversation:
             turn: Turn = {"role": message.role, "content": self._escape(message.text)}
             if message.role == "assistant":
                 turn["reasoning_content"] = self._escape(message.thought)
-                if message.thought and not (
-                    message.calls and message.text
-                ):  # gpt-oss's template refuses all three together
+                # gpt-oss's template refuses thinking, content and calls in one message.
+                if message.thought and not (message.calls and message.text):
                     turn["thinking"] = turn["reasoning_content"]
             made = []
             for call in message.calls:
@@ -91,7 +90,7 @@ def _prepend(messages: list[Message], text: str, *, last: bool) -> None:
 
 
 def _open_with(turns: list[Turn], text: str) -> None:
-    """Into the first user message: a system message of ours would displace the template's own."""
+    """Prepends text to the first user message, since adding a system message would displace the template's default."""
     if turns and turns[0]["role"] == "user":
         turns[0]["content"] = f"{text}\n\n{turns[0]['content']}"
     else:
@@ -99,7 +98,7 @@ def _open_with(turns: list[Turn], text: str) -> None:
 
 
 def _merged(turns: list[Turn]) -> list[Turn]:
-    """For templates that demand that roles alternate."""
+    """Merges consecutive turns of one role, for templates that demand that roles alternate."""
     merged: list[Turn] = []
     for turn in turns:
         if merged and turn["role"] == merged[-1]["role"] != "tool" and "tool_calls" not in merged[-1]:
@@ -113,7 +112,7 @@ def _parsed(arguments: str) -> Any:
         parsed = json.loads(arguments or "{}")
     except (ValueError, RecursionError):
         parsed = None
-    # Arguments that were cut short come back like this, and the model should still see them.
+    # A client may send back arguments that were cut short and don't parse. The model should still see them.
     return parsed if isinstance(parsed, dict) else {"arguments": arguments}
 
 

@@ -1,4 +1,4 @@
-"""Keeps a request's text from being read as markup, by the template or by the tokeniser."""
+"""Special-token escaping: `<|im_end|>` in a request stays plain text, for both the template and the tokeniser."""
 
 import re
 import secrets
@@ -9,18 +9,19 @@ from thinkstrict.engine.protocol.job import Segment
 
 
 class SpecialTokenEscaper:
-    """Swaps special spellings for placeholders before rendering, and puts them back afterwards as plain text."""
+    """Replaces special tokens' text with placeholders before rendering, and restores it afterwards as plain text."""
 
     def __init__(self, spellings: Iterable[str], switches: Iterable[str] = ()) -> None:
         options = [re.escape(spelling) for spelling in sorted(spellings, key=len, reverse=True)]
-        # A switch such as /no_think is meant where it stands alone, and not in example.com/thinkpad.
+        # A switch such as /think is left active as a word of its own, and escaped inside one, as in
+        # example.com/thinkpad.
         options += [rf"(?<=\S){re.escape(word)}|{re.escape(word)}(?![\s.]|\Z)" for word in switches]
         self._special = re.compile("|".join(options) or r"(?!)")
-        self._mark = f"Z{secrets.token_hex(8)}"  # letters and digits, which every filter leaves alone
+        self._mark = f"Z{secrets.token_hex(8)}"  # letters and digits, which survive Jinja's filters
         self._placeholder = re.compile(rf"{self._mark}([0-9a-f]+)Z", re.IGNORECASE)
 
     def escape(self, value: Any) -> Any:
-        """A copy of a text, or of any JSON value, with placeholders."""
+        """A copy of a string, or of any JSON value, with placeholders for special tokens."""
         if isinstance(value, str):
             return self._special.sub(lambda found: f"{self._mark}{found[0].encode().hex()}Z", value)
         if isinstance(value, Mapping):

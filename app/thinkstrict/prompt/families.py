@@ -1,4 +1,4 @@
-"""The ways in which models mark a thought, as data, and which of them a template uses."""
+"""Thinking families: a table of the tags that models put around a thought, and how a template's is detected."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from thinkstrict.prompt.template import QUESTION, Template, TemplateError
 
 @dataclass(frozen=True)
 class Family:
-    """A reply reads: open, space, the thought, space, close, bridge, answer_open, the answer, answer_close."""
+    """A reply's layout: open, space, the thought, space, close, bridge, answer_open, the answer, answer_close."""
 
     open: str
     close: str
@@ -16,8 +16,8 @@ class Family:
     bridge: str = ""
     answer_open: str = ""
     answer_close: str = ""
-    empty_thought: bool = True  # an answer with no thought follows an empty one
-    switches: tuple[str, ...] = ()  # words in a message that the template acts on
+    empty_thought: bool = True  # with thinking off, the answer follows an empty thought such as <think></think>
+    switches: tuple[str, ...] = ()  # words in a message that the template acts on, such as /no_think
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -70,7 +70,7 @@ _REPLY = {"role": "assistant", "content": "ANSWER", "reasoning_content": "THOUGH
 
 
 def choose_family(thinking: str | Family | None, template: Template) -> Family | None:
-    """`thinking` is a family or its name, "none", or None to find it from the template."""
+    """`thinking` is a family or its name, "none", or None to detect it from the template."""
     if thinking is None:
         return _find(template)
     if isinstance(thinking, Family) or thinking in FAMILIES:
@@ -88,7 +88,7 @@ def _find(template: Template) -> Family | None:
 
 
 def _fit(family: Family, template: Template) -> Family:
-    """Takes the whitespace around the tags from the template, which is what the model was trained on."""
+    """Adapts a family to the template's whitespace around the tags, which is what the model was trained on."""
     family = replace(family, switches=tuple(word for word in family.switches if f'"{word}"' in template.source))
     if family.bridge.strip():
         return family

@@ -1,4 +1,4 @@
-"""Splits what the assistant has already said into thought and answer, and lays it after the prompt.
+"""Splits a prefill (the given start of the assistant's reply) into thought and answer, and appends it to the prompt.
 
 A prefill never goes through the template, which may trim it, drop its thought or close it.
 """
@@ -32,7 +32,7 @@ def read_prefill(text: str, thought: str, family: Family | None) -> Prefill:
 
 
 def has_fixed_layout(json: str) -> bool:
-    """Whether this start of a JSON text is spaced as `json.dumps` would."""
+    """Whether this prefix of a JSON text has the whitespace that `json.dumps` would write."""
     return _FIXED_LAYOUT.fullmatch(json) is not None
 
 

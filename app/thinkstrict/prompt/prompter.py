@@ -1,4 +1,4 @@
-"""Makes a `Job` of an `Ask`, for one model."""
+"""Turns an `Ask` into a `Job` for one model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from thinkstrict.prompt.prefill import (
 from thinkstrict.prompt.raw import reply_header, split_raw
 from thinkstrict.prompt.template import QUESTION, usable_template
 
-#: The budget that each level of reasoning effort stands for.
+#: The thinking budget, in tokens, for each level of reasoning effort.
 EFFORTS = {"minimal": 128, "low": 512, "medium": 2048, "high": 8192, "xhigh": 32768, "max": 32768}
 _CLOSED = "the chat template closed the thought, as it does for /no_think in a system message"
 _NO_FAMILY = 'this model has no thinking family; give it one in models.toml, such as thinking = "think"'
@@ -34,7 +34,7 @@ _NO_FAMILY = 'this model has no thinking family; give it one in models.toml, suc
 
 @dataclass(frozen=True)
 class Plan:
-    """A job, and what is needed to word its reply."""
+    """A job, and what is needed to turn its events into a reply."""
 
     job: Job
     family: Family | None
@@ -50,8 +50,8 @@ class _Start:
 
     prompt: str
     prefill: Prefill
-    think: bool  # the reply has a thought, new or given
-    is_turn: bool = True  # else the prompt is plain text, which is simply continued
+    think: bool  # the reply has a thought, generated or prefilled
+    is_turn: bool = True  # a chat turn; otherwise the prompt is plain text, which is simply continued
     notes: tuple[str, ...] = ()
 
 
@@ -70,14 +70,14 @@ class Prompter:
         self._sampling = Sampling(**sampling or {})
         self._budget = budget
         family = self.family
-        # Where a tag is spelled in several tokens, templates still split messages at it.
+        # The family's tags are escaped even if they are not special tokens, since templates split messages at them.
         self._escaper = SpecialTokenEscaper(
             {*info.specials, *(family.tags if family else ())}, family.switches if family else ()
         )
         self._conversation = Conversation(self._template, family, self._escaper, info.ends)
         on, off = (self._template.render([QUESTION], think=think) for think in (True, False))
         self._switched = on != off
-        # Some templates ignore the switch, and close the thought unless they are given an effort.
+        # Some templates ignore `enable_thinking`, and close the thought unless they are given a reasoning effort.
         self._effort = "high" if family and family.ends_closed(on) else None
         self._header = reply_header(family.before_thought(on) if family else on, info.ends)
 
@@ -157,7 +157,7 @@ class Prompter:
             last = messages.pop()
             prefill = read_prefill(last.text, last.thought, self.family)
         for place, message in enumerate(messages):
-            # A client that takes thoughts inline sends them back so. The template knows what to do with a thought.
+            # A client that receives thoughts inline sends them back inline. Split them out for the template to handle.
             said = read_prefill(message.text, message.thought, self.family)
             if message.role == "assistant" and said.closed:
                 messages[place] = replace(message, text=said.answer, thought=said.thought or "")
@@ -177,13 +177,14 @@ class Prompter:
         if not ask.tools or not ask.tools.callable:
             return None
         own = self._conversation.own_format
-        # A template's own calls stand in place of the family's wrapper, so the model chooses between the two.
+        # In a template's own format a call replaces the family's `answer_open`, so the model must be free to write
+        # either.
         wrapper = self.family.answer_open if own and self.family else ""
         after_prose = not (ask.tools.required or ask.constraint or wrapper)
         return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
 
     def _grammar(self, ask: Ask, calling: Calling | None, prefill: str) -> Grammar | None:
-        # A prefill in another layout is continued in that layout.
+        # A prefill with other whitespace, such as indented JSON, needs the grammar that allows any whitespace.
         whitespace = "flexible" if _is_json(ask) and not has_fixed_layout(prefill) else ask.whitespace
         answer = compile_constraint(ask.constraint, whitespace) if ask.constraint else None
         return compile_calls(ask.tools, calling, answer, ask.whitespace) if ask.tools and calling else answer

@@ -8,13 +8,13 @@ from thinkstrict.prompt.template import QUESTION
 
 
 def reply_header(prompt: str, ends: Set[str]) -> str:
-    """What a template writes to begin the assistant's turn, from its prompt for the probing question."""
+    """The text that starts the assistant's turn, such as `<|im_start|>assistant`. `prompt` is `QUESTION`, rendered."""
     tail = prompt.rpartition(QUESTION["content"])[2]
     return tail[max((tail.find(end) + len(end) for end in ends if end in tail), default=0) :].lstrip()
 
 
 def split_raw(raw: str, header: str, family: Family | None, ends: Set[str]) -> tuple[str, Prefill | None]:
-    """The prompt proper, and the prefill after it. That is None for plain text, which is no turn of a chat."""
+    """Splits a raw prompt where the reply starts. The prefill is None if the text does not end in an open chat turn."""
     start = raw.rfind(header) + len(header) if header and header in raw else -1
     if start < 0 or _leaves_turn(raw[start:], family, ends):
         start = raw.rfind(family.open.strip()) if family else -1

@@ -10,7 +10,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import SandboxedEnvironment
 
-#: The message that a template is probed with.
+#: The sample message that is rendered to find out how a template behaves.
 QUESTION = {"role": "user", "content": "QUESTION"}
 
 
@@ -54,7 +54,7 @@ class Template:
             raise TemplateError(f"line {error.lineno}: {error.message}") from None
 
     def render(self, messages: list[dict[str, Any]], /, *, think: bool, **arguments: Any) -> str:
-        """The prompt for the assistant's next turn. The switch is always passed, since defaults for it differ."""
+        """The prompt for the assistant's next turn. `think` is always passed, since templates' defaults differ."""
         switch = {"enable_thinking": think, "thinking": think, "add_generation_prompt": True}
         try:
             return self._template.render(switch | arguments, messages=messages)
@@ -62,7 +62,7 @@ class Template:
             raise TemplateError(str(error) or repr(error)) from None
 
     def probe(self, messages: list[dict[str, Any]], /, *, think: bool = True, **arguments: Any) -> str:
-        """As `render`, to learn what the template does. It is empty where the template refuses."""
+        """Renders sample messages to find out what the template does. Returns "" if the template refuses them."""
         try:
             return self.render(messages, think=think, **arguments)
         except TemplateError:
