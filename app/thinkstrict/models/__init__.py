@@ -1,1 +1,1 @@
-"""Which file a model's name means, and how that file is got."""
+"""Resolves a model's name to a GGUF file, and downloads or converts the model if need be."""

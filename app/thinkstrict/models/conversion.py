@@ -17,7 +17,7 @@ from thinkstrict.models.progress import progress
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
-_LARGEST_SHARE = 8.5 / 16  # Q8_0's bits for a weight, against the checkpoint's
+_LARGEST_SHARE = 8.5 / 16  # the largest output, Q8_0, has 8.5 bits a weight to the checkpoint's 16
 
 
 @dataclass(frozen=True)

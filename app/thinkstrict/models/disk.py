@@ -1,4 +1,4 @@
-"""Where things are stored, and whether there is room for more."""
+"""Finds thinkstrict's data folder, and checks for free disk space."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ def home() -> Path:
 
 
 def require_room(folder: Path, size: int, purpose: str) -> None:
-    """Fails now, rather than minutes into writing."""
+    """Fails at once if `size` bytes won't fit, rather than minutes into writing them."""
     free = shutil.disk_usage(folder).free
     if free < size:
         raise ModelError(f"{purpose} needs {decimal(size)} in {home()}, which has {decimal(free)} free; {MAKE_ROOM}")

@@ -1,4 +1,4 @@
-"""What an entry of models.toml may hold."""
+"""The schema of an entry in models.toml."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -59,7 +59,7 @@ class Safetensors(Table):
         return f"{self.safetensors} as {self.quantise}"
 
 
-# A union's tags are bracketed, so that an error's place can be told from the keys that the user wrote.
+# Pydantic puts a union's tag into an error's location. Brackets tell the tags apart from the keys that the user wrote.
 def _source_kind(source: Any) -> str | None:
     keys = dict(source) if isinstance(source, dict | Table) else {}
     return next((f"[{key}]" for key in ("repo", "safetensors", "path") if key in keys), None)
@@ -110,7 +110,7 @@ class Entry(Table):
     budget: int | None = Field(default=None, ge=0)
     chat_template: LocalPath | None = None
     sampling: Sampling = Sampling()
-    thinking: ThinkingSetting | None = None  # None is found from the template
+    thinking: ThinkingSetting | None = None  # None detects it from the chat template
 
 
 class Model(Entry):

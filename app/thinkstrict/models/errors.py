@@ -1,10 +1,10 @@
-"""The error of one source of a model."""
+"""The error raised when one of a model's sources fails."""
 
 from thinkstrict.errors import ModelError
 
 
 class SourceError(ModelError):
-    """One source gave no model, and the next still may."""
+    """One source failed to provide the model. The next source may still succeed."""
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause}; {remedy}")

@@ -1,7 +1,7 @@
 """Downloads a file from Hugging Face.
 
-huggingface_hub gives the address, the token and the user's cache. The transfer is ours, because the library's
-starts again from nothing after the process is interrupted.
+huggingface_hub provides the URL, the access token and the user's cache. The transfer is done here, because the
+library's can't resume once the process has been interrupted.
 """
 
 import hashlib
@@ -32,7 +32,7 @@ class NotOnHubError(SourceError):
 class _Remote:
     url: str
     size: int
-    etag: str  # of a large file, its SHA-256
+    etag: str  # for a large (LFS) file, this is its SHA-256
 
 
 def cached(repo: str, file: str) -> Path | None:
@@ -42,7 +42,7 @@ def cached(repo: str, file: str) -> Path | None:
 
 
 def download(repo: str, file: str, folder: Path) -> Path:
-    """The file in `folder`, where it has its own name only once it is whole."""
+    """Downloads the file into `folder`, unless it is there. It gets its final name only once it is complete."""
     target = folder / Path(file).name
     if target.exists():
         return target
@@ -65,7 +65,7 @@ def download(repo: str, file: str, folder: Path) -> Path:
 
 def _look_up(client: httpx.Client, url: str) -> _Remote:
     response = client.head(url, timeout=constants.HF_HUB_ETAG_TIMEOUT).raise_for_status()
-    # A large file is a redirect to a store, and the redirect describes it.
+    # A large file redirects to a CDN, and its size and hash are in the redirect's headers.
     described = (response.history or [response])[0].headers
     size = described.get("X-Linked-Size") or response.headers.get("Content-Length", "")
     etag = described.get("X-Linked-Etag") or response.headers.get("Etag", "")
@@ -75,7 +75,7 @@ def _look_up(client: httpx.Client, url: str) -> _Remote:
 
 
 def _transfer(client: httpx.Client, remote: _Remote, target: Path) -> None:
-    # The name holds the version, so that a file which has changed on the hub is not joined to the old one's start.
+    # The name includes the ETag, so that a download is not resumed if the file has changed on the hub.
     part = target.with_name(f"{target.name}.{remote.etag[:16]}.part")
     part.touch()
     require_room(part.parent, remote.size - part.stat().st_size, f"downloading {target.name}")

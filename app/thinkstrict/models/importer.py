@@ -51,7 +51,7 @@ _ROLES = {
     "pad_token": gguf.GGUFWriter.add_pad_token_id,
 }
 
-# The matrices that feed the rotary embedding, with the setting that counts their heads.
+# The matrices that RoPE applies to, each with the config key for its number of heads.
 _ROTATED = {"q_proj.weight": "num_attention_heads", "k_proj.weight": "num_key_value_heads"}
 
 
@@ -144,7 +144,7 @@ def _converted(name: str, tensor: LocalTensor, config: Json) -> NDArray[Any]:
     if bits.ndim == 1:  # llama.cpp wants norms as float32, of which bfloat16 is the upper half
         return (bits.astype(np.uint32) << 16).view(np.float32)
     if heads := _ROTATED.get(name.rpartition("self_attn.")[2]):
-        # The checkpoint rotates row i of a head with row i + half. llama.cpp rotates neighbours.
+        # For RoPE, the checkpoint pairs row i of a head with row i + half, and llama.cpp pairs adjacent rows.
         first_halves_then_second = np.arange(len(bits)).reshape(config[heads], 2, -1)
         return bits[first_halves_then_second.transpose(0, 2, 1).ravel()]
     return bits

@@ -10,7 +10,7 @@ import sys
 
 
 def main(source: str, target: str, kind: str) -> int:
-    for name in ("SIGINT", "SIGPIPE"):  # by the second, its next log line ends it once the parent is gone
+    for name in ("SIGINT", "SIGPIPE"):  # if the parent dies, SIGPIPE ends this process at its next log line
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")

@@ -1,4 +1,4 @@
-"""Which model is loaded. A request that names another waits for those in flight, and then it is swapped in."""
+"""Holds the loaded model. A request for another model waits for those in flight, and then the model is swapped."""
 
 import asyncio
 import logging
@@ -36,13 +36,13 @@ class Host:
         others: Mapping[str, Model] | None = None,
         engine: Callable[[Settings], Engine] = Engine,
     ) -> None:
-        """`settings` are for `model`. With no `others` to offer, it is served under any name."""
+        """`settings` are for `model`. If `others` is None, `model` answers whatever name a request gives."""
         self.in_flight = InFlight()
         self._model = model
         self._settings = settings
         self._others = others
         self._engine = engine
-        self._turnstile = asyncio.Lock()
+        self._swap_lock = asyncio.Lock()
         self._idle = asyncio.Event()
         self._idle.set()
         self._users = 0
@@ -59,14 +59,14 @@ class Host:
         await self.loaded.engine.close()
 
     def names(self) -> list[str]:
-        """The models on offer, the loaded one first. Only those on disk: a request starts no download."""
+        """The available models, the loaded one first. Only those on disk count, since a request starts no download."""
         others = [name for name, model in (self._others or {}).items() if present(model)]
         return list(dict.fromkeys([self.loaded.name, *others]))
 
     async def enter(self, name: str | None) -> tuple[Loaded, list[str]]:
-        """The model for a request, and any note on it. Each call is matched by one to `leave`."""
+        """The model for a request, swapped in if need be, and notes for the reply. Pair each call with `leave`."""
         notes = []
-        async with self._turnstile:
+        async with self._swap_lock:
             if self._others is not None and name and name != self.loaded.name:
                 if name in self._others and (path := present(self._others[name])):
                     await self._idle.wait()
@@ -110,7 +110,7 @@ class Host:
 
 
 async def _uninterrupted(task: "asyncio.Task[None]") -> None:
-    """A client that leaves in mid-swap must not leave the server with no model."""
+    """Finishes the task even if cancelled, so that a disconnect in mid-swap can't leave the server with no model."""
     try:
         await asyncio.shield(task)
     except asyncio.CancelledError:
