@@ -19,12 +19,11 @@ import numpy as np
 
 from grammars import compile_schema, find_fault
 from scripts.benchmarks.harness.client import CONTEXT, Server, ours, running
+from scripts.benchmarks.harness.model import add_model_option, model_file
+from scripts.benchmarks.harness.prompts import ENDLESS, PEOPLE, STORY
 from scripts.benchmarks.harness.shorthand import INTEGER, YES_NO, one_of, record
-from scripts.benchmarks.speed.jobs import ENDLESS, PEOPLE, STORY
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.llama.model import LlamaBackend
-from thinkstrict.models.catalog import load_catalog
-from thinkstrict.models.store import fetch
 
 SHORT = {"type": "string", "maxLength": 16}
 FOUR = {
@@ -87,7 +86,7 @@ def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    add_model_option(parser)
     parser.add_argument("--tokens", type=int, default=10, help="in each timed reply")
     parser.add_argument("--rounds", type=int, default=24)
     parser.add_argument("--prefix", type=int, default=0, help="also time a second request with a prefix this long")
@@ -95,7 +94,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    model = fetch(load_catalog().resolve(options.model))
+    model = model_file(options.model)
     backend = LlamaBackend(Settings(model, CONTEXT))
     ratios = defaultdict(list)
     with running(ours(model, 4)) as server:

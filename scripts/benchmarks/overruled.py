@@ -10,6 +10,7 @@ import argparse
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.benchmarks.harness.client import Json, ours, running
+from scripts.benchmarks.harness.model import add_model_option
 from scripts.benchmarks.harness.shorthand import INTEGER, NUMBER, TEXT, Schema, one_of, record, several
 
 #: A text, the key to extract, a schema that distorts its value, and one that does not.
@@ -34,7 +35,7 @@ CASES: list[tuple[str, str, Schema, Schema]] = [
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    add_model_option(parser)
     parser.add_argument("--hide-schema", action="store_true", help="send schema_in_prompt: false")
 
 

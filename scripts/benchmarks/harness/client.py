@@ -56,3 +56,10 @@ def ours(model: str | Path, parallel: int, context: int = CONTEXT) -> list[str]:
 def running(command: list[str]) -> Iterator[Server]:
     with launched(command) as started, httpx.Client(base_url=started.url, timeout=None, trust_env=False) as http:
         yield Server(http, started)
+
+
+@contextlib.contextmanager
+def all_running(commands: dict[str, list[str]]) -> Iterator[dict[str, Server]]:
+    """Starts one server for each command, and yields them under the same labels."""
+    with contextlib.ExitStack() as stack:
+        yield {label: stack.enter_context(running(command)) for label, command in commands.items()}

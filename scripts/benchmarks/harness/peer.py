@@ -1,32 +1,45 @@
 """Builds llama-server, and says how to start it."""
 
+import argparse
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from scripts.benchmarks.harness.client import CONTEXT
+from scripts.benchmarks.harness.client import CONTEXT, ours
 from scripts.bootstrap import backend
 from scripts.bootstrap.project import cache, llama_source_folder, llama_version
 from thinkstrict.engine.worker.llama.model import default_threads
 
+OURS, DEFAULTS = "thinkstrict", "llama-server"  # the labels of the two servers in results and tables
 NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")
+_DEFAULT_SLOTS = 4  # llama-server's default, with a unified KV cache
 
 
-def command(binary: Path, model: Path, parallel: int) -> list[str]:
-    slots = ["--parallel", parallel, "--kv-unified"] if parallel > 4 else []  # by default it has four, unified
+def add_peer_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in a quarter of an hour")
+
+
+def both_commands(binary: Path | None, model: Path, streams: int) -> tuple[list[str], list[str]]:
+    """The commands for thinkstrict and for llama-server, with equally many slots. Builds llama-server if not given."""
+    slots = max(_DEFAULT_SLOTS, streams)
+    return ours(model, slots), _command(binary or _build(), model, slots)
+
+
+def _command(binary: Path, model: Path, parallel: int) -> list[str]:
+    slots = ["--parallel", parallel, "--kv-unified"] if parallel > _DEFAULT_SLOTS else []
     options = ["--model", model, "-c", CONTEXT, "--threads", default_threads(), "--host", "127.0.0.1", "--port", 0]
     return [str(part) for part in (binary, *options, *slots)]
 
 
-def build() -> Path:
+def _build() -> Path:
     """From the source of our own library, for the same backend and with the same kernels."""
-    ours = backend.choose(backend.probe(), llama_version(), os.environ)
-    folder = cache() / "llama-server" / ours.key
+    build = backend.choose(backend.probe(), llama_version(), os.environ)
+    folder = cache() / "llama-server" / build.key
     source = llama_source_folder() / "vendor" / "llama.cpp"
     if not source.is_dir():
         sys.exit("llama.cpp's source is not unpacked; run scripts/test once")
-    flags = ["-DCMAKE_BUILD_TYPE=Release", "-DLLAMA_USE_PREBUILT_UI=OFF", "-DLLAMA_OPENSSL=OFF", *ours.flags]
+    flags = ["-DCMAKE_BUILD_TYPE=Release", "-DLLAMA_USE_PREBUILT_UI=OFF", "-DLLAMA_OPENSSL=OFF", *build.flags]
     flags.append(f"-DCMAKE_PROJECT_ggml_INCLUDE={backend.KERNELS}")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}  # set-up's CMake
     subprocess.run(["cmake", "-S", source, "-B", folder, *flags], check=True, stdout=subprocess.DEVNULL, env=env)

@@ -15,12 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.model import add_model_option, model_file
 from scripts.benchmarks.harness.results import Results
 from scripts.benchmarks.quality import extraction, problems
 from scripts.benchmarks.quality.documents import DOCUMENTS
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-from thinkstrict.models.catalog import load_catalog
-from thinkstrict.models.store import fetch
 
 _ROOM = 640  # tokens of the cache that a case needs beside its thought
 
@@ -49,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--problems", type=Path, help="such as the test problems of GSM8K")
     parser.add_argument("--count", type=int, default=40, help="how many of the problems to take")
     parser.add_argument("--budget", type=int, default=384, help="tokens for a thought")
-    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    add_model_option(parser)
     parser.add_argument("--parallel", type=int, default=20)
 
 
@@ -57,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
     budget = options.budget
     if options.problems:
         cases = [json.loads(line) for line in options.problems.read_text("utf-8").splitlines()[: options.count]]
-        words = Vocabulary.of_file(fetch(load_catalog().resolve(options.model)))
+        words = Vocabulary.of_file(model_file(options.model))
         print(problems.report(run_cases(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))
     else:
         print(

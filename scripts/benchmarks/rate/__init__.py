@@ -7,22 +7,18 @@ The servers take turns, and the median of the rounds is printed.
 """
 
 import argparse
-import contextlib
 import itertools
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from scripts.benchmarks.harness import peer
-from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.client import Json, Server, all_running
+from scripts.benchmarks.harness.model import add_model_option, model_file
+from scripts.benchmarks.harness.peer import DEFAULTS, OURS, add_peer_option, both_commands
+from scripts.benchmarks.harness.prompts import ENDLESS, PEOPLE, STORY
 from scripts.benchmarks.harness.results import table
 from scripts.benchmarks.rate.random_model import write_random_model
-from scripts.benchmarks.speed.jobs import ENDLESS, PEOPLE, STORY
-from scripts.benchmarks.speed.report import DEFAULTS, OURS
 from scripts.bootstrap.project import cache
-from thinkstrict.models.catalog import load_catalog
-from thinkstrict.models.store import fetch
 
 _ASKS: dict[str, tuple[str, Json]] = {"free text": (STORY, {}), "a schema": (PEOPLE, {"json_schema": ENDLESS})}
 
@@ -42,24 +38,23 @@ def rate(server: Server, ask: str, streams: int, tokens: int) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
+    add_model_option(parser)
     parser.add_argument("--random", action="store_true")
-    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built")
+    add_peer_option(parser)
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
     parser.add_argument("--tokens", type=int, default=256, help="in each reply")
     parser.add_argument("--rounds", type=int, default=3)
 
 
 def run(options: argparse.Namespace) -> None:
-    model = cache() / "random-3b.gguf" if options.random else fetch(load_catalog().resolve(options.model))
+    model = cache() / "random-3b.gguf" if options.random else model_file(options.model)
     if not model.exists():
         write_random_model(model)
-    slots = max(4, *options.streams)
-    other = peer.command(options.peer or peer.build(), model, slots)
-    commands = {OURS: ours(model, slots), DEFAULTS: other, "with --backend-sampling": [*other, "--backend-sampling"]}
+    ours, other = both_commands(options.peer, model, max(options.streams))
+    commands = {OURS: ours, DEFAULTS: other, "with --backend-sampling": [*other, "--backend-sampling"]}
     lines = []
-    with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(running(command)) for command in commands.values()]
+    with all_running(commands) as started:
+        servers = list(started.values())
         print(servers[0].started.log())  # it says which layers are offloaded
         for ask, streams in itertools.product(_ASKS, options.streams):
             rounds = [[rate(each, ask, streams, options.tokens) for each in servers] for _ in range(options.rounds)]

@@ -7,21 +7,19 @@ The measure is wall time to a valid answer. Results are appended, and a run that
 """
 
 import argparse
-import contextlib
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grammars import compile_schema, find_fault
-from scripts.benchmarks.harness import peer
-from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.client import Json, Server, all_running
+from scripts.benchmarks.harness.model import add_model_option, model_file
+from scripts.benchmarks.harness.peer import DEFAULTS, NGRAMS, OURS, add_peer_option, both_commands
 from scripts.benchmarks.harness.results import Results
 from scripts.benchmarks.speed import report
 from scripts.benchmarks.speed.jobs import FREE_TEXT, HELD_OUT, JOBS, TUNED_ON, Job
-from scripts.benchmarks.speed.report import ANSWER, BEST, DEFAULTS, FREE, OURS, THOUGHT, TOGETHER, UNDRAFTED
-from thinkstrict.models.catalog import load_catalog
-from thinkstrict.models.store import fetch
+from scripts.benchmarks.speed.report import ANSWER, BEST, FREE, THOUGHT, TOGETHER, UNDRAFTED
 
 SPREAD = (TUNED_ON[0], HELD_OUT[0])
 Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are sent at once
@@ -72,8 +70,7 @@ def measure(server: Server, who: str, row: str, jobs: tuple[Job, ...]) -> Json:
 
 
 def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) -> Iterator[Json]:
-    with contextlib.ExitStack() as stack:
-        started = {who: stack.enter_context(running(command)) for who, command in commands.items()}
+    with all_running(commands) as started:
         for turn, (row, jobs) in enumerate(trials):
             names = list(started)
             for who in names[turn % len(names) :] + names[: turn % len(names)]:
@@ -85,17 +82,16 @@ def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
-    parser.add_argument("--model", default="smollm3-3b", help="a name or a GGUF file")
-    parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in a quarter of an hour")
+    add_model_option(parser)
+    add_peer_option(parser)
     parser.add_argument("--streams", type=int, default=4, help="requests at once in the third row")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
 
 
 def run(options: argparse.Namespace) -> None:
-    model, slots = fetch(load_catalog().resolve(options.model)), max(4, options.streams)
-    own, other = ours(model, slots), peer.command(options.peer or peer.build(), model, slots)
-    commands = {OURS: own, UNDRAFTED: own, DEFAULTS: other, BEST: [*other, *peer.NGRAMS]}
+    own, other = both_commands(options.peer, model_file(options.model), options.streams)
+    commands = {OURS: own, UNDRAFTED: own, DEFAULTS: other, BEST: [*other, *NGRAMS]}
 
     results = Results(options.results)
     for number, (names, trials) in enumerate(rounds(options.quick, options.streams)):

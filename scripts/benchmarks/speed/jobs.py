@@ -132,8 +132,3 @@ FREE_TEXT = (
     "Compare baking with yeast and with sourdough.",
     "Tell the story of a lost umbrella.",
 )
-
-#: Requests whose replies outlast any limit on tokens.
-STORY = "Write a very long story about a lighthouse."
-PEOPLE = "List 200 invented people as JSON."
-ENDLESS = {"type": "array", "items": record(name=TEXT, age=INTEGER, retired=YES_NO), "minItems": 200}

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from scripts.benchmarks.harness.client import Json
+from scripts.benchmarks.harness.peer import DEFAULTS, OURS
 from scripts.benchmarks.harness.results import table
 from scripts.benchmarks.speed.jobs import HELD_OUT
 
 ANSWER, THOUGHT, TOGETHER, FREE = "answer only", "thought of 128, then answer", "the same, several at once", "free text"
-OURS, UNDRAFTED = "thinkstrict", "thinkstrict, no drafts"
-DEFAULTS, BEST = "llama-server", "llama-server, n-gram drafts"
+UNDRAFTED, BEST = "thinkstrict, no drafts", "llama-server, n-gram drafts"
 _COLOURS = {OURS: "#0969da", UNDRAFTED: "#80b3ec", BEST: "#6e7781", DEFAULTS: "#afb8c1"}
 
 
