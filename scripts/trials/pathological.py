@@ -1,6 +1,8 @@
-"""Sends constraints that compile and then ruin llama.cpp's matcher, each beside a stream that must arrive whole.
+"""Sends pathological grammars, which compile but then make llama.cpp's matcher extremely slow.
 
-python -m scripts.trials.ruinous
+The watchdog must fail each with a 400, while an ordinary stream running at the same time arrives complete.
+
+python -m scripts.trials.pathological
 """
 
 import contextlib
@@ -44,7 +46,7 @@ def _requests() -> dict[str, dict[str, Any]]:
 
 
 def _worker_seconds(server: Launched) -> float:
-    """Of the worker that runs, and of those that have retired."""
+    """CPU seconds used by the current worker and by those that have exited."""
     running = 0.0
     with contextlib.suppress(psutil.NoSuchProcess):
         running = sum(sum(worker.cpu_times()[:2]) for worker in server.process.children())
@@ -57,12 +59,12 @@ def _faults(server: Launched, http: httpx.Client, name: str, fields: dict[str, A
         reply = http.post(_ROUTE, json=_ASK | fields)
         return reply, time.monotonic() - began, _worker_seconds(server) - used
 
-    http.post(_ROUTE, json=_ASK | {"max_tokens": 1})  # waits for the worker, if the last has just retired
+    http.post(_ROUTE, json=_ASK | {"max_tokens": 1})  # waits for a new worker, if the last one just exited
     beside = _ASK | {"regex": f"[0-9]{{{_DIGITS}}}", "stream": True, "draft": False}
     with http.stream("POST", _ROUTE, json=beside) as stream, ThreadPoolExecutor() as pool:
-        ruin = pool.submit(send)
+        pathological = pool.submit(send)
         chunks = [json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: {")]
-    reply, seconds, used = ruin.result()
+    reply, seconds, used = pathological.result()
     text = "".join(choice["delta"].get("content", "") for chunk in chunks for choice in chunk.get("choices", ()))
     print(f"{name}: {reply.status_code} after {seconds:.1f} s, with {used:.1f} s of the worker's time")
     if reply.status_code != 400 or "too costly" not in reply.text:
