@@ -1,4 +1,4 @@
-"""Starts a server for a test, a trial or a benchmark, and ends it afterwards."""
+"""Starts a server for a test, a trial or a benchmark, and stops it afterwards."""
 
 import contextlib
 import re

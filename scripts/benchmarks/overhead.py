@@ -2,8 +2,8 @@
 
     python -m scripts.benchmarks overhead [--model NAME] [--tokens N] [--rounds N] [--prefix N] [--together]
 
-Rounds are short, so that a machine whose speed drifts slows both sides alike. Each figure is a ratio of wall times
-within one round, and the median and range over the rounds are printed.
+The server and the bare loop alternate in short rounds, so that drift in the machine's speed affects both equally.
+Each figure is a ratio of wall times within one round. The median and range over the rounds are printed.
 """
 
 import argparse
@@ -35,7 +35,7 @@ FOUR = {
 
 
 def bare_seconds(backend: LlamaBackend, context: int, count: int) -> float:
-    """For a token, in a loop that only decodes and takes the likeliest, after as much context as the server had."""
+    """Seconds per token in a bare greedy decoding loop, starting from `context` tokens in the KV cache."""
     tokens = (backend.vocabulary.encode_text(STORY) * context)[: min(context, backend.chunk)]
     backend.truncate(0, 0)
     llama_cpp.llama_decode(backend.handle, llama_cpp.llama_batch_get_one(_array(tokens), len(tokens)))
@@ -54,9 +54,12 @@ def _array(tokens: list[int]) -> Any:
 
 
 def served_seconds(server: Server, prompt: str, count: int, **fields: Any) -> tuple[float, float, int]:
-    """At the client, with the usual sampling: a reply of one token, each further token, and the prompt's length."""
+    """Returns the seconds for a one-token reply, the seconds per further token, and the prompt's length in tokens.
+
+    Times are taken at the client, with the usual sampling settings.
+    """
     fields |= {"think": False, "temperature": 0.6, "seed": 1}
-    server.timed(prompt, max_tokens=1, **fields)  # so that both timed requests find the prompt in the cache
+    server.timed(prompt, max_tokens=1, **fields)  # so that both timed requests find the prompt in the KV cache
     first, _ = server.timed(prompt, max_tokens=1, **fields)
     seconds, reply = server.timed(prompt, max_tokens=1 + count, **fields)
     return first, (seconds - first) / (reply["timings"]["predicted_n"] - 1), reply["timings"]["cache_n"]
@@ -87,10 +90,10 @@ def prefix_speedup(server: Server, backend: LlamaBackend, length: int, salt: int
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
-    parser.add_argument("--tokens", type=int, default=10, help="in each timed reply")
+    parser.add_argument("--tokens", type=int, default=10, help="tokens in each timed reply")
     parser.add_argument("--rounds", type=int, default=24)
-    parser.add_argument("--prefix", type=int, default=0, help="also time a second request with a prefix this long")
-    parser.add_argument("--together", action="store_true", help="also time four requests in turn and at once")
+    parser.add_argument("--prefix", type=int, default=0, help="also time a cached prefix of this many tokens")
+    parser.add_argument("--together", action="store_true", help="also time four requests, sequential and concurrent")
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,9 +1,9 @@
-"""Counts how often `overruled` flags a value that a schema distorts, and one that it does not.
+"""Counts how often `overruled` flags a value that the schema distorted, and how often it flags a correct one.
 
     python -m scripts.benchmarks overruled [--model NAME] [--hide-schema]
 
-The cases are model-written and model-labelled. Each text is sent with a schema that can't hold its value, and with
-one that can.
+The cases are model-written and model-labelled. Each text is sent twice: with a schema that can't hold its value
+("250 bolts" with `maximum: 100`), and with one that can.
 """
 
 import argparse

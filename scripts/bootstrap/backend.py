@@ -25,9 +25,9 @@ class Machine:
     system: str
     architecture: str
     cpu: str
-    gpus: str = ""  # NVIDIA's, by name
+    gpus: str = ""  # the names of the NVIDIA GPUs
     nvcc: str = ""
-    toolkit: str = ""  # what nvcc says of its version
+    toolkit: str = ""  # the output of `nvcc --version`
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Build:
 def choose(machine: Machine, version: str, env: Mapping[str, str]) -> Build:
     backend, reason = _backend(machine, env.get("THINKSTRICT_BACKEND", "").lower())
     flags = (*_FLAGS[backend], _NO_IMAGES, *shlex.split(env.get("CMAKE_ARGS", "")))
-    # llama.cpp compiles for the very processor and GPUs that it finds, so a wheel suits no others.
+    # llama.cpp compiles for the exact CPU and GPUs that it finds, so they are part of the wheel's cache key.
     target = [machine.system, machine.architecture, machine.cpu, KERNELS.read_text("utf-8")]
     if backend == "cuda":
         flags = (f"-DCMAKE_CUDA_COMPILER={machine.nvcc}", *flags)
@@ -75,7 +75,7 @@ def probe() -> Machine:
 
 
 def glance() -> list[object]:
-    """What would change the choice, as far as it shows without waking a GPU, which can take seconds."""
+    """A quick fingerprint of what decides the build. It does not run nvidia-smi: waking a GPU can take seconds."""
     driver = [shutil.which("nvidia-smi"), Path("/dev/nvidiactl").exists()]
     toolkit = _nvcc() and str(Path(_nvcc()).resolve()) if driver[0] else ""
     return [_cpu(), KERNELS.read_text("utf-8"), toolkit, *driver, *(os.environ.get(name, "") for name in SETTINGS)]
@@ -97,7 +97,7 @@ def _cpu() -> str:
 
 
 def _output(*command: str) -> str:
-    """Empty if the program is missing or fails, as nvidia-smi does without a GPU."""
+    """The command's output. Empty if the program is missing or fails, as nvidia-smi does without a GPU."""
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.strip()
     except (OSError, subprocess.SubprocessError):

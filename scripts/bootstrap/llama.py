@@ -13,7 +13,10 @@ from scripts.bootstrap.venv import CHECK_NETWORK, Venv
 
 
 def wheel(venv: Venv, version: str, build: Build) -> Path:
-    """pip's own cache is not used: it ignores build flags, and would hand a CPU wheel to a machine with CUDA."""
+    """The wheel for this build, compiled unless it is in our cache.
+
+    pip's own cache is not used: it ignores build flags, and would hand a CPU wheel to a machine with CUDA.
+    """
     kept = cache() / "wheels" / build.key
     if not any(kept.glob("*.whl")):
         work = cache() / "builds" / build.key
@@ -41,7 +44,7 @@ def unpack(venv: Venv, version: str, folder: Path) -> None:
 def _archive(venv: Venv, version: str) -> Path:
     kept = cache() / "archives" / f"{LLAMA}-{version}.tar.gz"
     if not kept.exists():
-        _install_build_tools(venv)  # pip reads the archive's metadata with them
+        _install_build_tools(venv)  # pip needs them to read the archive's metadata
         draft = Path(f"{kept}.partial")
         shutil.rmtree(draft, ignore_errors=True)
         options = ["--no-deps", "--no-build-isolation", "--no-binary", LLAMA, "--dest", str(draft)]
@@ -57,7 +60,8 @@ def _compile(venv: Venv, version: str, build: Build, work: Path) -> Path:
         raise steps.SetupError(
             "llama.cpp needs a C++ compiler; install one (apt install build-essential, or xcode-select --install)"
         )
-    # Each build has its own source, since it leaves its libraries there. Kept objects let it resume.
+    # Each build gets its own copy of the source, because it writes its libraries into the source tree.
+    # Object files are kept, so that an interrupted build can resume.
     unpack(venv, version, work / "source")
     _install_build_tools(venv)
     hooks = {"CMAKE_PROJECT_INCLUDE": Path(__file__).with_name("unused.cmake"), "CMAKE_PROJECT_ggml_INCLUDE": KERNELS}

@@ -10,7 +10,7 @@ LLAMA = "llama-cpp-python"
 
 
 def cache() -> Path:
-    """Shared by all of a user's clones, and safe to delete."""
+    """The cache folder. All of a user's clones share it, and it is safe to delete."""
     usual = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     return Path(os.environ.get("XDG_CACHE_HOME") or usual) / "thinkstrict"
 

@@ -15,7 +15,7 @@ from scripts.bootstrap.venv import Venv
 
 
 def ready(*, development: bool, slow: bool = False, root: Path = ROOT) -> Venv:
-    """The project's .venv, set up. Exits with a message if that can't be done."""
+    """Sets up the project's .venv if needed, and returns it. Exits with a message if set-up fails."""
     venv = Venv(root / ".venv")
     try:
         wanted = _wanted(root, development)
@@ -33,7 +33,7 @@ def ready(*, development: bool, slow: bool = False, root: Path = ROOT) -> Venv:
 
 
 def _wanted(root: Path, development: bool) -> dict[str, str]:
-    """What the record holds once set-up is finished."""
+    """The entries that .venv's record of finished steps has when set-up is complete."""
     project = hashlib.sha256((root / "pyproject.toml").read_bytes()).hexdigest()
     machine = hashlib.sha256(repr([llama_version(root), backend.glance()]).encode()).hexdigest()
     return {"machine": machine, "project": project} | ({"development": project} if development else {})
@@ -61,7 +61,7 @@ def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    """One set-up at a time, since all of a user's clones share the cache."""
+    """A file lock that allows one set-up at a time, since all of a user's clones share the cache."""
     cache().mkdir(parents=True, exist_ok=True)
     with (cache() / "setup.lock").open("w") as lock:
         try:

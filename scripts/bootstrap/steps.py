@@ -1,4 +1,4 @@
-"""Runs one step of set-up: a line on what it does, its output in a log, and the log's end if it fails."""
+"""Runs one step of set-up: announces it, logs its output, and prints the end of the log if it fails."""
 
 import re
 import subprocess

@@ -28,14 +28,14 @@ class Venv:
         draft.replace(self._record)
 
     def is_sound(self) -> bool:
-        """Not so if it has been moved, its Python is gone, or pip was stopped halfway through a package."""
+        """False if the .venv was moved, its Python is gone, or pip was interrupted while installing a package."""
         record = self.recorded()
         return record.get("folder") == str(self.folder) and not record.get("installing") and self.python.exists()
 
     def create(self) -> None:
-        # One without a record may be the user's own, and is added to.
+        # A .venv without our record may be the user's own, so we install into it without clearing it.
         clear = ["--clear"] if self.recorded() else []
-        python = Path(sys.executable).resolve()  # which may be a link inside the folder that is cleared
+        python = Path(sys.executable).resolve()  # sys.executable may be a symlink in the folder being cleared
         remedy = "Python's venv module must work (on Debian and Ubuntu, install python3-venv)"
         steps.run(f"making {self.folder}", [python, "-m", "venv", *clear, self.folder], remedy)
         self.record(folder=str(self.folder))
@@ -48,6 +48,6 @@ class Venv:
         try:
             steps.run(f"installing {what}", self.pip("install", *arguments), CHECK_NETWORK)
         except steps.SetupError:
-            self.record(installing="")  # pip gave up in good order
+            self.record(installing="")  # pip failed cleanly, so nothing is half installed
             raise
         self.record(installing="")

@@ -1,1 +1,4 @@
-"""Bounded trials of a running server, on loopback and the small model. docs/operation.md has their results."""
+"""Stress and fuzz tests, bounded in time and memory, on loopback with the small model.
+
+docs/operation.md has their results.
+"""

@@ -1,4 +1,4 @@
-"""Runs schemathesis on the server's own OpenAPI document. Arguments, such as --max-examples 500, go to it.
+"""Runs schemathesis on the server's own OpenAPI document. Arguments, such as --max-examples 500, are passed to it.
 
 python -m scripts.trials.contract
 """
@@ -12,7 +12,7 @@ from scripts.trials.subject import subject
 
 _CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 _OPTIONS = ["--checks", _CHECKS, "--phases", "fuzzing", "--seed", "1", "--max-examples", "100"]
-# A reply with no max_tokens would run to the end of the context, 64 times over.
+# Caps replies at two tokens. Without max_tokens, each of up to 64 choices could run until the context is full.
 _HOOKS = """
 import schemathesis
 

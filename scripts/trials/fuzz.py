@@ -1,4 +1,7 @@
-"""Fuzzes a reader. Each input must be refused with a `GrammarError`, or load and be walked in llama.cpp's matcher.
+"""Fuzzes the GBNF, regex or schema compiler.
+
+Each input must either raise a `GrammarError`, or give a grammar that loads in llama.cpp's matcher and survives a
+random walk.
 
 python -m scripts.trials.fuzz gbnf|regex|schema --seconds 600
 """
@@ -24,13 +27,13 @@ READERS: dict[str, tuple[Callable[[random.Random], Any], Callable[[Any], grammar
     "regex": (inputs.regex, grammars.compile_regex),
     "schema": (inputs.schema, grammars.compile_schema),
 }
-_HANG_SECONDS = 20  # of processor time, for one input
+_HANG_SECONDS = 20  # of CPU time, for one input
 _WALK = 40
 _SEED, _LOADED, _FAULTS = range(3)
 
 
 def attempt(reader: str, seed: int, vocabulary: Vocabulary) -> bool:
-    """Whether the input compiled. Any exception is a fault."""
+    """Returns whether the input compiled. Any exception that it raises is a bug."""
     make, compile = READERS[reader]
     rng = random.Random(seed)
     try:
@@ -53,7 +56,7 @@ def _fuzz(reader: str, counts: MutableSequence[int], until: float) -> None:
     cap_memory()
     vocabulary = Vocabulary.of_file(small_model())
     while time.time() < until:
-        signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS)  # with no handler it kills, even inside llama.cpp
+        signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS)  # SIGPROF kills the process, even inside llama.cpp
         try:
             counts[_LOADED] += attempt(reader, counts[_SEED], vocabulary)
         except Exception:

@@ -1,4 +1,4 @@
-"""Seeded inputs for the three readers: mostly well-formed, and then damaged."""
+"""Seeded random GBNF, regexes and schemas for the fuzzer: mostly well-formed, with random mutations."""
 
 import random
 from collections.abc import Callable
@@ -89,7 +89,7 @@ def _keys(rng: random.Random) -> list[str]:
     return rng.sample(_KEYS[: rng.choice([3, None])], rng.randint(0, 3))
 
 
-#: Keywords that take the same kind of value, and how one is made.
+#: Each group of keywords that take the same kind of value, with a generator of such values.
 _KEYWORDS: dict[str, Callable[[random.Random, int], Any]] = {
     "type": lambda rng, _: rng.choice([rng.choice(_TYPES), rng.sample(_TYPES, 2)]),
     "const default": lambda rng, _: _value(rng),

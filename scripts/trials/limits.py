@@ -1,4 +1,6 @@
-"""Tries each limit just below and far above, and a schema, a conversation and a batch at ten times their size.
+"""Sends a request just under each limit and one far over it.
+
+It also measures how cost grows when a schema, a conversation and a batch are ten times their usual size.
 
 python -m scripts.trials.limits
 """
@@ -25,7 +27,7 @@ Json = dict[str, Any]
 _ROUTE = "/v1/chat/completions"
 _CHAT = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1, "schema_in_prompt": False}
 _SECONDS = 300  # for any one request
-_names = itertools.count()  # no text comes twice, so that no cache helps
+_names = itertools.count()  # makes every text unique, so that nothing is served from a cache
 
 
 def _chat(**fields: Any) -> bytes:
@@ -43,7 +45,7 @@ def _schema(properties: int) -> Json:
 
 
 def _slow_tools(count: int) -> bytes:
-    """Each is within the schema compiler's own bound on work, and together they are not."""
+    """Tools whose schemas each fit the compiler's work limit, but together take too long to compile."""
     schemas = ({"properties": {"a": {"pattern": f"^{next(_names)}[ab]*a[ab]{{10}}$"}}} for _ in range(count))
     return _chat(tools=[{"function": {"name": f"t{n}", "parameters": each}} for n, each in enumerate(schemas)])
 
@@ -59,7 +61,7 @@ class Limit:
     below: int
     above: int
     named: str
-    served: str = "choices"  # what a reply below the limit holds
+    served: str = "choices"  # text that the reply to a request under the limit must contain
 
 
 _LIMITS = {
@@ -97,14 +99,17 @@ _GROWTH: dict[str, tuple[Callable[[int], list[bytes]], int]] = {
 
 
 def _usage(server: Launched) -> tuple[float, float, int]:
-    """The processor seconds of the server and of its worker, and their memory together."""
+    """The server's CPU seconds, the worker's CPU seconds, and their combined resident memory."""
     processes = [server.process, *server.process.children()]
     seconds = [sum(process.cpu_times()[:2]) for process in processes]
     return seconds[0], sum(seconds[1:]), sum(process.memory_info().rss for process in processes)
 
 
 def _measured(server: Launched, label: str, bodies: list[bytes], *, hold: bool = False) -> list[httpx.Response]:
-    """With `hold`, replies are only opened, so that they stay in the queue until all have been."""
+    """Sends the bodies concurrently, and prints the CPU time and memory that they cost.
+
+    With `hold`, each stream is opened but not read, so the requests stay queued until all have been sent.
+    """
 
     async def send() -> tuple[list[httpx.Response], int]:
         options: Json = {"timeout": _SECONDS, "limits": httpx.Limits(max_connections=None), "trust_env": False}

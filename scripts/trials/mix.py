@@ -1,4 +1,4 @@
-"""The requests of the soak, each with the test of a finished answer."""
+"""The soak test's requests, each with a function that validates its finished answer."""
 
 import json
 import random
@@ -13,7 +13,8 @@ import referencing
 
 Json = dict[str, Any]
 
-#: Each request holds a mark of its own, which the model likes to copy. No reply may hold another's.
+#: Each request contains a unique mark, such as Z1234567, which the model tends to copy. A reply that contains
+#: another request's mark shows that state leaked between them.
 MARK = re.compile(r"Z\d{7}")
 _PAIR = {
     "type": "object",
@@ -32,7 +33,7 @@ class Trial:
 @dataclass(frozen=True)
 class Mix:
     schemas: list[str]
-    closers: list[int]  # tokens that end a value, which are favoured so that many answers finish
+    closers: list[int]  # tokens that end a JSON value; logit_bias favours them so that many answers finish
 
     def draw(self, rng: random.Random, mark: str) -> tuple[str, Trial]:
         kinds = {"schema": 10, "copy": 3, "regex": 2, "choice": 1, "grammar": 1, "tool": 1, "prefill": 1, "refused": 1}
@@ -81,12 +82,15 @@ class Mix:
 
 
 def _exact(digits: str) -> float | Fraction:
-    """jsonschema knows that the float 3.0 is an integer, and not that the fraction is."""
+    """Parses a decimal exactly. Whole numbers stay floats: jsonschema takes 3.0 as an integer, but not Fraction(3)."""
     return float(digits) if Fraction(digits).denominator == 1 else Fraction(digits)
 
 
 def _fits(schema: Any, text: str) -> bool:
-    """Judged by jsonschema as it comes, which shares no code with the compiler. Floats would miss a multipleOf."""
+    """Validates with unmodified jsonschema, which shares no code with the compiler.
+
+    Numbers are parsed as fractions, because floats get `multipleOf` wrong: 0.3 / 0.1 is not 3.
+    """
     schema, value = (json.loads(each, parse_float=_exact) for each in (json.dumps(schema), text))
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft7Validator)
     return bool(kind(schema, registry=referencing.Registry()).is_valid(value))

@@ -1,4 +1,6 @@
-"""Sends mixed requests from many clients, a tenth of which leave early, and kills the worker five times meanwhile.
+"""A soak test: many clients send mixed requests while the worker is killed five times.
+
+A tenth of the requests disconnect before the reply is complete.
 
 python -m scripts.trials.soak ../shared/data/maskbench-half.jsonl.xz
 """
@@ -22,7 +24,7 @@ from scripts.trials.subject import small_model, subject
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _CLIENTS, _KILLS, _LEAVING = 16, 5, 0.1
-_MOST_GROWTH = 1.15  # of the server's memory, from half-way to the end
+_MOST_GROWTH = 1.15  # the server's memory at the end, as a multiple of its memory half-way through
 _TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "<|im_start|>assistant\n{% if enable_thinking %}<think>\n{% endif %}"

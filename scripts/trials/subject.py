@@ -23,5 +23,5 @@ def cap_memory() -> None:
 
 
 def subject(*options: str) -> AbstractContextManager[Launched]:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the server is ended too
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # unwinds, so that the server is stopped too
     return launched(serve("--model", small_model(), "--threads", 1, *options), preexec_fn=cap_memory)

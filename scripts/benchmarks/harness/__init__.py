@@ -1,1 +1,1 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: options, starting and calling servers, and storing results."""

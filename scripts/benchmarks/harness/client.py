@@ -23,7 +23,7 @@ class Server:
     started: Launched
 
     def ask(self, prompt: str, *, begun: Json | None = None, **fields: Any) -> Json:
-        """The reply, with its one message's keys beside its own. `begun` is the assistant's prefill."""
+        """Returns the reply with its message merged in, so `reply["content"]` works. `begun` is a prefill."""
         messages = [{"role": "user", "content": prompt}] + ([{"role": "assistant"} | begun] if begun else [])
         reply: Json = self.http.post(_ROUTE, json={"messages": messages} | fields).raise_for_status().json()
         message: Json = reply["choices"][0]["message"]
@@ -43,7 +43,7 @@ class Server:
         return seconds, reply
 
     def megabytes(self) -> float:
-        """Resident, over the server and its children. A library that two of them share counts twice."""
+        """Resident memory of the server and its child processes. A library that two of them share counts twice."""
         process = self.started.process
         return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]) / 1e6
 

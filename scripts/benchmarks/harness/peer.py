@@ -1,4 +1,4 @@
-"""Builds llama-server, and says how to start it."""
+"""Builds llama-server, the peer that thinkstrict is compared with, and gives the commands that start the two."""
 
 import argparse
 import os
@@ -33,7 +33,7 @@ def _command(binary: Path, model: Path, parallel: int) -> list[str]:
 
 
 def _build() -> Path:
-    """From the source of our own library, for the same backend and with the same kernels."""
+    """Builds from the llama.cpp source that thinkstrict uses, for the same backend and with the same kernel flags."""
     build = backend.choose(backend.probe(), llama_version(), os.environ)
     folder = cache() / "llama-server" / build.key
     source = llama_source_folder() / "vendor" / "llama.cpp"
@@ -41,7 +41,7 @@ def _build() -> Path:
         sys.exit("llama.cpp's source is not unpacked; run scripts/test once")
     flags = ["-DCMAKE_BUILD_TYPE=Release", "-DLLAMA_USE_PREBUILT_UI=OFF", "-DLLAMA_OPENSSL=OFF", *build.flags]
     flags.append(f"-DCMAKE_PROJECT_ggml_INCLUDE={backend.KERNELS}")
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}  # set-up's CMake
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}  # .venv's CMake
     subprocess.run(["cmake", "-S", source, "-B", folder, *flags], check=True, stdout=subprocess.DEVNULL, env=env)
     jobs = f"-j{os.cpu_count()}"
     subprocess.run(["cmake", "--build", folder, "--target", "llama-server", jobs], check=True, env=env)

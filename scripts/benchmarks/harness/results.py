@@ -1,4 +1,4 @@
-"""Keeps a benchmark's results as they come, so that a stopped run carries on, and lays them out as tables."""
+"""Appends results to a JSON Lines file, so that an interrupted run can resume, and formats Markdown tables."""
 
 import json
 import threading

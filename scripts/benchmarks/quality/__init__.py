@@ -3,7 +3,7 @@
     python -m scripts.benchmarks quality RESULTS.jsonl --problems FILE    lines of {question, answer: integer}
     python -m scripts.benchmarks quality RESULTS.jsonl                    two dozen messy documents
 
-Cases run side by side. Results are appended, and a run that was stopped carries on from them.
+Cases run concurrently. Results are appended to RESULTS.jsonl, and an interrupted run resumes from that file.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from scripts.benchmarks.quality import extraction, problems
 from scripts.benchmarks.quality.documents import DOCUMENTS
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
-_ROOM = 640  # tokens of the cache that a case needs beside its thought
+_ROOM = 640  # tokens of KV cache that a case needs in addition to its thought
 
 
 def run_cases(
@@ -45,9 +45,9 @@ def run_cases(
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
-    parser.add_argument("--problems", type=Path, help="such as the test problems of GSM8K")
+    parser.add_argument("--problems", type=Path, help="a JSON Lines file, such as the test problems of GSM8K")
     parser.add_argument("--count", type=int, default=40, help="how many of the problems to take")
-    parser.add_argument("--budget", type=int, default=384, help="tokens for a thought")
+    parser.add_argument("--budget", type=int, default=384, help="the thinking budget, in tokens")
     add_model_option(parser)
     parser.add_argument("--parallel", type=int, default=20)
 

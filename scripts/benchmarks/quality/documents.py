@@ -1,11 +1,11 @@
-"""Messy documents, and the fields that a careful reader finds in them. They are model-written and model-labelled."""
+"""Messy documents, each with the correct values of its fields. They are model-written and model-labelled."""
 
 from typing import NamedTuple
 
 
 class Document(NamedTuple):
     text: str
-    issuer: str  # a word that the issuer's name must hold
+    issuer: str  # a word that the issuer's name must contain
     date: str | None
     total: float | None
     currency: str | None
@@ -63,7 +63,7 @@ TUNED_ON = (
     ),
 )  # fmt: skip
 
-#: Nothing that the model is told was worded with an eye to these.
+#: No prompt or schema was tuned on these.
 HELD_OUT = (
     Document(
         "Trattoria Bellini, Parma\nRicevuta n. 418 del 21/06/2025\nCoperto 4,00 Primi 26,00 Vino 18,50\nTOTALE € 48,50",

@@ -1,4 +1,8 @@
-"""Extraction from messy documents: what a thought, the shown schema, the layout and the schema's wording are worth."""
+"""Extracts fields from messy documents.
+
+The arms measure the effect of thinking, of showing the schema in the prompt, of the JSON layout and of the schema's
+wording.
+"""
 
 import contextlib
 import json
@@ -44,7 +48,7 @@ _UNHINTED = {
     "schema_in_prompt": False,
     "preface": describe(Constraint("json_schema", _FAIR, "json_schema")).replace(f"\n{NULL_HINT}", "") + "\n\n",
 }
-#: In an order in which each finds most of its prompt in the cache.
+#: Ordered so that each arm finds most of its prompt already in the KV cache.
 ARMS: dict[str, Json] = {
     "thought": {"think": True},
     "thought, no line on null": {"think": True} | _UNHINTED,
@@ -83,7 +87,7 @@ def is_right(name: str, found: object, label: object) -> bool:
     if name == "total":
         with contextlib.suppress(ArithmeticError):
             return Decimal(str(found)) == Decimal(str(label))
-    # A name may come with its town, and a reference with its "No.".
+    # A substring is enough: "Oakley Plumbing, Leeds" matches "Oakley", and "No. 00871" matches "00871".
     return str(label).lower() in str(found).lower() if name in ("issuer", "reference") else found == label
 
 

@@ -1,7 +1,7 @@
-"""Arithmetic word problems: does a thought pay, and does the grammar after it cost anything?
+"""Arithmetic word problems: does thinking help, and does the grammar after it cost any accuracy?
 
-Every arm has the same prompt, which shows the schema. A problem is thought about once, and the other arms that
-think are given that thought, or its start, as a prefill. So they differ in the ending alone, and cost little.
+Every arm has the same prompt, which shows the schema. The model thinks about each problem once. The other thinking
+arms get that thought, whole or truncated, as a prefill, so they differ only in how they end and are cheap to run.
 """
 
 import json
@@ -27,7 +27,7 @@ _WAYS_TO_ANSWER = (rf'"answer"\s*:\s*"?\$?{_NUMBER}', rf"\\boxed\{{[^\d}}-]*{_NU
 
 
 def number_in(text: str) -> Decimal | None:
-    """Read leniently: the last `answer` field, else the last boxed number, else the last number."""
+    """Finds the answer leniently: the last `answer` field, else the last boxed number, else the last number."""
     found = next(filter(None, (re.findall(way, text) for way in _WAYS_TO_ANSWER)), None)
     return Decimal(found[-1].replace(",", "")) if found else None
 
@@ -55,7 +55,7 @@ def solve(server: Server, words: Vocabulary, problem: Json, seed: int, budget: i
     yield marked(THOUGHT, whole) | {"cut": was_cut, "thought": thought}
     free = server.ask(prompt, begun=after(thought), seed=seed, max_tokens=_FREE_TOKENS)
     yield marked(FREE, free, length) | {"cut": was_cut}
-    for cut in (budget, 2 * budget // 3, budget // 3):  # longest first, so that each finds its start in the cache
+    for cut in (budget, 2 * budget // 3, budget // 3):  # longest first, so that each is already in the KV cache
         if cut < length or was_cut:
             start = b"".join(words.pieces[token] for token in words.encode_text(thought)[:cut]).decode(errors="ignore")
             for arm, phrase in (("plain", ""), ("phrase", PHRASE)):

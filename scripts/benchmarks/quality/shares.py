@@ -1,4 +1,4 @@
-"""How sure a count of right answers is."""
+"""Confidence intervals and significance tests for counts of right answers."""
 
 import math
 from statistics import NormalDist
@@ -7,7 +7,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def share(marks: list[bool]) -> str:
-    """With Wilson's 95% interval."""
+    """The share that is right, with its 95% Wilson interval: "5 of 10, 50% (24% to 76%)"."""
     right, count = sum(marks), len(marks)
     middle = (right + _Z**2 / 2) / (count + _Z**2)
     reach = _Z * math.sqrt(right * (count - right) / count + _Z**2 / 4) / (count + _Z**2)
@@ -15,7 +15,7 @@ def share(marks: list[bool]) -> str:
 
 
 def sign_test(before: list[bool], after: list[bool]) -> str:
-    """For the same cases under two arms: what changed, and the chance of so uneven a change by luck (two-sided)."""
+    """A two-sided sign test of two arms on the same cases: "won 8, lost 2 (p = 0.11)"."""
     changes = [now for then, now in zip(before, after, strict=True) if now != then]
     won, lost = changes.count(True), changes.count(False)
     tail = sum(math.comb(len(changes), n) for n in range(min(won, lost) + 1)) / 2 ** len(changes)

@@ -1,4 +1,4 @@
-"""Counts tokens a second beside llama-server, free and under a schema. It is meant for a GPU.
+"""Compares tokens per second with llama-server, unconstrained and under a schema. It is meant for a GPU.
 
     python -m scripts.benchmarks rate --model NAME
     python -m scripts.benchmarks rate --random       on random weights of SmolLM3's shape, which needs no download
@@ -32,17 +32,17 @@ def rate(server: Server, ask: str, streams: int, tokens: int) -> float:
             replies = pool.map(lambda seed: server.timed(prompt, max_tokens=limit, seed=seed, **fields), range(streams))
             return sum(reply["timings"]["predicted_n"] for _, reply in replies)
 
-    written(1)  # so that the prompt is in the cache
+    written(1)  # so that the prompt is in the KV cache
     began = time.perf_counter()
     return written(tokens) / (time.perf_counter() - began)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
-    parser.add_argument("--random", action="store_true")
+    parser.add_argument("--random", action="store_true", help="use random weights instead of --model")
     add_peer_option(parser)
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 16])
-    parser.add_argument("--tokens", type=int, default=256, help="in each reply")
+    parser.add_argument("--tokens", type=int, default=256, help="tokens in each reply")
     parser.add_argument("--rounds", type=int, default=3)
 
 

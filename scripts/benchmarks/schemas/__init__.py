@@ -1,4 +1,4 @@
-"""Measures the schema compiler on a corpus of schemas with labelled instances, by llama.cpp's own matcher.
+"""Measures the schema compiler on a corpus of schemas with labelled instances, using llama.cpp's own matcher.
 
     python -m scripts.benchmarks schemas ../shared/data/maskbench-half.jsonl.xz --vocabulary MODEL.gguf
 
@@ -32,7 +32,10 @@ _DIALECTS = {
 
 
 def cases(corpus: Path, half: str | None, every: int) -> Iterator[dict[str, Any]]:
-    """A schema's half follows from its name. Only the tuning half's failures were looked at in writing the compiler."""
+    """Yields every Nth case of the corpus that is in `half`, or in either half if that is None.
+
+    A hash of a case's name decides its half. The compiler was tuned only on failures in the tuning half.
+    """
     with lzma.open(corpus, "rt", encoding="utf-8") as lines:
         for number, line in enumerate(lines):
             if number % every == 0:
@@ -78,8 +81,8 @@ def _spread(values: Any) -> str:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", type=Path, help="JSON Lines under xz: {name, schema, tests: [{valid, data}]}")
-    parser.add_argument("--vocabulary", type=Path, help="a GGUF whose tokens are fed; thinkstrict needs it")
+    parser.add_argument("corpus", type=Path, help="xz-compressed JSON Lines: {name, schema, tests: [{valid, data}]}")
+    parser.add_argument("--vocabulary", type=Path, help="a GGUF to tokenise with; thinkstrict needs it")
     parser.add_argument("--compiler", choices=COMPILERS, action="append", help="may be repeated; default: all")
     parser.add_argument("--half", choices=HALVES, help="default: both together")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth schema only")

@@ -1,4 +1,4 @@
-"""Puts one schema and its labelled instances to a compiler and its matcher, and says how they did."""
+"""Compiles one schema, runs its labelled instances through the matcher, and records which came out wrong."""
 
 import functools
 import json
@@ -21,8 +21,8 @@ class Verdict:
     refusal: str = ""
     has_residual: bool = False
     admitted: list[str] = field(default_factory=list)  # invalid instances that the grammar alone admits
-    missed: list[tuple[str, str]] = field(default_factory=list)  # valid ones that it does not, each with a reason
-    unchecked: list[str] = field(default_factory=list)  # those of `admitted` that the final check passes too
+    missed: list[tuple[str, str]] = field(default_factory=list)  # (reason, text) of valid ones that it rejects
+    unchecked: list[str] = field(default_factory=list)  # those in `admitted` that also pass final validation
     compile_seconds: float = 0.0
     token_seconds: list[float] = field(default_factory=list)
 
@@ -97,7 +97,7 @@ def admits_in_some_order(start: Matcher, value: Any) -> bool:
 
 
 class _Reorderer:
-    """Searches for an order of each object's keys that the grammar takes."""
+    """Searches for an order of each object's keys that the grammar accepts."""
 
     def __init__(self) -> None:
         self._steps = 0

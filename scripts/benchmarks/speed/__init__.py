@@ -1,9 +1,10 @@
-"""Times thinkstrict beside llama-server: one GGUF, the same prompts, fresh servers, requests interleaved.
+"""Times thinkstrict against llama-server: one GGUF, the same prompts, fresh servers, requests interleaved.
 
-    python -m scripts.benchmarks speed RESULTS.jsonl            every job once, then two jobs twice more, for the spread
+    python -m scripts.benchmarks speed RESULTS.jsonl            every job once, then two jobs twice more for variance
     python -m scripts.benchmarks speed RESULTS.jsonl --quick    two jobs, answer only
 
-The measure is wall time to a valid answer. Results are appended, and a run that was stopped carries on from them.
+The measure is wall time to a valid answer. Results are appended to RESULTS.jsonl, and an interrupted run resumes
+from that file.
 """
 
 import argparse
@@ -26,7 +27,7 @@ Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are
 
 
 def rounds(quick: bool, streams: int) -> Iterator[tuple[list[str], list[Trial]]]:
-    """Who runs, and on what. Each round has fresh servers, and no prompt comes twice in one."""
+    """Yields each round's servers and trials. Every round starts fresh servers, and sends each prompt only once."""
     everyone = [OURS, DEFAULTS, BEST]
     if quick:
         yield everyone, [(ANSWER, (job,)) for job in TUNED_ON[:2]]
@@ -74,7 +75,7 @@ def run_round(number: int, commands: dict[str, list[str]], trials: list[Trial]) 
         for turn, (row, jobs) in enumerate(trials):
             names = list(started)
             for who in names[turn % len(names) :] + names[: turn % len(names)]:
-                if not turn or row != trials[turn - 1][0]:  # the template's preamble, which every later request shares
+                if not turn or row != trials[turn - 1][0]:  # caches the chat template's shared preamble
                     started[who].timed("Hello.", **fields(row, who) | {"max_tokens": 2})
                 place = {"round": number, "row": row, "jobs": [job.name for job in jobs], "who": who}
                 yield place | measure(started[who], who, row, jobs)
@@ -84,8 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
     add_model_option(parser)
     add_peer_option(parser)
-    parser.add_argument("--streams", type=int, default=4, help="requests at once in the third row")
-    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--streams", type=int, default=4, help="concurrent requests in the row `several at once`")
+    parser.add_argument("--quick", action="store_true", help="two jobs, answer only")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
 
 
@@ -101,7 +102,7 @@ def run(options: argparse.Namespace) -> None:
         for result in run_round(number, {who: commands[who] for who in names}, left) if left else ():
             print(json.dumps(result), flush=True)
             trial.append(result)
-            if len(trial) == len(names):  # a trial is kept whole or not at all
+            if len(trial) == len(names):  # save a trial only once every server has run it
                 results.add(trial)
                 trial = []
     print(report.tables(results.all))

@@ -12,7 +12,7 @@ class Job:
     schema: Schema
 
 
-#: The drafting policy was tuned on these.
+#: The speculative decoding policy was tuned on these.
 TUNED_ON = (
     Job(
         "invoice",

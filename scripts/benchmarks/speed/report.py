@@ -1,4 +1,4 @@
-"""Words and draws the speed benchmark's results."""
+"""Formats the speed benchmark's results as Markdown tables and an SVG chart."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ _COLOURS = {OURS: "#0969da", UNDRAFTED: "#80b3ec", BEST: "#6e7781", DEFAULTS: "#
 
 
 def _rows(results: list[Json]) -> dict[str, list[Json]]:
-    """Each row's first round, which has every job. The later ones are for the spread."""
+    """The results of each row's first round, which has every job. Later rounds only measure run-to-run variation."""
     first = {each["row"]: each["round"] for each in reversed(results)}
     rows = (row for row in (ANSWER, THOUGHT, TOGETHER, FREE) if row in first)
     return {row: [each for each in results if (each["row"], each["round"]) == (row, first[row])] for row in rows}
@@ -26,7 +26,7 @@ def _total(results: list[Json], who: str, figure: str) -> float:
 def _ratio(results: list[Json], slower: str, faster: str = OURS) -> str:
     def time(who: str) -> float:
         seconds = _total(results, who, "seconds")
-        # Free text has no answer to finish, so it is compared by the token.
+        # Free text has no answer to finish, so its time per token is compared.
         return seconds / _total(results, who, "tokens") if seconds and results[0]["row"] == FREE else seconds
 
     return f"{time(slower) / time(faster):.2f}×" if time(slower) and time(faster) else ""
