@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from grammars.schema import compile_schema
     from grammars.tags import compile_structural_tag
 else:
-    _HOMES = {
+    _MODULES = {
         "compile_choice": "automata",
         "compile_gbnf": "gbnf.compiler",
         "compile_regex": "automata",
@@ -42,6 +42,6 @@ else:
     }
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

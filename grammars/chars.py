@@ -8,7 +8,7 @@ Chars = tuple[tuple[int, int], ...]
 
 LAST = 0x10FFFF
 
-#: Surrogates are left out: UTF-8 can't spell them.
+#: Surrogates are left out: UTF-8 can't encode them.
 EVERY: Chars = ((0, 0xD7FF), (0xE000, LAST))
 DIGIT: Chars = ((0x30, 0x39),)
 WORD: Chars = ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A))
@@ -25,7 +25,7 @@ def merged(ranges: Iterable[tuple[int, int]]) -> Chars:
 
 
 def encodable(ranges: Iterable[tuple[int, int]]) -> Chars:
-    """As `merged`, less the surrogates. A range that ends before it starts is empty."""
+    """Like `merged`, but without the surrogates. A range that ends before it starts is empty."""
     clipped = ((max(low, floor), min(high, top)) for low, high in ranges for floor, top in EVERY)
     return merged((low, high) for low, high in clipped if low <= high)
 
@@ -55,7 +55,7 @@ def both(first: Chars, second: Chars) -> Chars:
     return tuple(result)
 
 
-@functools.lru_cache(maxsize=32)  # few, since a class in a user's grammar can be very large
+@functools.lru_cache(maxsize=32)  # a small cache, since a class in a user's grammar can be very large
 def all_but(chars: Chars) -> Chars:
     starts = [0, *(high + 1 for _, high in chars)]
     ends = [*(low - 1 for low, _ in chars), LAST]
@@ -68,7 +68,7 @@ def holds(chars: Chars, code: int) -> bool:
 
 
 def partition(sets: Sequence[Chars]) -> tuple[list[Chars], list[int]]:
-    """The coarsest classes that no set splits, and each set as a bit mask over those classes."""
+    """The coarsest equivalence classes of characters that no set splits, and each set as a bit mask over them."""
     flips: dict[int, int] = {}
     for index, chars in enumerate(sets):
         for low, high in chars:

@@ -42,7 +42,7 @@ def repeated(part: Grammar, low: int, high: int | None, separator: str = "") -> 
     if high == 0:
         return text("")
     if not separator:
-        return _run_together(part, low, high)
+        return _repeated_without_separator(part, low, high)
     whole = _Composition()
     body = whole.take(part)
     another = whole.rules.group("root", whole.in_turn([[_codes(separator)], body]))
@@ -72,9 +72,10 @@ def triggered(
     stop_after_first: bool = False,
     without: Sequence[str] = (),
 ) -> Grammar:
-    """Free text in which a trigger must go on as one of the tags, each of which starts with a trigger.
+    """Free text in which a trigger, such as `<tool_call>`, must continue as one of the `tags` that start with it.
 
-    As in xgrammar, `at_least_one` means that the text starts with a tag. The free text contains none of `without`.
+    Every tag starts with a trigger. As in xgrammar, `at_least_one` means that the text starts with a tag. The free text
+    contains none of `without`.
     """
     stops: dict[str, Alternative | None] = dict.fromkeys(_watched([*without, *triggers]))
     _refuse_hidden(triggers, without)
@@ -103,7 +104,7 @@ class _Composition:
         return piece.body
 
     def in_turn(self, bodies: list[Body]) -> Body:
-        """The first choice among these stays in the open, where `either` and `triggered` can see how it begins."""
+        """Concatenates bodies. A leading choice is not grouped, so `either` and `triggered` can see how it begins."""
         lead: list[flat.Symbol] = []
         for at, body in enumerate(bodies):
             if len(body) > 1:
@@ -129,8 +130,8 @@ class _Composition:
         return body[0] if len(body) == 1 else (self.rules.group("root", body),)
 
 
-def _run_together(part: Grammar, low: int, high: int | None) -> Grammar:
-    """With no separator a round may be empty, which hangs the matcher. So the part's rules are read and repaired."""
+def _repeated_without_separator(part: Grammar, low: int, high: int | None) -> Grammar:
+    """Repeating a part that can be empty would hang the matcher, so the part's rules are parsed and repaired."""
     part = sequence(part)
     whole = _Composition(outline(part))
     whole.parts.append(part)
@@ -145,7 +146,7 @@ def _run_together(part: Grammar, low: int, high: int | None) -> Grammar:
 
 
 def _by_trigger(triggers: Sequence[str], openings: Body) -> dict[str, Body]:
-    """What may follow each trigger. Where one trigger starts another, the shorter is the one that fires."""
+    """What may follow each trigger. If one trigger is a prefix of another, the shorter one fires."""
     spelled = {trigger: _codes(trigger) for trigger in sorted(triggers, key=len)}
     rests: dict[str, Body] = {}
     for opening in openings:

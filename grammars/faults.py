@@ -1,8 +1,8 @@
 """Finds the value in a finished answer that breaks its schema.
 
-In a composed grammar the answer is parsed again, with each JSON value taken whole. Searching for a tag's text would
-not do: free text may quote a tag, and two schemas may follow the same one. An answer passes if it can be read in
-any one way in which every value is valid.
+For a composed grammar the answer is parsed again, with each JSON value as one terminal. Searching for a tag's text
+would not do: free text may quote a tag, and two schemas may follow the same one. An answer passes if it has any parse
+in which every value is valid.
 """
 
 import functools
@@ -16,9 +16,9 @@ from grammars.gbnf.stacks import DONE, Stacks, takes
 from grammars.grammar import Check, Fault, Grammar
 from grammars.schema import find_value_fault
 
-_Readings = dict[Fault | None, frozenset[int]]  # the stacks that are alive, by the first fault that they have passed
+_Parses = dict[Fault | None, frozenset[int]]  # live parse stacks, grouped by the first fault on their path
 
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # only a value's extent is wanted
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # used only to find where a value ends
 _VALUE_STARTS = frozenset('{["-0123456789tfn')
 
 _outline = functools.lru_cache(maxsize=16)(outline)
@@ -41,7 +41,7 @@ class _Parse:
         self._answer = answer
         self._keywords = {residual.keyword for residual in grammar.residual}
         self._stacks = Stacks(_outline(grammar))
-        self._ahead: defaultdict[int, _Readings] = defaultdict(dict)
+        self._ahead: defaultdict[int, _Parses] = defaultdict(dict)
         # Free text comes back to the same few states, so most characters cost one look-up.
         self._expected = functools.cache(self._expect)
         self._after = functools.cache(self._read_character)
@@ -50,26 +50,26 @@ class _Parse:
     def fault(self) -> Fault | None:
         self._ahead[0][None] = frozenset(self._stacks.enter("root"))
         for offset, character in enumerate(self._answer):
-            for fault, alive in self._readings(offset):
+            for fault, alive in self._parses(offset):
                 self._add(offset + 1, fault, self._after(alive, character))
                 for stack in self._expected(alive)[1]:
                     self._read_value(stack, offset, fault)
-        for fault, alive in self._readings(len(self._answer)):
+        for fault, alive in self._parses(len(self._answer)):
             if DONE in self._stacks.ready(alive):
                 return fault
         return Fault(0, len(self._answer), "", "grammar", "the answer does not follow the grammar")
 
-    def _readings(self, offset: int) -> Iterator[tuple[Fault | None, frozenset[int]]]:
-        """The best first, and each stack in the best reading that has it."""
-        readings = self._ahead.pop(offset, {})
+    def _parses(self, offset: int) -> Iterator[tuple[Fault | None, frozenset[int]]]:
+        """The parses at this offset, best first. A stack that is in several is kept only in the best."""
+        parses = self._ahead.pop(offset, {})
         taken: frozenset[int] = frozenset()
-        for fault in sorted(readings, key=self._rank):
-            if alive := readings[fault] - taken:
+        for fault in sorted(parses, key=self._rank):
+            if alive := parses[fault] - taken:
                 yield fault, alive
                 taken |= alive
 
     def _rank(self, fault: Fault | None) -> tuple[int, int]:
-        """A fault that the GBNF would have prevented belongs to a reading that the model did not follow."""
+        """Valid parses rank first. One whose fault the GBNF would have prevented is not the model's, so it is last."""
         return (0, 0) if fault is None else (1 if fault.keyword in self._keywords else 2, -fault.start)
 
     def _add(self, offset: int, fault: Fault | None, stacks: frozenset[int]) -> None:

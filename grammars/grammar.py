@@ -1,11 +1,11 @@
-"""What a compiled constraint is."""
+"""The result of compiling a constraint: GBNF, and the checks that remain for a finished answer."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Residual:
-    """A keyword that the GBNF alone does not enforce, and the schema that holds it."""
+    """A keyword that the GBNF alone does not enforce, such as `uniqueItems`, and a pointer to its schema."""
 
     pointer: str
     keyword: str
@@ -37,4 +37,4 @@ class Fault:
     pointer: str  # into the answer's value, such as /items/2
     keyword: str
     message: str
-    barred: tuple[str, ...] = ()  # other texts known to fail at `start`, such as a set's earlier items
+    barred: tuple[str, ...] = ()  # other texts known to fail at `start`, such as earlier items under `uniqueItems`

@@ -17,15 +17,15 @@ def lazy_root(
 ) -> Grammar:
     """GBNF for stock llama.cpp that admits a thought up to `close`, a little whitespace, and then `answer`.
 
-    The reply may open the thought, find it opened by the prompt, or have none. It can end only after a whole answer.
-    Where the prompt always opens the thought, give an empty `open`: the reply must then close it. With
-    `close_token`, only that token closes, so the thought may spell the tag out.
+    The reply may open a thought, continue one that the prompt opened, or have none. It can end only after a whole
+    answer. If the prompt always opens the thought, give an empty `open`: the reply must then close it. With
+    `close_token`, only that token closes the thought, which may then contain the tag as plain text.
     """
     if not close or "\0" in close:
         raise GrammarError("a thought needs a closing tag that a model can write; give one, such as </think>")
     if close_token is not None and not 0 <= close_token < 2**31:
         raise GrammarError(f"{close_token} is not a token's id; give the closing tag's, or None")
-    # An opening tag is text like any other in a thought, unless it would be taken for the closing one.
+    # The opening tag matches as part of the thought's free text, unless it contains the closing tag.
     opening = f"{literal(open)}? " if close in open and close_token is None else ""
     root = f"root ::= ({opening}thought)? bridge answer" if open else "root ::= thought bridge answer"
     thought = _up_to(close) if close_token is None else f"thought ::= !<[{close_token}]>* <[{close_token}]>"

@@ -18,7 +18,7 @@ from grammars.schema import compile_schema
 
 MAX_DEPTH = 32
 MAX_ENTRIES = 1000  # of one list
-MAX_WRITTEN = 50_000_000  # characters of GBNF, summed over every format, since each holds those inside it
+MAX_WRITTEN = 50_000_000  # characters of GBNF, summed over every format, since an outer format copies its inner ones
 
 _T = TypeVar("_T")
 _NEEDED: Any = object()
@@ -61,12 +61,12 @@ class _Settings:
 
 
 class _TagError(GrammarError):
-    """One that already has its place in the structural tag."""
+    """An error that already carries its location in the structural tag."""
 
 
 @dataclass(frozen=True)
 class _Node:
-    """An object in the structural tag. `ends` are those of the tag around it, which its free text must not hold."""
+    """An object in the structural tag. `ends` are the enclosing tag's end strings, which its free text must avoid."""
 
     fields: Mapping[str, Any]
     pointer: str
@@ -139,7 +139,7 @@ class _Node:
 
     @contextlib.contextmanager
     def blamed(self, key: str = "") -> Iterator[None]:
-        """Gives an error from a part its place here."""
+        """Re-raises a `GrammarError` from inside with this node's location."""
         try:
             yield
         except _TagError:
@@ -173,7 +173,7 @@ def _json_schema(node: _Node) -> Grammar:
         raise node.error("excludes", "text can't be excluded from a schema's strings; give them a `pattern`")
     if (most := node.get("max_whitespace_cnt", int, -1)) == 0:
         raise node.error("max_whitespace_cnt", "JSON is written with a space after `:` and `,`; allow at least 1")
-    # The fixed layout never has two whitespace characters in a row, so it keeps any other bound.
+    # The fixed layout never has two whitespace characters in a row, so it satisfies any bound of 1 or more.
     return _schema(node if most < 0 else replace(node, settings=_Settings("fixed")), "json_schema")
 
 

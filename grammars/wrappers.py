@@ -1,4 +1,4 @@
-"""OpenAI's wrappers around a schema. People send and save them as schemas, and as such they would admit anything."""
+"""Unwraps OpenAI's `{"name": …, "schema": …}`. People pass it as a schema, and as one it would admit anything."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Deterministic automata over characters, and the set operations on their languages."""
+"""DFAs over characters, and the set operations on their languages."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -15,12 +15,12 @@ MAX_STATES = 12_000
 
 
 class TooLargeError(Exception):
-    """The work would pass its bound."""
+    """An automaton or a set operation would exceed its limit on states or work."""
 
 
 @dataclass(frozen=True)
 class Automaton:
-    """State 0 is the start. From every state some text is accepted, unless the language is empty."""
+    """A DFA that starts in state 0. It has no dead states, unless its language is empty."""
 
     edges: tuple[Row, ...]
     accepting: tuple[bool, ...]
@@ -83,7 +83,7 @@ def explore(
     *,
     minimal: bool = True,
 ) -> Automaton:
-    """The automaton of all states that `step` reaches. One state's steps must have disjoint characters."""
+    """Builds the DFA of the states that `step` reaches from `start`. A state's edges must have disjoint characters."""
     states = [start]
     numbers = {start: 0}
     edges: list[list[tuple[Chars, int]]] = []
@@ -127,7 +127,7 @@ def _able_to_accept(edges: list[list[tuple[Chars, int]]], accepting: list[bool])
 def _renumbered(
     edges: list[list[tuple[Chars, int]]], accepting: list[bool], blocks: Sequence[int], cost: int
 ) -> Automaton:
-    """One state a block, numbered breadth first, so that minimal automata of one language are equal."""
+    """Merges each block into one state, numbered breadth first, so that minimal DFAs of one language compare equal."""
     kept = [0]
     numbers = {blocks[0]: 0}
     rows = []
@@ -182,7 +182,7 @@ def of_words(words: Iterable[str]) -> Automaton:
 
 
 def with_lengths(automaton: Automaton, low: int, high: int | None) -> Automaton:
-    """The automaton's texts of `low` to `high` characters."""
+    """Restricts the automaton to texts of `low` to `high` characters."""
 
     def step(place: tuple[int, int]) -> list[tuple[Chars, tuple[int, int]]]:
         state, length = place

@@ -40,5 +40,5 @@ def in_either_case(chars: Chars) -> Chars:
 def _case_pairs() -> list[tuple[int, int]]:
     last_cased = 0x1E943
     swapped = ((code, chr(code).swapcase()) for code in range(last_cased + 1))
-    # Only mutual pairs, so that no ASCII letter gains a partner such as the Kelvin sign.
+    # Only pairs that swap case into each other, so that `k` does not also match the Kelvin sign.
     return [(code, ord(other)) for code, other in swapped if other != chr(code) and other.swapcase() == chr(code)]

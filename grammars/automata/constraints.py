@@ -1,4 +1,4 @@
-"""The constraints on a raw answer: a regular expression, or a list of choices."""
+"""Compiles the constraints on a plain-text answer: a regular expression, or a list of choices."""
 
 import functools
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from grammars.chars import all_but, chars_of
 from grammars.errors import GrammarError
 from grammars.grammar import Grammar
 
-#: llama.cpp's matcher takes a NUL for the end of a token.
+#: Any text without a NUL, which llama.cpp's matcher takes for the end of a token.
 _WRITABLE = Automaton((((all_but(chars_of("\0")), 0),),), (True,))
 
 

@@ -1,4 +1,4 @@
-"""Automata for the plain decimal spellings of numbers: those in a range, and the multiples of a step."""
+"""DFAs for numbers in plain decimal notation: those in a range, and the multiples of a step."""
 
 import functools
 from collections.abc import Iterator
@@ -29,8 +29,8 @@ def digits_of(value: Fraction) -> tuple[str, str]:
     return text[: len(text) - places], text[len(text) - places :]
 
 
-class _Reading(NamedTuple):
-    """A number so far. `orders` holds -1, 0 or 1 for each bound: how the digits read compare with that bound's."""
+class _State(NamedTuple):
+    """The number read so far. For each bound, `orders` says if its digits are lower (-1), equal (0) or higher (1)."""
 
     negative: bool
     in_fraction: bool
@@ -47,7 +47,7 @@ def _order(first: int, second: int) -> int:
 def _after_a_digit(
     zero: bool, orders: tuple[int, ...], theirs: tuple[str, ...]
 ) -> list[tuple[Chars, bool, tuple[int, ...]]]:
-    """The digits, grouped by what they make of `zero` and `orders` where the bounds have the digits `theirs`."""
+    """Groups 0-9 by the `zero` and `orders` that they lead to. `theirs` is each bound's digit at this position."""
     groups: dict[tuple[bool, tuple[int, ...]], str] = {}
     for digit in "0123456789":
         after = [order or _order(int(digit), int(other)) for order, other in zip(orders, theirs, strict=True)]
@@ -61,30 +61,30 @@ def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Aut
     """Numbers between the bounds, with no exponent, no minus zero and a bounded count of digits."""
     bounds = [(bound, side) for bound, side in ((low, 1), (high, -1)) if bound]
     digits = [digits_of(bound.value) for bound, _ in bounds]
-    # A bound that keeps numbers away from zero has to be reachable; a far one, such as 1e308, need not be.
+    # A minimum of 1e50 needs enough digits to reach it. A distant limit, such as a maximum of 1e308, does not.
     needed = [len(whole) for (bound, side), (whole, _) in zip(bounds, digits, strict=True) if bound.value * side > 0]
     reach = [len(whole) for whole, _ in digits if len(whole) <= 2 * DIGITS]
     whole_digits = max([DIGITS, *reach, *(count + 1 for count in needed)])
     if low and high:
         whole_digits = min(whole_digits, max(len(whole) for whole, _ in digits))
 
-    def whole_orders(now: _Reading) -> tuple[int, ...]:
+    def whole_orders(now: _State) -> tuple[int, ...]:
         return tuple(
             _order(now.digits, len(whole)) or order for order, (whole, _) in zip(now.orders, digits, strict=True)
         )
 
-    def step(now: _Reading) -> Iterator[tuple[Chars, _Reading]]:
+    def step(now: _State) -> Iterator[tuple[Chars, _State]]:
         if not now.in_fraction and not now.digits and not now.negative and (low is None or low.value < 0):
             yield chars_of("-"), now._replace(negative=True)
         if not now.in_fraction and now.digits and fraction_digits:
-            yield chars_of("."), _Reading(now.negative, True, 0, now.zero, whole_orders(now))
+            yield chars_of("."), _State(now.negative, True, 0, now.zero, whole_orders(now))
         if now.digits == (fraction_digits if now.in_fraction else 1 if now.zero else whole_digits):
             return
         theirs = [parts[now.in_fraction][now.digits : now.digits + 1] or "0" for parts in digits]
         for chars, zero, orders in _after_a_digit(now.zero, now.orders, tuple(theirs)):
-            yield chars, _Reading(now.negative, now.in_fraction, now.digits + 1, zero, orders)
+            yield chars, _State(now.negative, now.in_fraction, now.digits + 1, zero, orders)
 
-    def accepts(now: _Reading) -> bool:
+    def accepts(now: _State) -> bool:
         if not now.digits or (now.negative and now.zero):
             return False
         sign = -1 if now.negative else 1
@@ -95,12 +95,12 @@ def in_range(low: Bound | None, high: Bound | None, fraction_digits: int) -> Aut
                 return False
         return True
 
-    return explore(_Reading(False, False, 0, True, (0,) * len(bounds)), step, accepts)
+    return explore(_State(False, False, 0, True, (0,) * len(bounds)), step, accepts)
 
 
 @functools.lru_cache(maxsize=64)
 def multiples_of(unit: Fraction) -> Automaton:
-    """Among decimal spellings, the multiples of `unit`. What it makes of other texts means nothing."""
+    """Accepts a decimal number if it is a multiple of `unit`. It may accept malformed numbers too."""
     whole, fraction = digits_of(unit)
     modulus, places = int(whole + fraction), len(fraction)
     if modulus * (places + 1) > _MAX_MODULUS:

@@ -1,4 +1,4 @@
-"""Writes automata and lists of words as GBNF that has one parse for each text."""
+"""Writes DFAs and lists of words as unambiguous GBNF."""
 
 import itertools
 import os.path
@@ -9,7 +9,7 @@ from grammars.automata.rulebook import Phrase, Rule, Rulebook
 from grammars.chars import Chars
 from grammars.gbnf.text import char_class, literal
 
-#: One character of a set: that very text, a class, or a rule.
+#: Gives the GBNF for one character of a set: a literal (as a str), a class, or a rule.
 Spelling = Callable[[Chars], str | Phrase | Rule]
 
 _LONGEST_RUN = 999
@@ -21,7 +21,7 @@ def plainly(chars: Chars) -> str | Phrase:
 
 
 def automaton_rule(book: Rulebook, hint: str, automaton: Automaton, spell: Spelling, end: str = "") -> Rule:
-    """The automaton's texts, each followed by `end`. A state is a rule, unless it reads better in place."""
+    """A rule for the DFA's texts, each followed by `end`. Each state gets a rule, unless it reads better inlined."""
     rule = book.add(hint)
     if automaton.is_empty:
         return rule
@@ -69,7 +69,7 @@ def automaton_rule(book: Rulebook, hint: str, automaton: Automaton, spell: Spell
 
 
 def _optional_runs(automaton: Automaton, entries: list[int]) -> dict[int, tuple[Chars, int, int]]:
-    """For each state that only counts a class `{0,n}` on the way to another: the class, n, and that other state."""
+    """Finds chains of states that can be written as `class{0,n}`. Maps each start to (class, n, last state)."""
     runs: dict[int, tuple[Chars, int, int]] = {}
     for state in reversed(range(len(automaton.edges))):
         row = automaton.edges[state]
@@ -99,16 +99,16 @@ def _series(symbols: list[str | Phrase | Rule]) -> list[str]:
 
 
 def words_rule(book: Rulebook, hint: str, words: Iterable[str]) -> Rule:
-    """Exactly these texts, as a trie: the matcher would try flat alternatives one by one."""
+    """A rule for exactly these texts. It is a trie, since the matcher would try flat alternatives one by one."""
     root = book.add(hint)
     unwritten = [(root, sorted(set(words)))]
     for rule, texts in unwritten:
         for _, branch in itertools.groupby(texts, key=lambda text: text[:1]):
             group = list(branch)
-            if len(group) <= 3 and (len(group) == 1 or len(texts) <= 8):  # a few read better whole
+            if len(group) <= 3 and (len(group) == 1 or len(texts) <= 8):  # a few are more readable unfactored
                 rule.options += [(text,) for text in group]
                 continue
-            shared = os.path.commonprefix(group)  # noqa: RUF071  # by character is what is meant
+            shared = os.path.commonprefix(group)  # noqa: RUF071 # a prefix of characters, not of a path
             rest = book.add(root.name + "-rest")
             rule.options.append((shared, rest))
             unwritten.append((rest, [text[len(shared) :] for text in group]))

@@ -1,7 +1,8 @@
-"""Follows a regular expression through a text without backtracking, lookarounds included.
+"""Compiles a regular expression to an NFA with lookarounds, to match text without backtracking or to build a DFA.
 
-A thread is a place in the expression, with the lookaheads that it has passed and that are still undecided. Each of
-those is itself a set of threads. A lookbehind is decided at once, by a small automaton that runs alongside.
+As in a Pike VM, a thread is a node of the NFA. It also carries the lookaheads that it has passed and that are still
+undecided, each of which is itself a set of threads. A lookbehind is decided at once, by a small DFA that runs
+alongside.
 """
 
 from collections.abc import Iterator
@@ -12,12 +13,12 @@ from grammars.automata.syntax import END, START, Choice, Look, OneChar, PatternE
 from grammars.chars import EVERY, Chars, either, holds, partition
 
 Threads = frozenset[tuple[int, "Pending"]]
-Pending = frozenset[tuple[bool, Threads]]  # whether each lookahead has to match, and how far it has come
+Pending = frozenset[tuple[bool, Threads]]  # for each undecided lookahead: whether it is positive, and its threads
 Behind = tuple[int | None, ...] | None  # each lookbehind's state; None before the first character
 
-_MAX_PLACES = 40_000
-_MAX_SKIPS = 1000  # parts that may be absent: a run of them takes quadratic time
-_MAX_PENDING = 100  # lookaheads at one spot: each more copies the set of them
+_MAX_NODES = 40_000
+_MAX_SKIPS = 1000  # optional parts, a run of which takes quadratic time
+_MAX_PENDING = 100  # undecided lookaheads in one thread; adding one copies the whole set
 _MAX_WORK = 250_000
 _MATCH = 0
 _NOTHING_PENDING: Pending = frozenset()
@@ -25,35 +26,35 @@ _MATCHED: Threads = frozenset({(_MATCH, _NOTHING_PENDING)})
 _ANYTHING = Repeat(OneChar(EVERY), 0, None)
 
 
-class _Place(NamedTuple):
-    """Reads one of `chars`, or passes `look`, or neither; then goes on to each of `following`."""
+class _Node(NamedTuple):
+    """An NFA node. It consumes one of `chars`, tests `look`, or does neither, and then goes to each of `following`."""
 
     following: list[int]
     chars: Chars | None = None
     look: Look | None = None
-    target: int = 0  # a lookahead's first place, or a lookbehind's number
+    target: int = 0  # a lookahead's first node, or a lookbehind's number
 
 
 class Machine:
     """Decides whether an expression matches anywhere in a text."""
 
     def __init__(self, regex: Regex) -> None:
-        self._places = [_Place([_MATCH], EVERY)]
+        self._nodes = [_Node([_MATCH], EVERY)]
         self._lookbehinds: dict[Regex, int] = {}
         self._built = self._skips = self._work = 0
         self._first = self._build(Series((_ANYTHING, regex)), _MATCH)
-        self._sides = [_ending_in(part) for part in self._lookbehinds]
-        sets = {place.chars for place in self._places if place.chars is not None}
-        labels = list(sets | {chars for side in self._sides for row in side.edges for chars, _ in row})
+        self._behind_dfas = [_ending_in(part) for part in self._lookbehinds]
+        sets = {node.chars for node in self._nodes if node.chars is not None}
+        labels = list(sets | {chars for dfa in self._behind_dfas for row in dfa.edges for chars, _ in row})
         self._classes, masks = partition(labels)
         mask_of = dict(zip(labels, masks, strict=True))
-        self._masks = [mask_of[place.chars] if place.chars else 0 for place in self._places]
-        self._side_masks = {mask_of[chars] for side in self._sides for row in side.edges for chars, _ in row}
+        self._masks = [mask_of[node.chars] if node.chars else 0 for node in self._nodes]
+        self._behind_masks = {mask_of[chars] for dfa in self._behind_dfas for row in dfa.edges for chars, _ in row}
         self._closures: dict[tuple[int, Behind], Threads] = {}
 
     @property
     def size(self) -> int:
-        return len(self._places)
+        return len(self._nodes)
 
     def matches(self, text: str) -> bool:
         behind: Behind = None
@@ -67,7 +68,7 @@ class Machine:
         return _accepts(threads)
 
     def automaton(self) -> Automaton:
-        """Raises TooLargeError where that takes too many states."""
+        """The equivalent DFA, by subset construction. Raises TooLargeError if that takes too many states."""
 
         def step(state: tuple[Threads, Behind]) -> Iterator[tuple[Chars, tuple[Threads, Behind]]]:
             for mask in self._alike(state[0]):
@@ -82,57 +83,57 @@ class Machine:
         return Automaton(found.edges, found.accepting, found.cost + self._work // 4 + self._built)
 
     def _build(self, regex: Regex, then: int) -> int:
-        """Adds the places that read `regex` and lead on to `then`, and returns the first."""
+        """Adds the nodes that match `regex` and then lead to the node `then`, and returns the first."""
         self._built += 1
         self._skips += _is_skipped(regex)
-        if self._built > _MAX_PLACES or self._skips > _MAX_SKIPS:
+        if self._built > _MAX_NODES or self._skips > _MAX_SKIPS:
             raise PatternError("its counted repeats are too large to write out; lower them, or use * or +")
         match regex:
             case OneChar(chars):
-                return self._add(_Place([then], chars))
+                return self._add(_Node([then], chars))
             case Series(parts):
                 for part in reversed(parts):
                     then = self._build(part, then)
                 return then
             case Choice(parts):
-                return self._add(_Place([self._build(part, then) for part in parts]))
+                return self._add(_Node([self._build(part, then) for part in parts]))
             case Repeat(part, low, high):
                 first = then
                 if high is None:
-                    first = self._add(_Place([then]))
-                    self._places[first].following.append(self._build(part, first))
+                    first = self._add(_Node([then]))
+                    self._nodes[first].following.append(self._build(part, first))
                 for _ in range(0 if high is None else high - low):
-                    first = self._add(_Place([self._build(part, first), then]))
+                    first = self._add(_Node([self._build(part, first), then]))
                 for _ in range(low):
                     first = self._build(part, first)
                 return first
             case Look(part, ahead=True):
-                return self._add(_Place([then], look=regex, target=self._build(part, _MATCH)))
+                return self._add(_Node([then], look=regex, target=self._build(part, _MATCH)))
             case Look(part):
                 number = 0 if regex == START else self._lookbehinds.setdefault(part, len(self._lookbehinds))
-                return self._add(_Place([then], look=regex, target=number))
+                return self._add(_Node([then], look=regex, target=number))
 
-    def _add(self, place: _Place) -> int:
-        self._places.append(place)
-        return len(self._places) - 1
+    def _add(self, node: _Node) -> int:
+        self._nodes.append(node)
+        return len(self._nodes) - 1
 
     def _closure(self, first: int, behind: Behind) -> Threads:
-        """The threads that wait for a character, of those that `first` leads to without reading one."""
+        """The epsilon closure of `first`: the threads that it leads to, each waiting for a character."""
         if (known := self._closures.get((first, behind))) is not None:
             return known
         found = [(first, _NOTHING_PENDING)]
         seen = set(found)
         for number, pending in found:
-            place = self._places[number]
-            passed = pending if place.look is None else self._past(place.look, place.target, pending, behind)
-            if place.chars is None and passed is not None:
-                fresh = {(following, passed) for following in place.following} - seen
+            node = self._nodes[number]
+            passed = pending if node.look is None else self._past(node.look, node.target, pending, behind)
+            if node.chars is None and passed is not None:
+                fresh = {(following, passed) for following in node.following} - seen
                 seen |= fresh
                 found += fresh
-            if len(found) > 2 * _MAX_PLACES or len(passed or ()) > _MAX_PENDING:
+            if len(found) > 2 * _MAX_NODES or len(passed or ()) > _MAX_PENDING:
                 raise PatternError("its lookaheads combine in too many ways; use fewer")
         self._work += len(found)
-        threads = frozenset(thread for thread in found if self._places[thread[0]].chars is not None)
+        threads = frozenset(thread for thread in found if self._nodes[thread[0]].chars is not None)
         self._closures[first, behind] = threads = _MATCHED if threads >= _MATCHED else threads
         return threads
 
@@ -142,7 +143,7 @@ class Machine:
         if look == START:
             return pending if behind is None else None
         state = 0 if behind is None else behind[target]
-        return pending if (state is not None and self._sides[target].accepting[state]) == look.positive else None
+        return pending if (state is not None and self._behind_dfas[target].accepting[state]) == look.positive else None
 
     def _after(self, threads: Threads, mask: int, behind: Behind) -> Threads:
         result: set[tuple[int, Pending]] = set()
@@ -154,22 +155,22 @@ class Machine:
                 if still is not None:
                     still = _with(still, positive, self._after(inner, mask, behind))
             if still is not None:
-                reached = self._closure(self._places[number].following[0], behind)
-                result.update([(place, own | still) for place, own in reached] if still else reached)
+                reached = self._closure(self._nodes[number].following[0], behind)
+                result.update([(node, own | still) for node, own in reached] if still else reached)
                 self._work += len(reached) // 8
         self._work += len(threads)
         return _MATCHED if result >= _MATCHED else frozenset(result)
 
     def _behind_after(self, behind: Behind, number: int) -> Behind:
-        if not self._sides:
+        if not self._behind_dfas:
             return ()
         code = self._classes[number][0][0]
-        states = zip(self._sides, behind or (0,) * len(self._sides), strict=True)
-        return tuple(None if state is None else side.step(state, code) for side, state in states)
+        states = zip(self._behind_dfas, behind or (0,) * len(self._behind_dfas), strict=True)
+        return tuple(None if state is None else dfa.step(state, code) for dfa, state in states)
 
     def _alike(self, threads: Threads) -> list[int]:
-        """Groups of character classes, as masks, within which these threads tell no difference."""
-        masks = set(self._side_masks)
+        """Groups the character classes that these threads treat alike. Each group is a bit mask."""
+        masks = set(self._behind_masks)
         unread = [threads]
         while unread:
             for number, pending in unread.pop():
@@ -213,7 +214,7 @@ def _ending_in(part: Regex) -> Automaton:
 
 
 def _is_skipped(regex: Regex) -> bool:
-    """Whether this part offers a way round itself. A long chain of such parts takes quadratic time."""
+    """Whether this part can be skipped, as `a?` and `(a|)` can. A long chain of such parts takes quadratic time."""
     return (isinstance(regex, Repeat) and not regex.low) or (isinstance(regex, Choice) and _may_be_empty(regex))
 
 

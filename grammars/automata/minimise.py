@@ -1,4 +1,4 @@
-"""Finds the states of an automaton that no text tells apart."""
+"""DFA minimisation: finds the states that accept the same texts."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A regular expression as a language: an automaton, with its counting kept apart where that is possible."""
+"""A compiled regular expression, and its language as a DFA with length bounds kept separate where possible."""
 
 import functools
 from typing import NamedTuple
@@ -11,7 +11,7 @@ _COST_OF_GIVING_UP = 6 * MAX_STATES
 
 
 class Language(NamedTuple):
-    """The automaton's texts of `low` to `high` characters. If not `exact`, that is more than was asked for."""
+    """The DFA's texts of `low` to `high` characters. If not `exact`, this is a superset of the pattern's matches."""
 
     automaton: Automaton
     low: int = 0
@@ -70,7 +70,7 @@ def _anchored(tree: Regex) -> Regex | None:
 
 
 def _loosened(tree: Regex) -> Regex:
-    """An expression that matches all that this one does, and takes fewer states: no lookarounds, no long counts."""
+    """An over-approximation that takes fewer states: it drops lookarounds, and turns long counts into * or +."""
     match tree:
         case Series(parts) | Choice(parts):
             return type(tree)(tuple(map(_loosened, parts)))

@@ -1,4 +1,4 @@
-"""Collects a grammar's rules, and writes out those that the root needs and that some text can finish."""
+"""Collects a grammar's rules, and writes out as GBNF those that are reachable and can match some text."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from grammars.grammar import Residual
 
 
 class Phrase(NamedTuple):
-    """GBNF that is already written, which can be finished if every rule that it `uses` can."""
+    """A fragment of finished GBNF. It can match some text if every rule that it `uses` can."""
 
     text: str
     uses: tuple["Rule", ...] = ()
@@ -20,13 +20,13 @@ class Phrase(NamedTuple):
 class Rule:
     name: str
     options: list[tuple["Symbol", ...]] = field(default_factory=list)
-    lines: list[str] = field(default_factory=list)  # written rules that only this one refers to
+    lines: list[str] = field(default_factory=list)  # sub-rules, as finished GBNF, that only this rule refers to
     residual: frozenset[Residual] = frozenset()
-    inline: bool = False  # may be written in place if it has one option and one use; never named in a Phrase
-    loops: bool = False  # its own Phrase or `lines` name it
+    inline: bool = False  # may be inlined if it has one option and one use, so no Phrase may name it
+    loops: bool = False  # it is recursive: its own Phrase or `lines` name it
 
 
-Symbol = str | Rule | Phrase  # a str stands for that very text
+Symbol = str | Rule | Phrase  # a str is a literal
 
 
 class Rulebook:
@@ -36,7 +36,7 @@ class Rulebook:
         self._counts: dict[str, int] = {}
 
     def add(self, hint: str, *options: tuple[Symbol, ...], inline: bool = False) -> Rule:
-        """A new rule. No name has a digit after a dash, which leaves NAME-1, NAME-2… to that rule's `lines`."""
+        """Adds a rule. Its name never has a digit after a dash, so NAME-1, NAME-2… are free for its `lines`."""
         base = name = hint if hint in self._counts else _as_name(hint)
         while name in self._names:
             self._counts[base] = self._counts.get(base, 1) + 1

@@ -8,7 +8,7 @@ from grammars.chars import EVERY, WORD, Chars, all_but, both, chars_of, merged
 
 
 class PatternError(ValueError):
-    """A pattern that is malformed, or that no automaton can follow. The message says what to do."""
+    """A pattern that is malformed, or that no automaton can match. The message says what to do."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class _Parser:
                 ranges += first
                 continue
             last = self.member(opened)
-            if not (_is_single(first) and _is_single(last)):  # as in [\w-.], where the dash is itself
+            if not (_is_single(first) and _is_single(last)):  # as in [\w-.], where the dash is a literal
                 ranges += first + last + chars_of("-")
             elif first > last:
                 raise self.error("this range runs backwards", "swap its ends, or put the - last", self.at - 1)

@@ -1,1 +1,1 @@
-"""GBNF itself: reading it, repairing it for llama.cpp's matcher, and writing it."""
+"""Parses GBNF, repairs it for llama.cpp's matcher, and writes it out."""

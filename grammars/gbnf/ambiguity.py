@@ -1,8 +1,8 @@
-"""Searches for a text that leaves the matcher with more parses than it can carry.
+"""Detects a pathological grammar, by searching for a text that leaves the matcher with too many live parses.
 
-The search starts at every rule and goes on from the most crowded state. It leaves a state alone if it has seen one
-with the same places on top and about as many stacks, so it ends soon unless the count keeps multiplying. Its work
-is bounded: what it finds is real, and it may miss something.
+It is a best-first search that starts at every rule and expands the state with the most stacks. It skips a state if it
+has seen one with the same top frames and about as many stacks, so it ends soon unless the count keeps multiplying. Its
+work is bounded, so it has no false positives but may miss something.
 """
 
 import heapq
@@ -24,7 +24,7 @@ _ROUNDS_COMPARED = 64
 
 @dataclass(frozen=True)
 class Crowd:
-    """`parses` are alive after `text`, read from the start of the rule `start`. Most differ in the rule `cause`."""
+    """An ambiguous state: `parses` are alive after reading `text` from rule `start`. Most differ in rule `cause`."""
 
     parses: int
     text: str
@@ -36,7 +36,7 @@ def largest_crowd(rules: Rules) -> Crowd:
     """The worst state found. The search stops at the first with more than `MAX_PARSES`."""
     stacks = Stacks(rules)
     order = itertools.count()
-    # Sorted by: whether it is only a new record, its stacks (most first), and its age.
+    # Ordered by: unseen states before seen ones that only set a record, then most stacks, then oldest.
     queue: list[tuple[bool, int, int, str, str, list[int]]] = [
         (False, -1, next(order), name, "", []) for name in sorted(rules.bodies, key=lambda n: n not in rules.offsets)
     ]
@@ -62,9 +62,10 @@ def largest_crowd(rules: Rules) -> Crowd:
 
 
 def _expanded(stacks: Stacks, alive: list[int]) -> tuple[list[int], int]:
-    """The stacks that these lead to, and how many parses they cost as much as.
+    """The stacks that these lead to without a character, and the matcher's cost for that as a number of parses.
 
-    The matcher expands each stack by itself, and looks for every result among the different ones that it has.
+    The matcher expands each stack separately, and compares every result with the distinct stacks that it has so far. So
+    the count is the square root of those comparisons.
     """
     ready: dict[int, None] = {}
     comparisons = 0
@@ -77,7 +78,10 @@ def _expanded(stacks: Stacks, alive: list[int]) -> tuple[list[int], int]:
 
 
 def _moves(stacks: Stacks, ready: list[int]) -> Iterator[tuple[str, list[int]]]:
-    """Each different way to go on: a character, and the stacks past it. Most overlap where some range begins."""
+    """Each distinct transition: its text, and the stacks after it. Only the first character of each range is tried.
+
+    That is enough, since ranges overlap most at a point where one of them begins.
+    """
     by_top: defaultdict[Item, list[int]] = defaultdict(list)
     for stack in ready:
         if stack != DONE:
@@ -101,7 +105,7 @@ def _moves(stacks: Stacks, ready: list[int]) -> Iterator[tuple[str, list[int]]]:
 
 
 def _run(stacks: Stacks, stack: int) -> str:
-    """The literal text on top of a stack. With no rival, it can be passed in one move."""
+    """The literal text on top of a stack. If no other stack competes, it is consumed in one move."""
     frame = stacks.frames[stack]
     run = ""
     for symbol in stacks.alternatives[frame.alternative][frame.at : frame.at + 200]:

@@ -1,8 +1,9 @@
-"""The layout of a composed grammar, which lets it be composed again without being read or renamed.
+"""The text layout of a composed grammar, which lets it be composed again without parsing or renaming its rules.
 
-Its text is blocks of rules, with a blank line between them. The first block has `root`, the second is the one rule
-`answer`, and nothing else refers to either. Every later block has its own digest in its names, so blocks never
-clash and equal ones are kept once. A block that starts with a `value-` rule is a JSON value with a check.
+The text is blocks of rules, with a blank line between them. The first block has `root`, the second is the one rule
+`answer`, and nothing else refers to either. Every later block has a hash of its content in its rule names, so blocks
+never clash and equal ones are kept once. A block that starts with a `value-` rule is a JSON value that is validated
+against a schema afterwards.
 """
 
 import hashlib
@@ -19,7 +20,7 @@ from grammars.grammar import Check, Grammar
 
 _HEADER = "# Composed by thinkstrict\n"
 _VALUE = "value-"
-_UNNAMED = "\0"  # stands for a block's digest until that is known; the writer escapes every other NUL
+_UNNAMED = "\0"  # a placeholder for a block's digest; the writer escapes every other NUL
 _NAME_OR_NOT = re.compile(
     r"""((?:"(?:[^"\\]++|\\.)*+"|\[(?:[^\]\\]++|\\.)*+\]|\#[^\r\n]*|\{[^}]*\}|[^A-Za-z0-9"\[#{-])*+)([A-Za-z0-9-]*)"""
 )
@@ -80,7 +81,7 @@ def checks_of(value: str, checks: Iterable[Check]) -> list[Check]:
 
 
 def _read(gbnf: str) -> Rules:
-    """The parts were bounded when they were compiled, so reading them again must not fail for their size."""
+    """Parses our own GBNF with no work limit, since each part already passed the limit when it was compiled."""
     reader = Reader(gbnf)
     allowed, reader.rules.work_left = reader.rules.work_left, sys.maxsize
     rules = reader.read()

@@ -1,4 +1,4 @@
-"""Reads what stands between quotes or brackets. A `Misspelling` gives the offset of a mistake in it."""
+"""Parses GBNF's string literals and character classes. A `Misspelling` gives the offset of a mistake in one."""
 
 import re
 
@@ -26,7 +26,7 @@ def read_literal(quoted: str) -> list[int]:
 
 
 def read_class(bracketed: str) -> Chars:
-    """The characters of a class. A negated one is turned positive: llama.cpp misjudges split characters in it."""
+    """The characters of a class. `[^…]` is made positive, since llama.cpp misjudges partial UTF-8 against it."""
     negated = bracketed.startswith("[^")
     units = list(_UNIT.finditer(bracketed, 1 + negated, len(bracketed) - 1))
     if not units:

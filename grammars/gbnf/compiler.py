@@ -26,7 +26,7 @@ _SECOND_TRY_WORK = 2_000_000
 
 @functools.lru_cache(maxsize=32)
 def compile_gbnf(text: str) -> Grammar:
-    """A grammar for the same texts as this GBNF, EBNF or plain Lark. Raises `GrammarError` with the line and column."""
+    """Compiles GBNF, EBNF or plain Lark to equivalent GBNF. Raises `GrammarError` with the line and column."""
     if len(text) > MAX_CHARACTERS:
         raise GrammarError(f"grammar: {len(text):,} characters are over the limit of {MAX_CHARACTERS:,}; shorten it")
     rules = _read(text.removeprefix("\ufeff"))
@@ -41,9 +41,9 @@ def compile_gbnf(text: str) -> Grammar:
     facts.drop_unused(rules)
     facts.leaves_first(rules, facts.nullable(rules))  # the passes below count on there being no left recursion
     merge_repeats(rules)
-    crowd = _settle(rules)
+    crowd = _factor_and_measure(rules)
     if crowd.parses > MAX_PARSES:
-        crowd = _untangle(rules, crowd)
+        crowd = _reduce_ambiguity(rules, crowd)
     if crowd.parses > _SLOW_PARSES:
         notes.append(f"grammar: rule `{rules.owners[crowd.cause][:80]}` keeps many parses alive, so it may be slow")
     return Grammar(write(rules), notes=tuple(notes))
@@ -66,7 +66,7 @@ def _read(text: str) -> Rules:
 
 
 def _keep_writable_characters(rules: Rules) -> None:
-    """The matcher takes no token that holds NUL, and UTF-8 has no surrogates, so either would be a dead end."""
+    """Removes dead ends: NUL, which the matcher accepts in no token, and surrogates, which UTF-8 can't encode."""
 
     def writable(name: str, symbol: Symbol) -> Symbol:
         match symbol:
@@ -85,7 +85,7 @@ def _keep_writable_characters(rules: Rules) -> None:
         rules.bodies[name] = [tuple(writable(name, symbol) for symbol in alternative) for alternative in body]
 
 
-def _settle(rules: Rules) -> Crowd:
+def _factor_and_measure(rules: Rules) -> Crowd:
     factor(rules)
     flatten_chains(rules)
     factor(rules)
@@ -94,13 +94,13 @@ def _settle(rules: Rules) -> Crowd:
     return largest_crowd(rules)
 
 
-def _untangle(rules: Rules, crowd: Crowd) -> Crowd:
-    """Tries the repairs that reshape a grammar more. If they fail, the refusal is about the grammar as it was."""
+def _reduce_ambiguity(rules: Rules, crowd: Crowd) -> Crowd:
+    """Tries the more invasive rewrites. If they don't help, the error describes the grammar before them."""
     rules.work_left = min(rules.work_left, _SECOND_TRY_WORK)
     with contextlib.suppress(GrammarError):
         rotate_repeats(rules)
         factor_across_rules(rules)
-        if (after := _settle(rules)).parses <= MAX_PARSES:
+        if (after := _factor_and_measure(rules)).parses <= MAX_PARSES:
             return after
     where = f"after {crowd.text[:40]!r} in" if crowd.text else "at the start of"
     raise rules.refusal(

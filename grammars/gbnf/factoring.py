@@ -6,7 +6,7 @@ from grammars.chars import Chars, encodable
 from grammars.gbnf import facts
 from grammars.gbnf.rules import Body, Repeat, Rules, Symbol, item_of
 
-_UNFOLDINGS = 16  # along one path; rules that differ only at the bottom of a recursion would unfold for ever
+_UNFOLDINGS = 16  # inlinings along one path; recursive rules that differ only deep down would inline for ever
 
 
 def factor(rules: Rules) -> None:
@@ -17,12 +17,12 @@ def factor(rules: Rules) -> None:
 
 
 def factor_across_rules(rules: Rules) -> None:
-    """As `factor`, but writes leading rules out where that may show a start that alternatives share."""
-    starts = _Starts(rules)
+    """Like `factor`, but inlines leading rules where that may expose a common prefix."""
+    first_sets = _FirstSets(rules)
     waiting = [(name, _UNFOLDINGS) for name in rules.bodies]
     while waiting:
         name, allowance = waiting.pop()
-        while allowance and (heads := starts.outermost_rivals(name)):
+        while allowance and (heads := first_sets.outermost_rivals(name)):
             allowance -= 1
             body = rules.bodies[name]
             rules.bodies[name] = [
@@ -31,7 +31,7 @@ def factor_across_rules(rules: Rules) -> None:
                 for result in (rules.unfolded(name, each) if each and each[0] in heads else [each])
             ]
         for part in _factor_rule(rules, name):
-            starts.learn(part)
+            first_sets.learn(part)
             waiting.append((part, allowance))
 
 
@@ -59,7 +59,7 @@ def _factor_rule(rules: Rules, name: str) -> list[str]:
 
 
 def _with_one_class(body: Body) -> Body:
-    """The matcher keeps a parse for each alternative, so those of a single character become one."""
+    """Merges one-character alternatives into a class, since the matcher keeps a parse for each alternative."""
     singles = {each: ranges for each in body if len(each) == 1 and (ranges := _characters(each[0]))}
     if len(singles) < 2:
         return body
@@ -73,8 +73,8 @@ def _characters(symbol: Symbol) -> Chars:
     return ((symbol, symbol),) if isinstance(symbol, int) else symbol if isinstance(symbol, tuple) else ()
 
 
-class _Starts:
-    """For each rule, the characters that it may start with, and how many rules lie between it and them."""
+class _FirstSets:
+    """Each rule's FIRST set (the characters it may start with), and its height: how deeply its leading rules nest."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -93,7 +93,7 @@ class _Starts:
             self._empty.add(name)
 
     def outermost_rivals(self, name: str) -> set[Symbol]:
-        """Of the different heads that may start with the same character, those that could contain the others."""
+        """The heads to inline: of those whose FIRST sets overlap, the highest, since they may contain the others."""
         spans = [
             (low, high, each[0])
             for each in self._rules.bodies[name]

@@ -1,4 +1,4 @@
-"""What can be known of rules without matching: which are used, which end, which may be empty, how they begin.
+"""Static analysis of rules: which are reachable, which terminate, which are nullable, and how they begin.
 
 A name with no body stands for some text that is not empty.
 """
@@ -21,7 +21,7 @@ def drop_unused(rules: Rules, start: str = "root") -> None:
 
 
 def ending(rules: Rules) -> set[str]:
-    """The rules that match some text."""
+    """The rules that terminate, and so match at least one text."""
     return _derived((name, names_in(_required(alternative))) for name, alternative in _alternatives(rules))
 
 
@@ -35,7 +35,7 @@ def nullable(rules: Rules) -> set[str]:
 
 
 def writing(rules: Rules) -> set[str]:
-    """The rules that match a text that is not empty, given that all rules end."""
+    """The rules that match a text that is not empty, given that all rules terminate."""
     return _derived(
         (name, [item] if isinstance(item, str) and item in rules.bodies else [])
         for name, alternative in _alternatives(rules)
@@ -56,7 +56,7 @@ def leading(alternative: Alternative, empty: set[str]) -> Iterator[Symbol]:
 
 
 def shared_length(body: Body) -> int:
-    """How many symbols all these alternatives start with."""
+    """The length, in symbols, of these alternatives' common prefix."""
     for at, symbols in enumerate(zip(*body, strict=False)):
         if symbols.count(symbols[0]) < len(symbols):
             return at
@@ -64,7 +64,7 @@ def shared_length(body: Body) -> int:
 
 
 def leaves_first(rules: Rules, empty: set[str]) -> list[str]:
-    """Every rule, after those that it may begin with. Refuses a rule that may begin with itself."""
+    """Sorts the rules so that each comes after those that it may begin with. Refuses left recursion."""
     graph = {
         name: [inner for alternative in body for inner in names_in(leading(alternative, empty))]
         for name, body in rules.bodies.items()
@@ -88,7 +88,7 @@ def _required(alternative: Alternative) -> Iterator[Symbol]:
 
 
 def _derived(clauses: Iterable[tuple[str, list[str]]]) -> set[str]:
-    """The least set that holds a clause's name whenever it holds all the names that the clause needs."""
+    """The least fixed point of Horn clauses (name, needs): a name is in the set once all that it needs is."""
     waiting: defaultdict[str, list[tuple[str, set[str]]]] = defaultdict(list)
     ready = []
     for name, needs in clauses:

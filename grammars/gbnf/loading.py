@@ -1,7 +1,7 @@
 """Keeps a grammar within what llama.cpp can load.
 
-Its check for left recursion walks every path from a rule to a first character, remembers nothing, and gives up at
-256 rules deep. Each counted repeat is written out as that many rules.
+llama.cpp's check for left recursion walks every path from a rule to a first character, without memoising, and gives up
+at 256 rules deep. It also expands a counted repeat such as `x{500}` into that many rules.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MAX_COPIES = 500_000
 
 @dataclass(frozen=True)
 class _Walk:
-    """What that check does from one rule."""
+    """The cost of llama.cpp's check for left recursion, from one rule."""
 
     depth: int = 0
     paths: int = 0
@@ -68,7 +68,7 @@ def _walk(body: Body, walks: dict[Symbol, _Walk], empty: set[str]) -> _Walk:
 
 
 def _blocks(repeat: Repeat) -> int:
-    """The digits of its count in base 1,000, up to where `text.repeat` stops counting."""
+    """How many base-1,000 digits the repeat's count has, up to the most that `text.repeat` writes."""
     return min(((repeat.high or repeat.low).bit_length() + 9) // 10 or 1, 6)
 
 

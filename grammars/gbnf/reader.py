@@ -1,4 +1,4 @@
-"""Reads GBNF, and the EBNF and Lark spellings of other servers, into flat rules."""
+"""Reads GBNF, and the EBNF and Lark dialects of other servers, into flat rules."""
 
 import re
 from collections.abc import Callable
@@ -60,7 +60,7 @@ class _Group:
     offset: int
     closer: str = ""
     body: Body = field(default_factory=list)
-    parts: list[Alternative] = field(default_factory=list)  # of the last alternative; a repeat takes the last part
+    parts: list[Alternative] = field(default_factory=list)  # of the current alternative; a repeat applies to the last
 
     def end_alternative(self) -> Body:
         self.body.append(tuple(symbol for part in self.parts for symbol in part))
@@ -69,7 +69,7 @@ class _Group:
 
 
 class Reader:
-    """Fills `rules`. A rule runs up to the next one, so lines may break anywhere."""
+    """Parses a source into `rules`. A rule extends to the start of the next, so lines may break anywhere."""
 
     def __init__(self, source: str, regex_gbnf: Callable[[str], str] | None = None) -> None:
         self.rules = Rules(source)

@@ -1,4 +1,4 @@
-"""Rewrites left recursion as repetition, and refuses recursion with no way out."""
+"""Rewrites left recursion as repetition, and refuses recursion with no base case."""
 
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from grammars.gbnf import facts
 from grammars.gbnf.rules import Body, Repeat, Rules, item_of, names_in
 
-# Cycles that share rules can multiply as they are rewritten. Past these bounds they are left, and so refused.
+# Cycles that share rules can multiply as they are rewritten. Past these limits rewriting stops, and a later check
+# refuses the left recursion that remains.
 _CYCLES_OF_A_RULE = 16
 _ALTERNATIVES = 500
 
@@ -15,7 +16,7 @@ def refuse_endless(rules: Rules) -> None:
     endless = rules.bodies.keys() - facts.ending(rules)
     if not endless:
         return
-    # A rule may be endless only through another, so follow them to one that is on the loop.
+    # A rule may be endless only because it uses one that is, so follow them to a rule on the cycle itself.
     name = next(name for name in rules.bodies if name in endless)
     visited = set()
     while name not in visited:
@@ -25,7 +26,7 @@ def refuse_endless(rules: Rules) -> None:
 
 
 def remove_left_recursion(rules: Rules) -> None:
-    """Handles rules that name themselves first, or through others. Recursion after an optional part stays."""
+    """Removes direct and indirect left recursion. Recursion after an optional part, as in `a ::= b? a`, stays."""
     for name in list(rules.bodies):
         _loop(rules, name)
     rewritten: Counter[str] = Counter()
@@ -42,7 +43,7 @@ def remove_left_recursion(rules: Rules) -> None:
 
 
 def _cycle_of_heads(rules: Rules) -> list[str]:
-    """Rules of which each starts with the next, and the last with the first. The first is the earliest defined."""
+    """A left-recursive cycle, in which each rule starts with the next. It begins at the earliest defined rule."""
     graph = {name: names_in(each[0] for each in body if each) for name, body in rules.bodies.items()}
     rules.spend(sum(len(body) + 20 for body in rules.bodies.values()), "root")
     try:
@@ -55,7 +56,7 @@ def _cycle_of_heads(rules: Rules) -> list[str]:
 
 
 def _exposed(rules: Rules, name: str, inner: str) -> Body:
-    """The body of `name` with `inner` written out where it leads. Its own name is only taken out of a repeat."""
+    """The body of `name`, with a leading `inner` inlined. A leading `name` itself is only unrolled from a repeat."""
     body = rules.bodies[name]
     for kind in (Repeat, str) if inner != name else (Repeat,):
         body = [
@@ -74,7 +75,8 @@ def _loop(rules: Rules, name: str) -> None:
     if not any(each[:1] == (name,) for each in body):
         return
     base = rules.reserve(name)
-    # The loop supplies the tails that a final `a` would bring, so `sum ::= sum "+" sum` loses its ambiguity too.
+    # A trailing `a` becomes `base`, as the loop already matches its tails. So `sum ::= sum "+" sum` loses its ambiguity
+    # too.
     body = [(*each[:-1], base) if each[-1:] == (name,) else each for each in body if each != (name,)]
     rules.bodies[base] = [each for each in body if each[:1] != (name,)]
     tails = [each[1:] for each in body if each[:1] == (name,)]

@@ -1,11 +1,11 @@
-"""Rewrites the repeats that hang or slow the matcher: of what may be empty, of repeats, and side by side."""
+"""Rewrites repeats that hang or slow the matcher: nullable `(a?)*`, nested `(a+)+` and adjacent `a* a*`."""
 
 from grammars.gbnf import facts
 from grammars.gbnf.rules import Alternative, Body, Item, Repeat, Rules, Symbol, item_of, repeated
 
 
 def remove_empty_rounds(rules: Rules) -> None:
-    """With an `x` that may be empty, `x{m,n}` becomes `y{0,n}`, where `y` is `x` less the empty text."""
+    """For a nullable `x`, `x{m,n}` becomes `y{0,n}`, where `y` is `x` without the empty text."""
     _EmptyRounds(rules).remove()
 
 
@@ -14,7 +14,7 @@ class _EmptyRounds:
         self._rules = rules
         self._empty = facts.nullable(rules)
         self._writing = facts.writing(rules)
-        self._twins: dict[str, str] = {}
+        self._non_empty_rules: dict[str, str] = {}
         self._unwritten: list[str] = []
 
     def remove(self) -> None:
@@ -23,22 +23,24 @@ class _EmptyRounds:
             bodies[name] = [tuple(new for symbol in each for new in self._repaired(symbol)) for each in body]
         while self._unwritten:
             name = self._unwritten.pop()
-            bodies[self._twins[name]] = [twin for each in bodies[name] for twin in self._never_empty(name, each)]
+            bodies[self._non_empty_rules[name]] = [
+                twin for each in bodies[name] for twin in self._never_empty(name, each)
+            ]
 
     def _repaired(self, symbol: Symbol) -> Alternative:
         if not isinstance(symbol, Repeat) or symbol.item not in self._empty:
             return (symbol,)
         if symbol.item not in self._writing:
             return ()
-        return (symbol.item,) if symbol.high == 1 else (Repeat(self._twin(symbol.item), 0, symbol.high),)
+        return (symbol.item,) if symbol.high == 1 else (Repeat(self._non_empty(symbol.item), 0, symbol.high),)
 
-    def _twin(self, item: Item) -> Item:
+    def _non_empty(self, item: Item) -> Item:
         if not isinstance(item, str) or item not in self._empty:
             return item
-        if item not in self._twins:
-            self._twins[item] = self._rules.reserve(item)
+        if item not in self._non_empty_rules:
+            self._non_empty_rules[item] = self._rules.reserve(item)
             self._unwritten.append(item)
-        return self._twins[item]
+        return self._non_empty_rules[item]
 
     def _never_empty(self, name: str, alternative: Alternative) -> Body:
         """One alternative for each symbol that can be the first to match a character."""
@@ -46,14 +48,14 @@ class _EmptyRounds:
             return [alternative]
         self._rules.spend(len(alternative) ** 2, name)
         return [
-            repeated(self._twin(item), 1, symbol.high if isinstance(symbol, Repeat) else 1) + alternative[at + 1 :]
+            repeated(self._non_empty(item), 1, symbol.high if isinstance(symbol, Repeat) else 1) + alternative[at + 1 :]
             for at, symbol in enumerate(alternative)
             if (item := item_of(symbol)) not in self._empty or item in self._writing
         ]
 
 
 def merge_repeats(rules: Rules) -> None:
-    """Nested or adjacent repeats of one item become one, or the matcher tries every way to share the text out."""
+    """Merges nested or adjacent repeats of one item. Otherwise the matcher tries every way to split the text."""
     for name, body in rules.bodies.items():
         rules.bodies[name] = [_merged(rules, name, alternative) for alternative in body]
 
@@ -75,7 +77,8 @@ def _merged(rules: Rules, name: str, alternative: Alternative) -> Alternative:
 def _unnested(rules: Rules, outer: Repeat) -> Repeat | None:
     match rules.bodies.get(outer.item) if isinstance(outer.item, str) else None:
         case [(Repeat() as inner,)]:
-            # The counts must leave no gap, and the widest would come after the fewest rounds.
+            # The possible totals must have no gap: `(a{2}){1,2}` is not `a{2,4}`. The widest gap would follow the
+            # lowest outer count, so only that one is checked.
             reach = inner.high and inner.high * outer.low if outer.low else 0
             if outer.low == outer.high or reach is None or inner.low * (outer.low + 1) <= reach + 1:
                 return Repeat(inner.item, inner.low * outer.low, inner.high and outer.high and inner.high * outer.high)

@@ -1,4 +1,4 @@
-"""A grammar as flat rules. Every group is a rule of its own, so no pass has to recurse."""
+"""A grammar as flat rules. Every parenthesised group is a rule of its own, so no pass has to recurse."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ RULE_WORK = 200
 
 
 class Rules:
-    """Rules by name. A pass may rewrite a body, but never changes the texts that a name stands for."""
+    """Rules by name. A pass may rewrite a body, but never changes the language that a name matches."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -68,7 +68,7 @@ class Rules:
         return names["root"]
 
     def unfolded(self, parent: str, alternative: Alternative) -> Body:
-        """The same texts, with the leading rule or repeat written out one step."""
+        """Equivalent alternatives, with the leading rule inlined or the leading repeat unrolled once."""
         head, rest = alternative[0], alternative[1:]
         if isinstance(head, Repeat):
             again = repeated(head.item, max(head.low - 1, 0), head.high and head.high - 1)

@@ -1,4 +1,4 @@
-"""Rules for free text that watches for some strings: an Aho-Corasick automaton, with a rule for each state."""
+"""Rules for free text up to a stop string: an Aho-Corasick automaton, with a rule for each state."""
 
 from collections.abc import Mapping
 
@@ -9,9 +9,10 @@ from grammars.gbnf.rules import Alternative, Body, Rules
 def scan(
     rules: Rules, start: str, stops: Mapping[str, Alternative | None], *, may_end: bool, longest: int | None = None
 ) -> None:
-    """Defines `start` as text up to the first of `stops`, then that stop's symbols. A stop with None can't be written.
+    """Defines `start` as any text up to and including the first of `stops`, and then the symbols that the stop maps to.
 
-    With `may_end` the text may also end before any stop. `longest` bounds its characters.
+    A stop that maps to None is forbidden. With `may_end` the text may also end before any stop. `longest` limits its
+    length in characters.
     """
     moves, found = _automaton(rules, stops)
     names = {(0, longest): start}
@@ -39,7 +40,7 @@ def scan(
 
 
 def _automaton(rules: Rules, stops: Mapping[str, object]) -> tuple[list[dict[int, int]], list[str | None]]:
-    """For each state, its moves to states other than the first, and the longest stop that ends there."""
+    """For each state, its transitions to states other than the root, and the longest stop that ends there."""
     children: list[dict[int, int]] = [{}]
     found: list[str | None] = [None]
     for stop in stops:
@@ -52,7 +53,7 @@ def _automaton(rules: Rules, stops: Mapping[str, object]) -> tuple[list[dict[int
                 found.append(None)
         found[state] = stop
     moves = list(children)
-    by_depth = [(child, 0) for child in children[0].values()]  # each with the state of its longest proper suffix
+    by_depth = [(child, 0) for child in children[0].values()]  # each with its failure link
     for state, suffix in by_depth:
         rules.spend(len(moves[suffix]), "root")
         moves[state] = moves[suffix] | children[state]

@@ -1,4 +1,4 @@
-"""Follows rules the way llama.cpp's matcher does: with one stack for each parse that is still alive."""
+"""Simulates llama.cpp's matcher, which keeps one stack for each parse that is still alive."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -12,12 +12,12 @@ DONE = 0  # the empty stack: the text may end
 class Frame(NamedTuple):
     alternative: int
     at: int
-    rounds: int  # of the repeat at that place
+    rounds: int  # how many times the repeat at that position has matched
     below: int
 
 
 class Stacks:
-    """Stacks are numbers, and equal stacks have the same one. A name with no body is left for the caller to match."""
+    """Interns stacks, so that equal ones have the same number. A name with no body is for the caller to match."""
 
     def __init__(self, rules: Rules) -> None:
         self.frames = [Frame(0, 0, 0, DONE)]

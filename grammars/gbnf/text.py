@@ -23,7 +23,7 @@ def literal(text: str) -> str:
 
 
 def char_class(ranges: Iterable[tuple[int, int]]) -> str:
-    """A positive class of these inclusive ranges of code points, less the surrogates, which UTF-8 can't hold."""
+    """A positive class of these inclusive ranges of code points, without the surrogates, which UTF-8 can't hold."""
     parts = [
         _member(low) + ("" if high == low else _member(high) if high == low + 1 else "-" + _member(high))
         for low, high in encodable(ranges)
@@ -43,7 +43,7 @@ def repeat(item: str, low: int, high: int | None, define: Define) -> str:
         raise ValueError(f"nothing repeats from {low} to {high} times")
     if high == 0:
         return '""'
-    # No text is long enough to tell such a bound from a higher one, or from none.
+    # No text is 10**15 characters long, so a larger bound can be clamped or dropped.
     low = min(low, _BEYOND_ANY_TEXT)
     high = None if high is None or high >= _BEYOND_ANY_TEXT else high
     if not _ONE_SYMBOL.fullmatch(item):
@@ -62,7 +62,10 @@ def repeat(item: str, low: int, high: int | None, define: Define) -> str:
 
 
 def _at_most(count: int, blocks: list[str], define: Define) -> str:
-    """From the lowest digit up: as many blocks as the digit and then the rest, or fewer and then any remainder."""
+    """Matches 0 to `count` items, built from the lowest base-1,000 digit up.
+
+    For example, 0 to 2,500 is either 2 blocks and then 0 to 500 items, or 0 to 1 blocks and then 0 to 999 items.
+    """
     digits = _digits(count)
     within = _native(blocks[0], 0, digits[0])
     remainder = ""

@@ -11,7 +11,7 @@ _LONG_CLASS = 100  # a repeat copies its item, so a longer class is given a rule
 
 
 def write(rules: Rules, prefix: str = "") -> str:
-    """Names stay as near to the source's as llama.cpp allows, after `prefix`. One with no body is left as it is."""
+    """GBNF whose names are `prefix` plus the source's, as far as llama.cpp allows. A name with no body is unchanged."""
     return _Writer(rules, prefix).text()
 
 

@@ -1,4 +1,4 @@
-"""Intersection and difference of two shapes. Members stay terms, so recursive schemas need no special case."""
+"""Intersection and difference of two shapes. Members stay unexpanded terms, so recursion needs no special case."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -45,7 +45,7 @@ class Algebra:
         self.budget = budget
 
     def meet(self, first: Shape, second: Shape) -> Sequence[Shape]:
-        """The values in both: one shape, or none where that is plain without looking into members."""
+        """The intersection: one shape, or none if it can be seen to be empty without expanding members."""
         if type(first) is not type(second):
             return ()
         self.budget.spend(2)
@@ -73,9 +73,9 @@ class Algebra:
             case Constants(), Constants():
                 return scalars.constants_without(first, second)
             case Array(), Array():
-                return [met for way in self._ways_out_of_array(second, origin) for met in self.meet(first, way)]
+                return [met for way in self._complement_of_array(second, origin) for met in self.meet(first, way)]
             case Object(), Object():
-                ways = self._ways_out_of_object(first, second, origin)
+                ways = self._complement_of_object(first, second, origin)
                 return [met for way in ways for met in self.meet(first, way)]
         return [first]
 
@@ -97,7 +97,7 @@ class Algebra:
         unique, residual = first.unique | second.unique, first.residual | second.residual
         return [Array(items[-1], tuple(items[:-1]), low, high, contains, unique, residual=residual)]
 
-    def _ways_out_of_array(self, array: Array, origin: Residual) -> Iterator[Array]:
+    def _complement_of_array(self, array: Array, origin: Residual) -> Iterator[Array]:
         if array.unique:
             yield replace(ANY_ARRAY, low=2, residual=frozenset({origin}))
         for low, high in counts_outside(array.low, array.high):
@@ -128,7 +128,7 @@ class Algebra:
                 properties.pop(name, None)  # it takes its place in the order where it is first declared
             declared, wanted = one.declared or other.declared, one.wanted or other.wanted
             properties[name] = Property(name, value, required, declared, wanted)
-        # A list that only refines some keys of a longer one, as a branch of a `oneOf` does, leaves their order alone.
+        # If `first` declares only some of `second`'s keys, as a branch of a `oneOf` may, keep `second`'s order.
         if first.declared < second.declared:
             properties = {name: properties[name] for name in second.named | first.named}
         residual = first.residual | second.residual
@@ -154,7 +154,7 @@ class Algebra:
                 if value is not NEVER and not (keys := self.languages.both(one.keys, other.keys)).is_empty:
                     yield Region(keys, value, one.wanted or other.wanted)
 
-    def _ways_out_of_object(self, first: Object, second: Object, origin: Residual) -> Iterator[Object]:
+    def _complement_of_object(self, first: Object, second: Object, origin: Residual) -> Iterator[Object]:
         for low, high in counts_outside(second.low, second.high):
             yield replace(ANY_OBJECT, low=low, high=high, origin=frozenset({origin}))
         for each in second.properties:

@@ -12,7 +12,7 @@ _FAILURE_COST = 4 * automaton.MAX_STATES
 
 
 class OverBudgetError(Exception):
-    """Even the cheap ways have taken too long."""
+    """The work has passed the ceiling, even with costly keywords left residual."""
 
 
 class Budget:
@@ -34,7 +34,7 @@ class Budget:
 
 
 class Languages:
-    """Operations on automata. They are cached for the process, and charged once to each compilation."""
+    """Operations on DFAs, within an allowance. Results are cached, but each compilation is still charged once."""
 
     def __init__(self) -> None:
         self._spent = 0

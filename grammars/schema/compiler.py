@@ -21,7 +21,8 @@ from grammars.schema.places import below, refusal
 from grammars.schema.read import Reader
 from grammars.schema.tree import Terms
 
-#: How many shapes a keyword may split one into, and the budget. The second try takes no complement at all.
+#: Each attempt's (most shapes that a keyword may split a shape into, allowance, ceiling). The second attempt takes no
+#: complements.
 _TRIES = ((96, 80_000, 140_000), (1, 0, 100_000))
 _ROUGH_LIMIT = 4
 
@@ -36,7 +37,7 @@ def compile_schema(schema: Mapping[str, Any] | bool, extra_keys: bool = False, w
         raise GrammarError(f'whitespace must be "fixed" or "flexible", not {whitespace!r}')
     try:
         return _compiled(_as_text(schema), bool(extra_keys), whitespace == "flexible")
-    except PatternError as error:  # one that shows only when the pattern is followed
+    except PatternError as error:  # an error that appears only when the pattern's automaton is built
         raise refusal("#", f"in a pattern, {error}") from None
     except RecursionError:
         raise refusal("#", "it is nested too deeply; move the inner schemas into $defs") from None
@@ -85,7 +86,7 @@ def _attempt(
 
 
 def _innermost(schema: Schema, pointer: str, is_empty: Callable[[Schema], bool]) -> str:
-    """Follows an unsatisfiable schema down to the part that it can't do without and that is unsatisfiable too."""
+    """A pointer to the cause of an unsatisfiable schema: its deepest required part that is unsatisfiable too."""
     seen = set()
     while isinstance(schema, Node) and id(schema) not in seen:
         seen.add(id(schema))

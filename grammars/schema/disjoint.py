@@ -1,4 +1,4 @@
-"""Sees at a glance that a `oneOf`'s branches can't overlap, which spares comparing every pair of them."""
+"""A quick check that a `oneOf`'s branches can't overlap, which saves comparing every pair of them."""
 
 from collections.abc import Hashable, Iterable
 
@@ -6,7 +6,7 @@ from grammars.schema.drafts import Node, Schema
 
 
 def plainly_disjoint(branches: list[Schema]) -> bool:
-    """True of branches that list different scalars, and of objects whose required tag does."""
+    """True for enums or consts with no scalar in common, and for objects with a required key that is such a tag."""
     nodes = [_target(branch) for branch in branches]
     if _all_differ(map(_listed, nodes)):
         return True
@@ -16,7 +16,7 @@ def plainly_disjoint(branches: list[Schema]) -> bool:
 
 
 def _target(schema: Schema) -> Node:
-    """A schema that holds for every value of this one."""
+    """Follows `$ref`s. The result admits every value that `schema` does, and perhaps more."""
     while isinstance(schema, Node) and "$ref" in schema:
         schema = schema["$ref"].schema
     return schema if isinstance(schema, Node) else Node("")

@@ -1,4 +1,4 @@
-"""Rewrites a schema of any draft in one spelling, 2020-12's, with its references resolved and its form checked.
+"""Rewrites a schema of any draft as draft 2020-12, with its references resolved and its keywords' values checked.
 
 The compiler and the validator both start from this, so they can't disagree on what a draft's keyword means.
 """
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from referencing._core import Resolver
 
 TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
-_MAX_PATTERN_PLACES = 200_000
+_MAX_PATTERN_NODES = 200_000
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
 class Node(dict[str, Any]):
-    """A schema's asserting keywords, in the order written, and where it stands."""
+    """A schema's validation keywords, in the order written, and its JSON pointer."""
 
     def __init__(self, pointer: str, keywords: dict[str, Any] | None = None) -> None:
         super().__init__(keywords or {})
@@ -84,7 +84,7 @@ _FORMS: dict[str, _Form] = {
     "uniqueItems": _FLAG,
 }
 
-#: By their lower-case letters: keywords as they are often misspelled, and draft 3's that later drafts renamed.
+#: The keyword that was probably meant, by lower-case name: for `min_length`, say, or draft 3's `divisibleBy`.
 _MEANT = {keyword.lower(): keyword for keyword in _FORMS} | {
     "divisibleby": "multipleOf",
     "extends": "allOf",
@@ -171,7 +171,7 @@ class Document:
             self._pattern_sizes[source] = pattern_of(source).size
         except PatternError as error:
             raise refusal(pointer, str(error)) from None
-        if sum(self._pattern_sizes.values()) > _MAX_PATTERN_PLACES:
+        if sum(self._pattern_sizes.values()) > _MAX_PATTERN_NODES:
             raise refusal(pointer, "the schema's patterns are too large together; use maxLength for long counts")
 
 

@@ -11,7 +11,7 @@ _MAX_DEPTH = 8
 
 class Emptiness:
     def __init__(self, algebra: Algebra, shapes_of: Callable[[Term], Sequence[Shape]]) -> None:
-        """`shapes_of` may give too much, and must not itself ask about emptiness."""
+        """`shapes_of` may over-approximate, and must not itself ask about emptiness."""
         self._algebra = algebra
         self._shapes_of = shapes_of
         self._known: dict[Term, bool] = {ANY: False, NEVER: True}
@@ -23,7 +23,7 @@ class Emptiness:
         if term not in self._known:
             if self._depth == _MAX_DEPTH:
                 return False
-            self._known[term] = False  # which is the answer when recursion comes back to it
+            self._known[term] = False  # the provisional answer, if a recursive schema comes back to this term
             self._depth += 1
             self._known[term] = all(map(self.of_shape, self._shapes_of(term)))
             self._depth -= 1
@@ -39,7 +39,7 @@ class Emptiness:
 
     def of_both(self, first: Shape, second: Shape) -> bool:
         if isinstance(first, Object) and isinstance(second, Object):
-            # A tag that differs settles most pairs, before their intersection is built.
+            # A required key with disjoint values, such as a union's tag, decides most pairs without an intersection.
             for one, other in ((first, second), (second, first)):
                 for each in one.required:
                     self._algebra.budget.spend(1)

@@ -1,4 +1,4 @@
-"""Works out, from the schema alone, which members `unevaluatedProperties` and `unevaluatedItems` spare."""
+"""Works out, from the schema alone, which members are exempt from `unevaluatedProperties` and `unevaluatedItems`."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from grammars.schema.drafts import Node, Schema, in_place
 
 @dataclass
 class Evaluated:
-    """What some subschema may evaluate. If `certain`, it does so for every valid value."""
+    """The members that some subschema may evaluate. If `certain`, they are evaluated in every valid value."""
 
     names: dict[str, None] = field(default_factory=dict)
     patterns: dict[str, None] = field(default_factory=dict)

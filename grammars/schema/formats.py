@@ -1,4 +1,4 @@
-"""The string formats. Each is a pattern: its standard's, narrowed to what common parsers such as pydantic's take."""
+"""The string formats, as patterns. Each follows its standard, narrowed to what parsers such as pydantic's accept."""
 
 import functools
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from grammars.automata.pattern import Pattern
 
 
 class Format(NamedTuple):
-    hint: str  # how to spell it, for the model
+    hint: str  # how to write it, for the prompt
     pattern: str
 
 
@@ -37,8 +37,8 @@ def _ipv6(*, ipv4_tail: bool) -> str:
     return f"({'|'.join(forms)})"
 
 
-# A first label and a remainder of 63 characters each keep every limit of the DNS, with only one count at a time.
-# Single hyphens rule out `xn--`, whose Punycode no pattern can check.
+# At most 63 characters for the first label, and 63 for all the rest, satisfies every DNS limit while the DFA keeps only
+# one count at a time. Single hyphens rule out `xn--`, whose Punycode no pattern can check.
 _LABEL = "[A-Za-z0-9]+(-[A-Za-z0-9]+)*"
 _FIRST_LABEL = r"(?=[^.]{1,63}(\.|$))" + _LABEL
 _OTHER_LABELS = rf"\.(?=.{{1,63}}$){_LABEL}(\.{_LABEL})*"
@@ -51,7 +51,7 @@ _BEYOND_ASCII = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\U00010000-\U0001fffd\U00
 
 
 def _uri(*, wide: bool, relative: bool) -> str:
-    """RFC 3986, or 3987 if `wide`, with the hosts and ports that a WHATWG URL parser takes as well."""
+    """RFC 3986, or 3987 if `wide`, limited to the hosts and ports that a WHATWG URL parser also accepts."""
     letters = "A-Za-z" + _BEYOND_ASCII * wide
 
     def char(others: str) -> str:
@@ -107,7 +107,7 @@ FORMATS = {
     },
 }
 
-#: The one standard format that is no regular language, so it is checked afterwards.
+#: The one standard format that is not a regular language, so it is checked afterwards.
 REGEX_FORMAT = "regex"
 
 FORMAT_HINTS = {name: known.hint for name, known in FORMATS.items()} | {REGEX_FORMAT: "a regular expression"}

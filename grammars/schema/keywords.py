@@ -16,7 +16,7 @@ from grammars.schema.spans import JsonArray, JsonObject
 
 Errors = Iterator[ValidationError]
 
-#: As the last step of an error's path: the fault is in the key that leads here, not in its value.
+#: At the end of an error's path, this marks a fault in the last key itself, and not in its value.
 KEY: Any = None
 _FARTHEST_EXPONENT = 5000
 
@@ -36,7 +36,7 @@ def earliest(value: Any, errors: Iterable[ValidationError]) -> ValidationError |
 
 
 def _reference(validator: Any, link: Link, value: Any, node: Node) -> Errors:
-    # Without this memory, a recursive union would judge a value once for each way down to it.
+    # Memoised, or a recursive union would validate a value once for each path to it.
     verdicts = value.verdicts if isinstance(value, JsonArray | JsonObject) else {}
     if link not in verdicts:
         verdicts[link] = earliest(value, validator.descend(value, link.schema))
@@ -56,7 +56,7 @@ def _branches(validator: Any, branches: list[Schema], value: Any, *, exactly_one
     if passed > 1:
         yield ValidationError(f"the value fits {passed} of the alternatives, and may fit only one")
     elif not passed:
-        # The branch that held out longest is the one that the answer was following.
+        # The branch that fails latest in the text is the one that the answer was following.
         inner = [error for error in errors if error.validator != "type" or error.path]
         last = max(inner, key=lambda error: _place_of(value, error.path), default=None)
         yield last or ValidationError("the value fits none of the alternatives")
@@ -140,7 +140,7 @@ def _property_names(validator: Any, schema: Schema, value: Any, node: Node) -> E
 
 
 def _evaluated(validator: Any, node: Schema, value: Any, keyword: str, *, outermost: bool = False) -> set[Any]:
-    """The keys or indices that `node`, and those of its subschemas that the value meets, have looked at."""
+    """The keys or indices that are evaluated by `node`, or by those of its subschemas that the value satisfies."""
     if isinstance(node, bool):
         return set()
     members = set(value) if isinstance(value, dict) else set(range(len(value)))

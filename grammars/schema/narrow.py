@@ -7,7 +7,11 @@ from grammars.schema.tree import NEVER, Conditional, Constants, NoneOf, Number, 
 
 
 def narrowed_shapes(normaliser: Normaliser, term: Term) -> list[Shape]:
-    """Narrowing comes before complements, which then need no stray key to set two branches of a `oneOf` apart."""
+    """The term's shapes, with objects closed to other keys and their tags required.
+
+    Objects are closed before complements are taken, so that no stray key is needed to tell two branches of a `oneOf`
+    apart.
+    """
     branches = normaliser.branches(term)
     in_union = sum(isinstance(branch.shape, Object) for branch in branches) > 1
     found: list[Shape] = []
@@ -26,7 +30,7 @@ def narrowed_shapes(normaliser: Normaliser, term: Term) -> list[Shape]:
         isinstance(each.shape, Object) for each in branches
     ):
         return list(dict.fromkeys(found)) if len(found) > 1 else found
-    return normaliser.shapes(term)  # as under minProperties: 3 with two declared, only other keys can satisfy it
+    return normaliser.shapes(term)  # only other keys can satisfy it, as with minProperties: 3 and two declared
 
 
 def _tagged(normaliser: Normaliser, shape: Object, in_union: bool) -> Object:

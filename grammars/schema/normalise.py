@@ -1,8 +1,8 @@
-"""The second pass: turns a term into a union of shapes, by set algebra.
+"""The second pass: turns a term into a union of shapes (disjunctive normal form), by set algebra.
 
-Intersections and unions are multiplied out first. Conditions and complements wait until all else about a shape is
-known, since most of them then turn out not to touch it. Where the shapes would become too many, the keyword that
-multiplies them is left out and marked as residual.
+Intersections are distributed over unions first. Conditions and complements wait until all else about a shape is known,
+since most of them then turn out not to affect it. If the shapes would become too many, the keyword that multiplies them
+is left out and marked as residual.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ class Branch(NamedTuple):
 
 class Normaliser:
     def __init__(self, algebra: Algebra, limit: int, emptiness: Emptiness | None = None) -> None:
-        """One shape may be split into `limit`. With no `emptiness`, members are never looked into."""
+        """`limit` is the most pieces that a shape may be split into. With no `emptiness`, members are not expanded."""
         self._algebra = algebra
         self._limit = limit
         self._emptiness = emptiness
@@ -126,7 +126,7 @@ class Normaliser:
             return [marked(shape, origin)]
 
     def _within_limit(self, shapes: list[Shape], splits: Iterable[Sequence[Shape]], origin: Residual) -> list[Shape]:
-        """The pieces of each shape; or the shape itself, marked, once there is no room for more."""
+        """The pieces of every shape. If objects or arrays would pass the limit, the unsplit shapes, marked residual."""
         limit = 1 if self._algebra.budget.exhausted else self._limit
         found: list[Shape] = []
         for index, (shape, pieces) in enumerate(zip(shapes, splits, strict=True)):

@@ -1,4 +1,4 @@
-"""Names a place in a schema, for errors."""
+"""JSON pointers into a schema, and errors that carry one."""
 
 from grammars.errors import GrammarError
 

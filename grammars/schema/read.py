@@ -30,7 +30,7 @@ _NUMBER_KEYWORDS: dict[str, Callable[[Fraction], Number]] = {
 }
 _CONSTANTS = {"null": ("null",), "boolean": ("true", "false")}
 _COMBINING = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "enum", "const"}
-_MAX_COMPARED = 400  # branches of a `oneOf`, each of which is set against all the others
+_MAX_COMPARED = 400  # branches of a `oneOf`, each of which is compared with all the others
 _NOT_OBJECTS = ANY.shapes[1:]
 
 
@@ -54,7 +54,7 @@ class Reader:
         return self._read[id(schema)]
 
     def _parts(self, node: Node) -> Iterator[Term]:
-        """In the order written, which is then the order of the keys that they declare."""
+        """The terms that a node is the intersection of. Their order is the schema's, and sets the order of keys."""
         own = ANY if node.keys() <= _COMBINING else self._terms.of(self._shapes(node))
         if "properties" not in node:
             yield own
@@ -184,7 +184,7 @@ class Reader:
         return tuple(each for each in (*matched, unmatched) if each.value is not NEVER and not each.keys.is_empty)
 
     def _unevaluated(self, node: Node, keyword: str) -> Term:
-        """Exact where what is evaluated does not depend on the value. Else it spares all that might be."""
+        """Exact if what is evaluated does not depend on the value. Otherwise it exempts all that might be."""
         evaluated, value = evaluated_by(node, keyword), self.read(node[keyword])
         residual = frozenset() if evaluated.certain or value is ANY else _origins(node, keyword)
         if keyword == "unevaluatedItems":

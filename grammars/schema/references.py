@@ -25,10 +25,10 @@ _DATA = frozenset({"const", "enum", "default", "examples", "example"})
 
 @dataclass(frozen=True)
 class _Naming:
-    """How a document names its parts.
+    """How a document identifies its subschemas: by `$id` or `id`, and by anchors.
 
-    The registry holds this in Rust maps that Python's collector can't see into. It must not refer back to
-    `References`, or that cycle would keep every schema for ever.
+    The registry holds this in Rust maps that Python's garbage collector can't see into. It must not refer back to
+    `References`, or that cycle would leak every schema.
     """
 
     keywords: tuple[str, ...]
@@ -43,7 +43,7 @@ class _Naming:
         base = self._identifier(schema).partition("#")[0]
         try:
             urlsplit(base)
-        except ValueError:  # no URI, so it can only be a label
+        except ValueError:  # not a URI, so it can only be a label
             return None
         return base or None
 
@@ -57,7 +57,7 @@ class _Naming:
 
 
 class References:
-    """One document's identifiers. Real schemas mix the drafts' spellings, so it knows them all at once."""
+    """Resolves one document's references. Real schemas mix the drafts' keywords, so it accepts them all at once."""
 
     def __init__(self, root: Any, text: str) -> None:
         self._root = root

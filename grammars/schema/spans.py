@@ -1,4 +1,4 @@
-"""Parses JSON text, keeping where each value stands and each number's exact digits."""
+"""Parses JSON text, keeping each value's span in the text and each number's exact digits."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _GAP = re.compile(r"[ \t\r\n]*")
 class JsonArray(list[Any]):
     def __init__(self) -> None:
         self.spans: list[Span] = []
-        self.verdicts: dict[object, Any] = {}  # the validator's, so that it judges a value once for each schema
+        self.verdicts: dict[object, Any] = {}  # the validator's memo: one result for each schema
 
 
 class JsonObject(dict[str, Any]):

@@ -1,4 +1,4 @@
-"""The small tree that every schema becomes: terms, which combine, and shapes, which each describe one type."""
+"""The small tree that every schema becomes. A term is a set expression, and a shape describes values of one type."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -12,14 +12,14 @@ from grammars.grammar import Residual
 
 
 class Term:
-    """A set of JSON values. `Terms` makes equal ones identical, so they compare and hash at no cost."""
+    """A set of JSON values. `Terms` interns them, so they compare and hash by identity."""
 
     negations = 0  # how deeply complements are nested in it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """Values of one type. With a `residual`, the true set is smaller, by those keywords.
+    """Values of one type. With a `residual` it is a superset, and validation enforces those keywords afterwards.
 
     Some shapes have an `origin`: the keywords behind their limits, which become residual if those cost too much.
     """
@@ -76,14 +76,14 @@ class Array(Shape):
 
 class Property(NamedTuple):
     name: str
-    value: Term  # with every pattern's demands on this name included
+    value: Term  # includes the schemas of any `patternProperties` that match the name
     required: bool = False
     declared: bool = False  # listed under `properties`, which gives it a place in the order
-    wanted: bool = False  # the schema asks for it, rather than only ruling something out about it
+    wanted: bool = False  # the schema asks for this key, and does not merely restrict it (as under `not`)
 
 
 class Region(NamedTuple):
-    """The keys of a language that are not named as properties."""
+    """The keys that `keys` accepts, other than named properties, and their value: `patternProperties`, for example."""
 
     keys: Automaton
     value: Term
@@ -91,7 +91,10 @@ class Region(NamedTuple):
 
 
 class Witness(NamedTuple):
-    """Some key of `keys`, other than those `excepted`, has a value in `value`."""
+    """A demand that some key of `keys`, other than those `excepted`, has a value in `value`.
+
+    It arises from negation: `not: {additionalProperties: false}` needs at least one other key.
+    """
 
     keys: Automaton
     excepted: frozenset[str]
@@ -165,7 +168,7 @@ class Conditional(Term):
 
 @dataclass(eq=False)
 class KeysIn(Term):
-    """Any value but an object with a key outside `names`."""
+    """`propertyNames`: an object's keys must all be in `names`. Values of other types pass."""
 
     names: Term
     origin: Residual
@@ -185,7 +188,7 @@ ANY.shapes = (ANY_OBJECT, ANY_ARRAY, String(), Number(), Constants())
 
 
 class Terms:
-    """Makes one compilation's terms, simplified, and each only once."""
+    """Builds one compilation's terms, simplified and interned."""
 
     def __init__(self) -> None:
         self._shapes: dict[tuple[Shape, ...], Term] = {(): NEVER, ANY.shapes: ANY}

@@ -1,4 +1,4 @@
-"""Checks a finished JSON text against its schema, and finds the value to draw again if it fails."""
+"""Checks a finished JSON text against its schema, and finds the value to regenerate if it fails."""
 
 import functools
 import json

@@ -13,32 +13,32 @@ from grammars.schema.emit.numbers import only_value
 from grammars.schema.scalars import lower, meet_numbers
 from grammars.schema.tree import NEVER, Array, Constants, Contains, Number, Shape, String, Term
 
-_MAX_STATES = 1100  # of one array: enough for any set of ten values
+_MAX_STATES = 1100  # for one array: enough for `uniqueItems` over ten values
 _MAX_JOINT_STATES = 200
 _MAX_CONTAINS = 4
 
-# What is left to write of an array is itself an array's shape. For a set it also has the values that are taken.
-Cursor = tuple[Array, frozenset[Term]]
+# The rest of an array is itself an `Array` shape. Under `uniqueItems` the state also has the values used so far.
+ArrayState = tuple[Array, frozenset[Term]]
 
 
 class ArrayWriter:
     def __init__(self, context: Context, hint: str) -> None:
         self._context = context
         self._hint = hint
-        self._tails: dict[frozenset[Cursor], Rule] = {}
+        self._tails: dict[frozenset[ArrayState], Rule] = {}
         self._values: dict[Term, list[Term] | None] = {}
 
     def fill(self, rule: Rule, shapes: list[Array]) -> None:
-        cursors: list[Cursor] = []
+        states: list[ArrayState] = []
         for shape in shapes:
             shape = self._affordable(shape)
             rule.residual |= shape.residual
             if shape.high is None or shape.low <= shape.high:
-                cursors.append((replace(shape, residual=frozenset()), frozenset()))
+                states.append((replace(shape, residual=frozenset()), frozenset()))
         opening = ("[", *self._context.layout.pad)
-        if any(map(_can_end, cursors)):
+        if any(map(_can_end, states)):
             rule.options.append((*opening, "]"))
-        rule.options += [(*opening, *item) for item in self._items(cursors)]
+        rule.options += [(*opening, *item) for item in self._items(states)]
 
     def _affordable(self, shape: Array) -> Array:
         """The shape, with `uniqueItems` and `contains` left as residual where they would take too many states."""
@@ -64,23 +64,23 @@ class ArrayWriter:
         return states <= _MAX_STATES and self._context.algebra.languages.afford(shape, cost)
 
     def _listed(self, term: Term) -> list[Term] | None:
-        """Each value of the term as a term of its own, if they are few scalars."""
+        """Each value of the term as a term of its own, or None unless its values are a few scalars."""
         if term not in self._values:
             listed = [_each_value(shape) for shape in self._context.shapes(term)]
             values = [self._context.algebra.terms.of([value]) for each in listed for value in each or ()]
             self._values[term] = None if None in listed else list(dict.fromkeys(values))
         return self._values[term]
 
-    def _items(self, cursors: list[Cursor]) -> list[Symbols]:
-        following: dict[Rule, dict[Cursor, None]] = {}
-        for cursor in cursors:
-            for item, after in self._steps(cursor):
-                self._context.algebra.budget.spend(1 if cursor[0].unique else 3)
+    def _items(self, states: list[ArrayState]) -> list[Symbols]:
+        following: dict[Rule, dict[ArrayState, None]] = {}
+        for state in states:
+            for item, after in self._steps(state):
+                self._context.algebra.budget.spend(1 if state[0].unique else 3)
                 following.setdefault(self._context.value(item, f"{self._hint}-item"), {})[after] = None
         return [(item, self._tail(list(after))) for item, after in following.items()]
 
-    def _steps(self, cursor: Cursor) -> Iterator[tuple[Term, Cursor]]:
-        shape, taken = cursor
+    def _steps(self, state: ArrayState) -> Iterator[tuple[Term, ArrayState]]:
+        shape, taken = state
         if shape.high == 0:
             return
         terms = self._context.algebra.terms
@@ -98,7 +98,7 @@ class ArrayWriter:
                     yield narrowed, (after, taken | {item} if shape.unique and high != 0 else frozenset())
 
     def _ways(self, demand: Contains) -> list[tuple[Term, Contains]]:
-        """What the next item may be to this demand, and what is then left of it."""
+        """The next item may count towards this `contains` or not. For each case: the item's term, and what is left."""
         terms = self._context.algebra.terms
         if demand.start:
             return [(terms.all_of(), demand._replace(start=demand.start - 1))]
@@ -107,21 +107,21 @@ class ArrayWriter:
         counted = demand._replace(low=max(demand.low - 1, 0), high=demand.high and demand.high - 1)
         return [(missed, demand)] if demand.high == 0 else [(demand.value, counted), (missed, demand)]
 
-    def _tail(self, cursors: list[Cursor]) -> Rule:
+    def _tail(self, states: list[ArrayState]) -> Rule:
         """What follows an item, to the closing bracket."""
-        key = frozenset(cursors)
+        key = frozenset(states)
         if key not in self._tails:
             rule = self._tails[key] = self._context.book.add(f"{self._hint}-rest", inline=True)
-            self._context.unfilled.append(lambda: self._fill_tail(rule, cursors))
+            self._context.unfilled.append(lambda: self._fill_tail(rule, states))
         return self._tails[key]
 
-    def _fill_tail(self, rule: Rule, cursors: list[Cursor]) -> None:
+    def _fill_tail(self, rule: Rule, states: list[ArrayState]) -> None:
         book, layout = self._context.book, self._context.layout
-        if len(cursors) > 1 and len(self._tails) > _MAX_JOINT_STATES:
-            rule.options = [(self._tail([cursor]),) for cursor in cursors]
+        if len(states) > 1 and len(self._tails) > _MAX_JOINT_STATES:
+            rule.options = [(self._tail([state]),) for state in states]
             return
-        shape = cursors[0][0]
-        if len(cursors) == 1 and not (shape.prefix or shape.contains or shape.unique) and shape.high != 0:
+        shape = states[0][0]
+        if len(states) == 1 and not (shape.prefix or shape.contains or shape.unique) and shape.high != 0:
             if not shape.low:
                 rule.options.append((*layout.pad, "]"))
             if shape.low or shape.high is not None:
@@ -132,13 +132,13 @@ class ArrayWriter:
                     (book.repeated(f"{self._hint}-more", item, shape.low or 1, shape.high), *layout.pad, "]")
                 )
                 return
-        elif any(map(_can_end, cursors)):
+        elif any(map(_can_end, states)):
             rule.options.append((*layout.pad, "]"))
-        rule.options += [(*layout.comma, *item) for item in self._items(cursors)]
+        rule.options += [(*layout.comma, *item) for item in self._items(states)]
 
 
-def _can_end(cursor: Cursor) -> bool:
-    return not cursor[0].low and not any(demand.low for demand in cursor[0].contains)
+def _can_end(state: ArrayState) -> bool:
+    return not state[0].low and not any(demand.low for demand in state[0].contains)
 
 
 def _each_value(shape: Shape) -> list[Shape] | None:

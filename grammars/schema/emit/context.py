@@ -16,7 +16,7 @@ _MOST_WHITESPACE = 64
 
 @dataclass(frozen=True)
 class Layout:
-    """`pad` comes after an opening bracket. Two gaps never meet, since the matcher would try every split."""
+    """The whitespace. `pad` goes inside brackets. Two gaps are never adjacent, as the matcher would try every split."""
 
     pad: Symbols = ()
     comma: Symbols = (", ",)

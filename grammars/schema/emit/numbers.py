@@ -17,8 +17,8 @@ _FRACTION = f'"." [0-9]{{1,{DIGITS}}}'
 _EXPONENT = "[eE] [+-]? [0-9]{1,2}"
 _MANTISSA = f"[1-9] ({_FRACTION})? [eE]"
 
-# Python prints a float with an exponent when it is this small or this large. A range that holds all such numbers
-# of one sign admits that spelling.
+# Python prints a float with an exponent when it is this small or this large. That notation is allowed if the range
+# contains every such number of one sign.
 _SCIENTIFIC = (
     (f'{_MANTISSA} "-" ("0"? [5-9] | [1-9] [0-9])', Fraction(1, 10**99), Fraction(1, 10**4)),
     (f'{_MANTISSA} "+"? ("1" [6-9] | [2-9] [0-9])', Fraction(10**16), Fraction(10**100)),
@@ -30,7 +30,7 @@ def only_value(shape: Number) -> Fraction | None:
 
 
 def spellings(value: Fraction, integer: bool) -> list[str]:
-    """The plain spelling, then the one that Python gives the same float."""
+    """The value in plain decimals, and also as Python prints the same float: `100` and `100.0`."""
     whole, fraction = digits_of(value)
     plain = "-" * (value < 0) + whole + f".{fraction}" * bool(fraction)
     as_float = repr(float(plain))
@@ -94,7 +94,7 @@ class Numbers:
 
 @functools.lru_cache(maxsize=64)
 def _inward(bound: Bound | None, direction: float) -> Bound | None:
-    """An exclusive bound as the next double inside it, since 0.99999999999999999999 is 1.0 to its reader."""
+    """Moves an exclusive bound to the next double inside it, since a parser reads 0.99999999999999999999 as 1.0."""
     if bound is None or not bound.exclusive or not 1e-3 <= abs(bound.value) <= 1e15:
         return bound
     return Bound(Fraction(repr(math.nextafter(float(bound.value), direction))))

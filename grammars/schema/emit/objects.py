@@ -1,46 +1,46 @@
 """Writes a union of objects as one automaton over members.
 
-A state is the set of places that the alternatives have reached. They share a member while they agree on it, so the
-matcher does not read a nested value once for each of them.
+As in subset construction, a rule stands for the set of `ObjectState`s that the alternatives have reached. They share a
+member while they agree on it, so the matcher does not read a nested value once for each of them.
 """
 
 from collections.abc import Iterable
 
 from grammars.automata.rulebook import Rule, Symbol
 from grammars.schema.emit.context import Context, Symbols
-from grammars.schema.emit.cursors import Cursor, Cursors
+from grammars.schema.emit.object_states import ObjectState, ObjectStates
 from grammars.schema.emit.strings import quoted
 from grammars.schema.tree import Object, Term
 
 _JOINT_STATES_A_PROPERTY = 4
 _STRIDE = 16
 
-Group = tuple[Cursor, ...]
-Members = dict[tuple[Symbol, Rule], dict[Cursor, None]]  # a key and a value, and where they lead
+Group = tuple[ObjectState, ...]
+Members = dict[tuple[Symbol, Rule], dict[ObjectState, None]]  # a key and a value, and where they lead
 
 
 class ObjectWriter:
-    def __init__(self, context: Context, cursors: Cursors, hint: str) -> None:
+    def __init__(self, context: Context, object_states: ObjectStates, hint: str) -> None:
         self._context = context
-        self._cursors = cursors
+        self._object_states = object_states
         self._hint = hint
         self._joint_room = 0
-        self._tails: dict[frozenset[Cursor], Rule] = {}
-        self._chains: dict[frozenset[Cursor], _Chain] = {}
+        self._tails: dict[frozenset[ObjectState], Rule] = {}
+        self._chains: dict[frozenset[ObjectState], _Chain] = {}
 
     def fill(self, rule: Rule, shapes: list[Object]) -> None:
         self._joint_room = 64 + _JOINT_STATES_A_PROPERTY * sum(len(shape.properties) for shape in shapes)
         for shape in shapes:
             rule.residual |= shape.residual
-        group = tuple(dict.fromkeys(self._cursors.start(shape, rule) for shape in shapes))
+        group = tuple(dict.fromkeys(self._object_states.start(shape, rule) for shape in shapes))
         opening = ("{", *self._context.layout.pad)
-        if any(cursor.can_end for cursor in group):
+        if any(state.can_end for state in group):
             rule.options.append((*opening, "}"))
         rule.options += self._next(opening, group)
 
-    def _tail(self, cursors: Iterable[Cursor]) -> Rule:
+    def _tail(self, states: Iterable[ObjectState]) -> Rule:
         """What follows a member, to the closing brace."""
-        group = tuple(cursors)
+        group = tuple(states)
         key = frozenset(group)
         if key not in self._tails:
             rule = self._tails[key] = self._context.book.add(f"{self._hint}-rest", inline=True)
@@ -49,21 +49,21 @@ class ObjectWriter:
 
     def _fill_tail(self, rule: Rule, group: Group) -> None:
         self._joint_room -= len(group) > 1
-        if len(group) > 1 and self._joint_room < 0:  # the sets of places can be exponentially many
-            rule.options = [(self._tail([cursor]),) for cursor in group]
+        if len(group) > 1 and self._joint_room < 0:  # the sets of states can be exponentially many
+            rule.options = [(self._tail([state]),) for state in group]
             return
         layout = self._context.layout
-        if any(cursor.can_end for cursor in group):
+        if any(state.can_end for state in group):
             rule.options.append((*layout.pad, "}"))
         rule.options += self._next(layout.comma, group)
 
     def _next(self, lead: Symbols, group: Group) -> list[Symbols]:
         """`lead`, then one more member and all that follows it."""
         members: Members = {}
-        for cursor in group:
-            for name, value, after in self._cursors.floating_named(cursor):
+        for state in group:
+            for name, value, after in self._object_states.floating_named(state):
                 self._add(members, quoted(name)[1:], value, name, after)
-            for region, named, after in self._cursors.floating_others(cursor):
+            for region, named, after in self._object_states.floating_others(state):
                 key = self._context.strings.key_tail(region.keys, named, f"{self._hint}-key")
                 self._add(members, key, region.value, f"{self._hint}-value", after)
         ordered = self._ordered(group)
@@ -73,22 +73,22 @@ class ObjectWriter:
         return [(*lead, '"', *option) for option in options]
 
     def _ordered(self, group: Group) -> "_Chain | None":
-        """The next key in the order, or if that is optional any later one, each with its value and its tail."""
+        """The options for the next ordered key, or for a later one if it is optional: each with its value and tail."""
         links = []
-        group = tuple(cursor for cursor in group if cursor.slot)
+        group = tuple(state for state in group if state.slot)
         while group and (key := frozenset(group)) not in self._chains:
-            # The cursor that is furthest from its end goes first, so that the others can fall in step with it.
-            name = max((cursor.slot for cursor in group if cursor.slot), key=lambda slot: slot.length).name
+            # The state that is furthest from its end goes first, so that the others can fall in step with it.
+            name = max((state.slot for state in group if state.slot), key=lambda slot: slot.length).name
             members: Members = {}
-            remaining: dict[Cursor, None] = {}
-            for cursor in group:
-                if cursor.slot and cursor.slot.name == name:
-                    for value, after in self._cursors.taking(cursor):
+            remaining: dict[ObjectState, None] = {}
+            for state in group:
+                if state.slot and state.slot.name == name:
+                    for value, after in self._object_states.taking(state):
                         self._add(members, quoted(name)[1:], value, name, after)
-                    if not cursor.slot.required and cursor.slot.following:
-                        remaining[self._cursors.skipping(cursor)] = None
+                    if not state.slot.required and state.slot.following:
+                        remaining[self._object_states.skipping(state)] = None
                 else:
-                    remaining[cursor] = None
+                    remaining[state] = None
             self._context.algebra.budget.spend(len(group))
             links.append((key, name, self._options(members)))
             group = tuple(remaining)
@@ -98,7 +98,7 @@ class ObjectWriter:
             chain = self._chains[key] = _Chain(rule, options, chain)
         return chain
 
-    def _add(self, members: Members, key: Symbol, value: Term, hint: str, after: Cursor) -> None:
+    def _add(self, members: Members, key: Symbol, value: Term, hint: str, after: ObjectState) -> None:
         self._context.algebra.budget.spend(3)
         members.setdefault((key, self._context.value(value, hint)), {})[after] = None
 

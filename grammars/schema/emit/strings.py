@@ -1,4 +1,4 @@
-"""Writes JSON strings: any text, a language with lengths, and the keys that an object has not named."""
+"""Writes JSON strings: any text, a DFA's texts within length bounds, and keys other than an object's named ones."""
 
 import functools
 import itertools
@@ -37,7 +37,7 @@ class Strings:
     def __init__(self, book: Rulebook, languages: Languages) -> None:
         self._book = book
         self._languages = languages
-        #: Keys have an allowance of their own, since by now they have no residual to fall back on.
+        #: Keys have their own DFA allowance, since at this stage they can't fall back on a residual keyword.
         self.key_languages = Languages()
         self._rules: dict[object, Rule] = {}
 
@@ -99,9 +99,9 @@ class Strings:
         return self._rules[chars]
 
     def _escape(self, chars: Chars) -> Rule:
-        r"""What may follow a backslash. Free text has every escape; a narrower set has those that it needs.
+        r"""What may follow a backslash. Free text gets every escape, and a narrower set only those that it needs.
 
-        Printable ASCII gets no \u form there, so no key has a second spelling that could slip past a named one.
+        In a narrower set, printable ASCII has no \u form. Otherwise `"\u0061"` could pass as a key other than `"a"`.
         """
         wide = both(chars, _BEYOND_ASCII) == _BEYOND_ASCII
         key = ("escape", chars == EVERY, both(chars, _ESCAPED), wide, wide and holds(chars, ord("/")))
@@ -123,7 +123,7 @@ class Strings:
         return self._book.add("code-point", (Phrase(_WIDE_ESCAPE),))
 
     def _other_than(self, names: list[str], hint: str) -> Rule:
-        """Any key but these: their trie, which a key leaves at its first character that no name has there."""
+        """Any key but these names. It follows their trie, and is free text from the first character that leaves it."""
         rule = self._book.add(hint)
         uses: dict[Rule, None] = {}
 

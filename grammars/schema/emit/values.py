@@ -7,8 +7,8 @@ from grammars.automata.rulebook import Rule, Rulebook
 from grammars.schema.algebra import Algebra
 from grammars.schema.emit.arrays import ArrayWriter
 from grammars.schema.emit.context import Context, Layout
-from grammars.schema.emit.cursors import Cursors
 from grammars.schema.emit.numbers import Numbers, only_value, spellings
+from grammars.schema.emit.object_states import ObjectStates
 from grammars.schema.emit.objects import ObjectWriter
 from grammars.schema.emit.strings import Strings, quoted
 from grammars.schema.emptiness import Emptiness
@@ -45,7 +45,7 @@ class Emitter:
         strings = Strings(book, algebra.languages)
         self._context = Context(book, layout, strings, algebra, emptiness, shapes, self._value)
         self._numbers = Numbers(book, algebra.languages)
-        self._cursors = Cursors(self._context)
+        self._object_states = ObjectStates(self._context)
         self._of_term: dict[Term, Rule] = {}
         self._of_shapes: dict[tuple[Shape, ...], Rule] = {}
 
@@ -74,7 +74,9 @@ class Emitter:
         context = self._context
         if shapes and len(objects) == len(shapes):
             rule = self._book.add(hint)
-            context.unfilled.append(lambda: ObjectWriter(context, self._cursors, rule.name).fill(rule, list(objects)))
+            context.unfilled.append(
+                lambda: ObjectWriter(context, self._object_states, rule.name).fill(rule, list(objects))
+            )
         elif shapes and len(arrays) == len(shapes):
             rule = self._book.add(hint)
             context.unfilled.append(lambda: ArrayWriter(context, rule.name).fill(rule, list(arrays)))
@@ -107,7 +109,7 @@ class Emitter:
                 case Number():
                     rules.append(self._numbers.value(shape, hint))
         if texts:
-            key = (Constants(frozenset(texts)),)  # as texts, all listed values are constants alike
+            key = (Constants(frozenset(texts)),)  # once written as JSON, listed values of any type are constants
             if key not in self._of_shapes:
                 self._of_shapes[key] = words_rule(self._book, _WELL_KNOWN.get(key, hint), texts)
             rules.append(self._of_shapes[key])

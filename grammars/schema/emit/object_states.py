@@ -1,4 +1,4 @@
-"""A place inside an object, and the members that can come next there."""
+"""The states of a partly written object, and the members that can come next in each."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _MAX_COUNTED_STATES = 4000
 
 @dataclass(eq=False)
 class Slot:
-    """A key that has its place in the order, and those after it. Objects that end alike share their slots."""
+    """A linked list of the keys that have a fixed order. Objects that end with the same keys share that tail."""
 
     name: str
     value: Term
@@ -27,14 +27,16 @@ class Slot:
 
 @dataclass(eq=False)
 class Floating:
-    """The members that have no place in the order, and may come between any others."""
+    """The members that have no fixed position, and may come between any others."""
 
     properties: tuple[Property, ...]
     regions: tuple[Region, ...]
-    named: frozenset[str]  # which the regions leave out
+    named: frozenset[str]  # the property names, which the regions exclude
 
 
-class Cursor(NamedTuple):
+class ObjectState(NamedTuple):
+    """What remains to be written of an object. `low` and `high` bound the number of members still to come."""
+
     slot: Slot | None
     floating: Floating | None
     owed: frozenset[str]  # the required floating keys that have not come yet
@@ -47,14 +49,14 @@ class Cursor(NamedTuple):
         return not (self.low or self.owed or self.witnesses or (self.slot and self.slot.required_count))
 
 
-class Cursors:
+class ObjectStates:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._slots: dict[tuple[str, Term, bool, Slot | None], Slot] = {}
         self._floating: dict[tuple[object, ...], Floating] = {}
 
-    def start(self, shape: Object, rule: Rule) -> Cursor:
-        """The place before the first member. Counts that can't be kept are added to the rule's residual."""
+    def start(self, shape: Object, rule: Rule) -> ObjectState:
+        """The state before the first member. A `minProperties` or `maxProperties` it can't enforce becomes residual."""
         possible = [each for each in shape.properties if each.value is not NEVER or each.required]
         undeclared = [each for each in possible if not each.declared] if shape.regions else []
         if sum(each.required for each in undeclared) > _MAX_FLOATING_REQUIRED:
@@ -75,10 +77,10 @@ class Cursors:
         ):
             low, high = min(low, 1), None
             rule.residual |= shape.origin
-        if floating and low > len(shape.required) + 1:  # a grammar can't see that a key it does not know is repeated
+        if floating and low > len(shape.required) + 1:  # a grammar can't stop an undeclared key from repeating
             rule.residual |= shape.origin
         owed = frozenset(each.name for each in undeclared if each.required)
-        return _simplified(Cursor(slot, floating, owed, shape.witnesses, low, high))
+        return _simplified(ObjectState(slot, floating, owed, shape.witnesses, low, high))
 
     def _slot(self, member: Property, following: Slot | None) -> Slot:
         key = (member.name, member.value, member.required, following)
@@ -87,65 +89,65 @@ class Cursors:
             self._slots[key] = Slot(*key, length + 1, required + member.required)
         return self._slots[key]
 
-    def skipping(self, cursor: Cursor) -> Cursor:
-        assert cursor.slot
-        return _simplified(Cursor(cursor.slot.following, *cursor[1:]))
+    def skipping(self, state: ObjectState) -> ObjectState:
+        assert state.slot
+        return _simplified(ObjectState(state.slot.following, *state[1:]))
 
-    def taking(self, cursor: Cursor) -> Iterator[tuple[Term, Cursor]]:
+    def taking(self, state: ObjectState) -> Iterator[tuple[Term, ObjectState]]:
         """The values that the next key in the order may have, and where each leads."""
-        assert cursor.slot
-        return self._named(Cursor(cursor.slot.following, *cursor[1:]), cursor.slot.name, cursor.slot.value)
+        assert state.slot
+        return self._named(ObjectState(state.slot.following, *state[1:]), state.slot.name, state.slot.value)
 
-    def floating_named(self, cursor: Cursor) -> Iterator[tuple[str, Term, Cursor]]:
-        for each in cursor.floating.properties if cursor.floating else ():
-            if each.name in cursor.owed or not each.required:
-                for value, after in self._named(cursor._replace(owed=cursor.owed - {each.name}), each.name, each.value):
+    def floating_named(self, state: ObjectState) -> Iterator[tuple[str, Term, ObjectState]]:
+        for each in state.floating.properties if state.floating else ():
+            if each.name in state.owed or not each.required:
+                for value, after in self._named(state._replace(owed=state.owed - {each.name}), each.name, each.value):
                     yield each.name, value, after
 
-    def floating_others(self, cursor: Cursor) -> Iterator[tuple[Region, frozenset[str], Cursor]]:
-        """A region's keys, less some names, and where such a member leads."""
-        if not cursor.floating or cursor.high == 0:
+    def floating_others(self, state: ObjectState) -> Iterator[tuple[Region, frozenset[str], ObjectState]]:
+        """For each kind of unnamed member that may come next: its region, the names to exclude, and the next state."""
+        if not state.floating or state.high == 0:
             return
         terms, languages = self._context.algebra.terms, self._context.strings.key_languages
-        for region in cursor.floating.regions:
-            for size in range(len(cursor.witnesses) + 1):
-                for met in itertools.combinations(cursor.witnesses, size):
-                    keys, named = region.keys, cursor.floating.named
+        for region in state.floating.regions:
+            for size in range(len(state.witnesses) + 1):
+                for met in itertools.combinations(state.witnesses, size):
+                    keys, named = region.keys, state.floating.named
                     for witness in met:
                         keys, named = languages.both(keys, witness.keys), named | witness.excepted
                     value = terms.all_of(region.value, *(witness.value for witness in met))
                     if not keys.is_empty and value is not NEVER:
-                        yield Region(keys, value), named, _after_member(cursor, met)
+                        yield Region(keys, value), named, _after_member(state, met)
 
-    def _named(self, cursor: Cursor, name: str, value: Term) -> Iterator[tuple[Term, Cursor]]:
-        if cursor.high == 0:
+    def _named(self, state: ObjectState, name: str, value: Term) -> Iterator[tuple[Term, ObjectState]]:
+        if state.high == 0:
             return
-        if not cursor.witnesses:
-            yield value, _after_member(cursor, ())
+        if not state.witnesses:
+            yield value, _after_member(state, ())
             return
-        covering = [each for each in cursor.witnesses if each.covers(name)]
+        covering = [each for each in state.witnesses if each.covers(name)]
         certain = [each for each in covering if each.value in (ANY, value)]
         open_ = [each for each in covering if each not in certain]
         for size in range(len(open_) + 1):
             for met in itertools.combinations(open_, size):
                 narrowed = self._context.algebra.terms.all_of(value, *(each.value for each in met))
                 if not met or not self._context.emptiness.of_term(narrowed):
-                    yield narrowed, _after_member(cursor, (*certain, *met))
+                    yield narrowed, _after_member(state, (*certain, *met))
 
 
-def _after_member(cursor: Cursor, met: tuple[Witness, ...]) -> Cursor:
-    slot, floating, owed, witnesses, low, high = cursor
+def _after_member(state: ObjectState, met: tuple[Witness, ...]) -> ObjectState:
+    slot, floating, owed, witnesses, low, high = state
     if not met and not low and high is None:
-        return cursor
+        return state
     witnesses = tuple(each for each in witnesses if each not in met)
-    return _simplified(Cursor(slot, floating, owed, witnesses, max(low - 1, 0), high and high - 1))
+    return _simplified(ObjectState(slot, floating, owed, witnesses, max(low - 1, 0), high and high - 1))
 
 
-def _simplified(cursor: Cursor) -> Cursor:
-    """Without the counts that can no longer be broken, so that more places are equal."""
-    if not cursor.low and cursor.high is None:
-        return cursor
-    length, required = (cursor.slot.length, cursor.slot.required_count) if cursor.slot else (0, 0)
-    low = cursor.low if cursor.low > required + len(cursor.owed) else 0
-    slack = cursor.high is not None and not cursor.floating and cursor.high >= length
-    return cursor._replace(low=low, high=None if slack else cursor.high)
+def _simplified(state: ObjectState) -> ObjectState:
+    """Drops the bounds that can no longer be violated, so that more states are equal."""
+    if not state.low and state.high is None:
+        return state
+    length, required = (state.slot.length, state.slot.required_count) if state.slot else (0, 0)
+    low = state.low if state.low > required + len(state.owed) else 0
+    slack = state.high is not None and not state.floating and state.high >= length
+    return state._replace(low=low, high=None if slack else state.high)
