@@ -1,12 +1,13 @@
 """The log line, the metrics and the OpenAPI document."""
 
+import json
 import re
 
 import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.scripted import Continues, tagged
+from tests.scripted import OPENS_THOUGHT, Continues, tagged
 from tests.servers import scripted_server
 
 MESSAGES = [{"role": "user", "content": "Hello"}]
@@ -29,7 +30,7 @@ def test_each_request_is_one_line_of_the_log_however_it_ends(caplog):
         server.http.get("/health")
     counts = f"prompt={reply['usage']['prompt_tokens']} cached=0 thought=0 answer=2"
     assert sorted(re.sub(r" [\d.]+s\b| id=\S+", "", line) for line in logged(caplog)) == [
-        "GET /a%0Aforged%1B%5B0m 404",
+        "GET /a%0Aforged%1B%5B0m 404 error=not_found",
         f"POST /v1/chat/completions 200 {counts} finish=stop",
         "POST /v1/chat/completions 400",
         "POST /v1/chat/completions 400 error=context_length_exceeded",
@@ -54,8 +55,11 @@ def test_metrics_add_up_what_the_replies_reported():
 
 @pytest.fixture(scope="module")
 def server():
-    with scripted_server(tagged(), Continues("Hi")) as server:
+    with scripted_server(tagged(), Continues("<think>\nHm.\n</think>\n\nHi"), template=OPENS_THOUGHT) as server:
         server.document = server.http.get("/openapi.json").json()
+        for name, schema in server.document["components"]["schemas"].items():
+            if not name.startswith("Sent"):  # a reply may have no key that the document leaves out
+                schema["additionalProperties"] = False
         yield server
 
 
@@ -63,16 +67,26 @@ def check(document, value, content):
     jsonschema.validate(value, content["application/json"]["schema"] | {"components": document["components"]})
 
 
-@pytest.mark.parametrize(
-    ("route", "body"),
-    [
-        ("/v1/chat/completions", {"messages": MESSAGES, "guided_choice": ["a"], "logprobs": True}),
-        ("/v1/chat/completions", {"messages": MESSAGES, "tools": TOOLS, "tool_choice": TOOLS[0]}),
-        ("/v1/completions", {"prompt": "assistant\n", "structured_outputs": {"regex": "H."}}),
-        ("/runsync", {"input": {"messages": MESSAGES}}),
-        ("/v1/grammar", {"json_schema": {"type": "array", "uniqueItems": True}}),
-    ],
-)
+GETS = ["/health", "/v1/models"]
+ANSWER_NOW = "/v1/requests/{id}/answer"
+WAVE = {"name": "wave"}
+POSTS = [
+    ("/v1/chat/completions", {"messages": MESSAGES, "guided_choice": ["a"], "top_logprobs": 1}),
+    ("/v1/chat/completions", {"messages": MESSAGES, "tools": TOOLS, "tool_choice": TOOLS[0]}),
+    ("/v1/completions", {"prompt": "assistant\n", "structured_outputs": {"regex": "H."}, "logprobs": 1}),
+    ("/v1/responses", {"input": "Hello", "tools": [WAVE], "tool_choice": WAVE}),
+    ("/v1/responses", {"input": "Hello", "reasoning": {"summary": "auto"}}),
+    ("/v1/responses", {"input": "Hello", "regex": "a{99}", "max_output_tokens": 8}),
+    ("/v1/messages", {"messages": MESSAGES, "thinking": {"type": "enabled"}}),
+    ("/v1/messages", {"messages": MESSAGES, "tools": [WAVE], "tool_choice": WAVE | {"type": "tool"}}),
+    ("/v1/messages/count_tokens", {"messages": MESSAGES}),
+    ("/runsync", {"input": {"messages": MESSAGES}}),
+    ("/runsync", {"input": {"prompt": "assistant\n"}}),
+    ("/v1/grammar", {"json_schema": {"type": "array", "uniqueItems": True}}),
+]
+
+
+@pytest.mark.parametrize(("route", "body"), POSTS)
 def test_bodies_replies_and_errors_are_as_the_document_says(server, route, body):
     operation = server.document["paths"][route]["post"]
     check(server.document, body, operation["requestBody"]["content"])
@@ -80,8 +94,29 @@ def test_bodies_replies_and_errors_are_as_the_document_says(server, route, body)
     check(server.document, server.http.post(route, json={}).json(), operation["responses"]["4XX"]["content"])
 
 
+@pytest.mark.parametrize("route", GETS)
+def test_health_and_the_model_list_are_as_the_document_says(server, route):
+    responses = server.document["paths"][route]["get"]["responses"]
+    check(server.document, server.http.get(route).json(), responses["200"]["content"])
+
+
+def test_the_reply_to_answer_now_is_as_the_document_says(server, monkeypatch):
+    monkeypatch.setattr(server.engine, "pause", 0.05)
+    responses = server.document["paths"][ANSWER_NOW]["post"]["responses"]
+    body = {"messages": MESSAGES, "regex": "[0-9]{1900}", "stream": True}
+    with server.http.stream("POST", "/v1/chat/completions", json=body) as stream:
+        lines = stream.iter_lines()
+        route = ANSWER_NOW.format(id=json.loads(next(lines).removeprefix("data: "))["id"])
+        check(server.document, server.http.post(route).json(), responses["200"]["content"])
+    check(server.document, server.http.post(ANSWER_NOW.format(id="unknown")).json(), responses["4XX"]["content"])
+
+
+def test_every_json_route_is_checked_against_the_document(server):
+    assert set(server.document["paths"]) == {*GETS, ANSWER_NOW, *dict(POSTS), "/metrics"}
+
+
 def test_every_route_that_takes_a_body_declares_it(server):
     posts = {path: each["post"] for path, each in server.document["paths"].items() if "post" in each}
-    assert [path for path, post in posts.items() if "requestBody" not in post] == ["/v1/requests/{id}/answer"]
+    assert [path for path, post in posts.items() if "requestBody" not in post] == [ANSWER_NOW]
     with pytest.raises(jsonschema.ValidationError, match="is not of type 'string'"):
         check(server.document, {"regex": 1}, posts["/v1/grammar"]["requestBody"]["content"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
@@ -10,6 +11,7 @@ from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime.group import AskGroup
 
 Piece = Thought | Answer | CallStart | CallArguments | Done
+FinishReason = Literal["stop", "length", "tool_calls"]
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Choice:
         self._open, self._close = family.open + family.space, family.space + family.close + family.bridge
 
     @property
-    def finish_reason(self) -> str:
+    def finish_reason(self) -> FinishReason:
         return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
 
     def begin(self) -> list[Piece]:

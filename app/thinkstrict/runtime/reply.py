@@ -5,8 +5,6 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
-from dataclasses import asdict
-from typing import Any
 
 from thinkstrict.engine.process.engine import Ticket
 from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed, Usage
@@ -17,6 +15,7 @@ from thinkstrict.runtime.compiling import compiled
 from thinkstrict.runtime.failures import error_of
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.host import Host, Loaded
+from thinkstrict.runtime.report import Report
 
 
 class Reply:
@@ -104,32 +103,23 @@ class Reply:
             kept_tokens=sum(usage.kept_tokens for usage in each),
         )
 
-    def extras(self) -> dict[str, Any]:
-        """What every dialect's reply carries: llama-server's `timings`, and our own report."""
-        usage = self.usage
-        timings = {
-            "cache_n": usage.cached_tokens,
-            **_rates("prompt", usage.prompt_tokens - usage.cached_tokens, usage.prompt_seconds),
-            **_rates("predicted", usage.thought_tokens + usage.answer_tokens, usage.reply_seconds),
-            "passes": usage.passes,
-            "draft_n": usage.drafted_tokens,
-            "draft_n_accepted": usage.kept_tokens,
-        }
+    def report(self) -> Report:
+        """The `thinkstrict` object of a finished reply."""
         plan, constraint = self.choices[0].plan, self.group.asks[0].constraint
         grammar = plan.job.grammar
+        residual = grammar.residual if grammar else ()
         called = plan.calling and (not constraint or self.choices[0].said.calls or "constraint" in plan.unused)
         unused = [field for part in sorted(plan.unused) for field in self.group.spellings.get(part, ())]
         notes = [note for choice in self.choices for note in (*choice.plan.notes, *choice.done.notes)]
-        report = {
-            "constraint": "tools" if called else constraint and constraint.kind,
+        return {
+            "constraint": "tools" if called else constraint.kind if constraint else None,
             "valid": all(choice.done.finish_reason == "stop" for choice in self.choices) if grammar else None,
             "thought_ended_by": self.choices[0].done.thought_ended_by,
-            "residual": [asdict(each) for each in grammar.residual] if grammar else [],
+            "residual": [{"pointer": each.pointer, "keyword": each.keyword} for each in residual],
             "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
             "ignored": list(dict.fromkeys([*self.group.ignored, *unused])),
             "notes": list(dict.fromkeys([*self._notes, *notes])),
         }
-        return {"timings": timings, "thinkstrict": report}
 
     def _deliverer(self, index: int) -> Callable[[Event], None]:
         return lambda event: self._events.put_nowait((index, event))
@@ -140,12 +130,3 @@ class Reply:
             self.error = error_of(event)
             raise self.error
         return index, event
-
-
-def _rates(name: str, tokens: int, seconds: float) -> dict[str, float]:
-    return {
-        f"{name}_n": tokens,
-        f"{name}_ms": round(1000 * seconds, 3),
-        f"{name}_per_token_ms": round(1000 * seconds / tokens, 3) if tokens else 0.0,
-        f"{name}_per_second": round(tokens / seconds, 3) if seconds else 0.0,
-    }

@@ -1,6 +1,8 @@
 """The HTTP status of each error code, and OpenAI's shape for an error."""
 
-from typing import Any
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
 
@@ -21,10 +23,27 @@ _STATUSES: dict[str | None, int] = {
 }
 
 
+class ErrorDetail(TypedDict):
+    message: str
+    type: Literal["invalid_request_error", "server_error"]
+    param: str | None
+    code: str | None
+
+
+class ErrorReply(TypedDict):
+    error: ErrorDetail
+
+
 def status_of(error: RequestError) -> int:
     return _STATUSES.get(error.code, 400)
 
 
-def openai_error(error: RequestError) -> dict[str, Any]:
-    kind = "server_error" if status_of(error) >= 500 else "invalid_request_error"
-    return {"error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}}
+def openai_error(error: RequestError) -> ErrorReply:
+    return {
+        "error": {
+            "message": str(error),
+            "type": "server_error" if status_of(error) >= 500 else "invalid_request_error",
+            "param": error.param,
+            "code": error.code,
+        }
+    }

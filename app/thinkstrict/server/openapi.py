@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from thinkstrict.server.errors import ErrorReply
 from thinkstrict.server.fields.constraints import SPELLINGS
-from thinkstrict.server.shapes import ErrorReply
 
 _PREFIX = "Sent"  # a part of a body may have the name of a part of a reply
 _TEXT = {"type": "string"}
@@ -26,7 +26,7 @@ _bodies: dict[str, type[BaseModel]] = {}
 
 
 def typed(
-    body: type[BaseModel] | None, reply: type[BaseModel], *, streams: bool = False, error: type[BaseModel] = ErrorReply
+    body: type[BaseModel] | None, reply: type, *, streams: bool = False, error: type = ErrorReply
 ) -> dict[str, Any]:
     """A route's keyword arguments: `@router.post(path, **typed(ChatBody, ChatReply, streams=True))`."""
     stream = {"content": {"text/event-stream": {"schema": _TEXT}}} if streams else {}

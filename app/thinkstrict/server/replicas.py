@@ -21,6 +21,7 @@ from thinkstrict.runtime.loading import open_host
 from thinkstrict.server.application import create_app
 from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.middleware.guards import Access
+from thinkstrict.server.routes import health_response
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,11 @@ class Replica:
     async def __init__(self, deployment: Deployment) -> None:  # type: ignore[misc]  # Ray awaits it
         self.deployment = deployment
         self.host = await asyncio.to_thread(
-            open_host, deployment.model, deployment.config, None, deployment.parallel, deployment.threads
+            open_host,
+            deployment.model,
+            config=deployment.config,
+            parallel=deployment.parallel,
+            threads=deployment.threads,
         )
         await self.host.start()
         self.api = create_app(self.host, deployment.access)
@@ -51,10 +56,8 @@ def _replica() -> Replica:
 
 async def _health(request: Request) -> JSONResponse:
     """Has the slots of all replicas, so that a batch fills them all."""
-    loaded, deployment = _replica().host.loaded, _replica().deployment
-    state = {"model": loaded.name, "slots": deployment.replicas * deployment.parallel}
-    ready = loaded.engine.ready
-    return JSONResponse({"status": "ok" if ready else "loading"} | state, 200 if ready else 503)
+    replica = _replica()
+    return health_response(replica.host.loaded, replica.deployment.replicas * replica.deployment.parallel)
 
 
 async def _no_answer_now(request: Request) -> JSONResponse:

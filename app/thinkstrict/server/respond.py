@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +24,11 @@ class Writer:
     """A dialect's way of writing a reply."""
 
     prefix: str  # of the reply's id
-    plain: Callable[[Reply], Json]
+    plain: Callable[[Reply], Mapping[str, object]]
     stream: Callable[[Reply], AsyncIterator[ServerSentEvent]] | None = None  # None for a plain reply
 
 
-def event(data: Json, name: str | None = None) -> ServerSentEvent:
+def event(data: Mapping[str, object], name: str | None = None) -> ServerSentEvent:
     # In ASCII, since some clients split a stream at any of Unicode's line breaks.
     return ServerSentEvent(json.dumps(data, separators=(",", ":")), event=name, sep="\n")
 

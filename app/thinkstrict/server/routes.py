@@ -1,22 +1,21 @@
 """The routes that generate nothing."""
 
-from dataclasses import asdict
 from typing import Literal
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.constraints import compile_constraint
 from thinkstrict.runtime import limits
 from thinkstrict.runtime.compiling import compiled
-from thinkstrict.runtime.host import Host
-from thinkstrict.server import shapes
+from thinkstrict.runtime.host import Host, Loaded
+from thinkstrict.runtime.report import ResidualKeyword
 from thinkstrict.server.fields.body import Part, read_json
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Json
 
 router = APIRouter()
 
@@ -25,11 +24,45 @@ class GrammarBody(Part):
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
 
 
-@router.get("/health", response_model=shapes.Health, responses={503: {"model": shapes.Health}})
+class GrammarReply(TypedDict):
+    gbnf: str
+    residual: list[ResidualKeyword]
+    notes: list[str]
+
+
+class Health(TypedDict):
+    status: Literal["ok", "loading"]
+    model: str
+    slots: int
+
+
+class OfferedModel(TypedDict):
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str
+    thinks: bool | None
+
+
+class ModelList(TypedDict):
+    object: Literal["list"]
+    data: list[OfferedModel]
+
+
+class Answering(TypedDict):
+    id: str
+    status: Literal["answering"]
+
+
+@router.get("/health", response_model=Health, responses={503: {"model": Health}})
 async def health(request: Request) -> JSONResponse:
     loaded = request.app.state.host.loaded
+    return health_response(loaded, loaded.engine.settings.parallel)
+
+
+def health_response(loaded: Loaded, slots: int) -> JSONResponse:
     ready = loaded.engine.ready
-    state = {"status": "ok" if ready else "loading", "model": loaded.name, "slots": loaded.engine.settings.parallel}
+    state: Health = {"status": "ok" if ready else "loading", "model": loaded.name, "slots": slots}
     return JSONResponse(state, 200 if ready else 503)
 
 
@@ -38,23 +71,23 @@ async def metrics(request: Request) -> PlainTextResponse:
     return PlainTextResponse(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/v1/models", **typed(None, shapes.ModelList))
-async def models(request: Request) -> Json:
+@router.get("/v1/models", **typed(None, ModelList))
+async def models(request: Request) -> ModelList:
     return list_models(request.app.state.host)
 
 
-def list_models(host: Host) -> Json:
+def list_models(host: Host) -> ModelList:
     """Whether a model thinks is read from its template, so that is known only of the one that is loaded."""
     thinks = {host.loaded.name: host.loaded.prompter.family is not None}
-    cards = [
+    cards: list[OfferedModel] = [
         {"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict", "thinks": thinks.get(name)}
         for name in host.names()
     ]
     return {"object": "list", "data": cards}
 
 
-@router.post("/v1/grammar", **typed(GrammarBody, shapes.GrammarReply))
-async def grammar(request: Request) -> Json:
+@router.post("/v1/grammar", **typed(GrammarBody, GrammarReply))
+async def grammar(request: Request) -> GrammarReply:
     body = GrammarBody.read(await read_json(request))
     constraint, ignored = read_constraint(body.model_extra or {})
     if constraint is None:
@@ -62,10 +95,11 @@ async def grammar(request: Request) -> Json:
     limits.refuse_large_constraint(constraint)
     result = await compiled(lambda: compile_constraint(constraint, body.json_whitespace))
     notes = [*result.notes, *(f"{name} had no effect" for name in ignored)]
-    return {"gbnf": result.gbnf, "residual": [asdict(each) for each in result.residual], "notes": notes}
+    residual = [ResidualKeyword(pointer=each.pointer, keyword=each.keyword) for each in result.residual]
+    return {"gbnf": result.gbnf, "residual": residual, "notes": notes}
 
 
-@router.post("/v1/requests/{id}/answer", **typed(None, shapes.Answering))
-async def answer(request: Request, id: str) -> Json:
+@router.post("/v1/requests/{id}/answer", **typed(None, Answering))
+async def answer(request: Request, id: str) -> Answering:
     request.app.state.host.in_flight.answer_now(id)
     return {"id": id, "status": "answering"}

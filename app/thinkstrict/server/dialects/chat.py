@@ -6,13 +6,14 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator
 from sse_starlette import ServerSentEvent
+from typing_extensions import TypedDict
 
 from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask, Call, Message, Role, Tool
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.prompt.constraints import dump
-from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
@@ -21,7 +22,6 @@ from thinkstrict.server.fields.options import Options
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.respond import Json, Writer, respond
-from thinkstrict.server.shapes import ChatReply
 
 router = APIRouter()
 
@@ -116,32 +116,79 @@ class ChatBody(Options):
         return self.group([ask])
 
 
-def _logprobs(logprobs: Iterable[Logprob]) -> Json:
-    def entry(each: Logprob) -> Json:
+class TokenLogprob(TypedDict):
+    token: str
+    logprob: float
+    bytes: list[int]
+
+
+class ChosenLogprob(TokenLogprob):
+    top_logprobs: list[TokenLogprob]
+
+
+class ChatLogprobs(TypedDict):
+    content: list[ChosenLogprob]
+
+
+class FunctionCall(TypedDict):
+    name: str
+    arguments: str
+
+
+class ToolCall(TypedDict):
+    id: str
+    type: Literal["function"]
+    function: FunctionCall
+
+
+class CallFields(TypedDict, total=False):
+    tool_calls: list[ToolCall]
+
+
+class AssistantMessage(openai.ThoughtFields, CallFields):
+    role: Literal["assistant"]
+    content: str | None
+    refusal: None
+
+
+class ChatChoice(TypedDict):
+    index: int
+    message: AssistantMessage
+    logprobs: ChatLogprobs | None
+    finish_reason: FinishReason
+
+
+class ChatReply(openai.Head, openai.Totals):
+    choices: list[ChatChoice]
+
+
+def _logprobs(logprobs: Iterable[Logprob]) -> ChatLogprobs:
+    def entry(each: Logprob) -> TokenLogprob:
         return {"token": each.piece.decode(errors="replace"), "logprob": each.logprob, "bytes": list(each.piece)}
 
-    return {"content": [entry(each) | {"top_logprobs": [entry(one) for one in each.alternatives]} for each in logprobs]}
+    return {"content": [{**entry(each), "top_logprobs": list(map(entry, each.alternatives))} for each in logprobs]}
 
 
-def _call(id: str, name: str, arguments: str) -> Json:
+def _call(id: str, name: str, arguments: str) -> ToolCall:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def _choice(index: int, choice: Choice) -> Json:
+def _choice(index: int, choice: Choice) -> ChatChoice:
     said = choice.said
-    message = {"role": "assistant", "content": said.answer or (None if said.calls else ""), "refusal": None}
-    calls = {"tool_calls": [_call(call.id, call.name, call.arguments) for call in said.calls]} if said.calls else {}
+    content = said.answer or (None if said.calls else "")
+    calls: CallFields = {"tool_calls": [_call(c.id, c.name, c.arguments) for c in said.calls]} if said.calls else {}
+    thought = openai.thought_fields(said.thought)
     return {
         "index": index,
-        "message": message | openai.thought_fields(said.thought) | calls,
+        "message": {"role": "assistant", "content": content, "refusal": None, **thought, **calls},
         "logprobs": None if choice.plan.job.logprobs is None else _logprobs(said.logprobs),
         "finish_reason": choice.finish_reason,
     }
 
 
-def write_chat(reply: Reply) -> Json:
+def write_chat(reply: Reply) -> ChatReply:
     choices = [_choice(index, choice) for index, choice in enumerate(reply.choices)]
-    return openai.head(reply, "chat.completion") | {"choices": choices} | openai.figures(reply)
+    return {**openai.head(reply, "chat.completion"), "choices": choices, **openai.totals(reply)}
 
 
 def _delta(choice: Choice, piece: Piece) -> Json:

@@ -7,10 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from sse_starlette import ServerSentEvent
+from typing_extensions import TypedDict
 
 from thinkstrict.engine.protocol.events import Answer, Logprob, Thought
 from thinkstrict.prompt.ask import Ask
-from thinkstrict.runtime.choice import Choice, Piece
+from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
@@ -18,7 +19,6 @@ from thinkstrict.server.fields.body import read_json
 from thinkstrict.server.fields.options import Options
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.respond import Json, Writer, respond
-from thinkstrict.server.shapes import CompletionReply
 
 router = APIRouter()
 
@@ -33,7 +33,25 @@ class CompletionBody(Options):
         return self.group([Ask(raw=prompt, logprobs=self.logprobs) for prompt in prompts])
 
 
-def _logprobs(logprobs: Sequence[Logprob], offset: int) -> Json:
+class CompletionLogprobs(TypedDict):
+    tokens: list[str]
+    token_logprobs: list[float]
+    top_logprobs: list[dict[str, float]]
+    text_offset: list[int]
+
+
+class CompletionChoice(openai.ThoughtFields):
+    index: int
+    text: str
+    logprobs: CompletionLogprobs | None
+    finish_reason: FinishReason
+
+
+class CompletionReply(openai.Head, openai.Totals):
+    choices: list[CompletionChoice]
+
+
+def _logprobs(logprobs: Sequence[Logprob], offset: int) -> CompletionLogprobs:
     def text(each: Logprob) -> str:
         return each.piece.decode(errors="replace")
 
@@ -46,8 +64,8 @@ def _logprobs(logprobs: Sequence[Logprob], offset: int) -> Json:
     }
 
 
-def write_completion(reply: Reply) -> Json:
-    choices = [
+def write_completion(reply: Reply) -> CompletionReply:
+    choices: list[CompletionChoice] = [
         {
             "index": index,
             "text": choice.said.answer,
@@ -57,7 +75,7 @@ def write_completion(reply: Reply) -> Json:
         }
         for index, choice in enumerate(reply.choices)
     ]
-    return openai.head(reply, "text_completion") | {"choices": choices} | openai.figures(reply)
+    return {**openai.head(reply, "text_completion"), "choices": choices, **openai.totals(reply)}
 
 
 def _delta(choice: Choice, piece: Piece) -> Json:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator, model_validator
+from typing_extensions import TypedDict
 
 from thinkstrict.prompt.ask import Ask, Call, Message, Tool
 from thinkstrict.prompt.constraints import dump
@@ -19,7 +20,7 @@ from thinkstrict.server.fields.options import Options, Stop
 from thinkstrict.server.fields.thinking import Effort, ThinkingObject
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Json, Writer, respond
+from thinkstrict.server.respond import Writer, respond
 
 router = APIRouter()
 
@@ -146,6 +147,10 @@ class MessagesBody(Options):
         return replace(group, ignored=as_sent(group.ignored), spellings=spellings)
 
 
+class TokenCount(TypedDict):
+    input_tokens: int
+
+
 @router.post("/v1/messages", **typed(MessagesBody, written.MessageReply, streams=True, error=written.MessageError))
 async def messages(request: Request) -> Response:
     body = MessagesBody.read(await read_json(request))
@@ -153,7 +158,7 @@ async def messages(request: Request) -> Response:
     return await respond(request, body.read_asks(), writer)
 
 
-@router.post("/v1/messages/count_tokens", **typed(MessagesBody, written.TokenCount, error=written.MessageError))
-async def message_tokens(request: Request) -> Json:
+@router.post("/v1/messages/count_tokens", **typed(MessagesBody, TokenCount, error=written.MessageError))
+async def message_tokens(request: Request) -> TokenCount:
     group = MessagesBody.read(await read_json(request)).read_asks()
     return {"input_tokens": await count_tokens(request.app.state.host, group)}

@@ -4,15 +4,17 @@ from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 import pydantic_core
-from pydantic import BaseModel
 from sse_starlette import ServerSentEvent
+from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, blocks_of, steps
+from thinkstrict.server.dialects.extras import Extras, extras
 from thinkstrict.server.errors import status_of
 from thinkstrict.server.respond import Json, event
-from thinkstrict.server.shapes import Figures
+
+StopReason = Literal["end_turn", "max_tokens", "stop_sequence", "tool_use"]
 
 _ERRORS = {
     401: "authentication_error",
@@ -23,7 +25,7 @@ _ERRORS = {
     500: "api_error",
     503: "overloaded_error",
 }
-_STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
+_STOP_REASONS: dict[str, StopReason] = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
 _DELTAS = {
     "thought": ("thinking_delta", "thinking"),
     "answer": ("text_delta", "text"),
@@ -33,34 +35,66 @@ _DELTAS = {
 _SIGNATURE = "unsigned"
 
 
-class MessageReply(Figures):
+class TextContent(TypedDict):
+    type: Literal["text"]
+    text: str
+
+
+class ThinkingContent(TypedDict):
+    type: Literal["thinking"]
+    thinking: str
+    signature: str
+
+
+class ToolUseContent(TypedDict):
+    type: Literal["tool_use"]
+    id: str
+    name: str
+    input: dict[str, Any]
+
+
+class MessageUsage(TypedDict):
+    input_tokens: int
+    cache_read_input_tokens: int
+    cache_creation_input_tokens: int
+    output_tokens: int
+
+
+class MessageHead(TypedDict):
     id: str
     type: Literal["message"]
     role: Literal["assistant"]
     model: str
-    content: list[dict[str, Any]]
-    stop_reason: Literal["end_turn", "max_tokens", "stop_sequence", "tool_use"]
+
+
+class MessageEnding(TypedDict):
+    stop_reason: StopReason
     stop_sequence: str | None
-    usage: dict[str, int]
 
 
-class MessageError(BaseModel):
+class MessageReply(MessageHead, MessageEnding, Extras):
+    content: list[TextContent | ThinkingContent | ToolUseContent]
+    usage: MessageUsage
+
+
+class MessageErrorDetail(TypedDict):
+    type: str
+    message: str
+
+
+class MessageError(TypedDict):
     type: Literal["error"]
-    error: dict[str, str]
+    error: MessageErrorDetail
 
 
-class TokenCount(BaseModel):
-    input_tokens: int
-
-
-def write_error(error: RequestError) -> Json:
+def write_error(error: RequestError) -> MessageError:
     kind = _ERRORS.get(status_of(error), "invalid_request_error")
     return {"type": "error", "error": {"type": kind, "message": str(error)}}
 
 
-def plain(reply: Reply) -> Json:
+def plain(reply: Reply) -> MessageReply:
     content = [_content(block) for block in blocks_of(reply)]
-    return _head(reply) | {"content": content, "usage": _usage(reply)} | _ending(reply) | reply.extras()
+    return {**_head(reply), "content": content, "usage": _usage(reply), **_ending(reply), **extras(reply)}
 
 
 async def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
@@ -69,7 +103,7 @@ async def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
 
     usage = {"input_tokens": reply.prompt_tokens, "output_tokens": 0}
     empty: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
-    yield named("message_start", message=_head(reply) | empty)
+    yield named("message_start", message={**_head(reply), **empty})
     try:
         async for step, block, text in steps(reply):
             if step == "open":
@@ -85,15 +119,15 @@ async def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
     except RequestError as error:
         yield event(write_error(error), "error")
     else:
-        yield named("message_delta", delta=_ending(reply), usage=_usage(reply), **reply.extras())
+        yield named("message_delta", delta=_ending(reply), usage=_usage(reply), **extras(reply))
         yield named("message_stop")
 
 
-def _head(reply: Reply) -> Json:
+def _head(reply: Reply) -> MessageHead:
     return {"id": reply.id, "type": "message", "role": "assistant", "model": reply.model}
 
 
-def _content(block: Block) -> Json:
+def _content(block: Block) -> TextContent | ThinkingContent | ToolUseContent:
     if block.kind == "call":
         arguments = pydantic_core.from_json(block.text or "{}", allow_partial=block.cut)
         return {"type": "tool_use", "id": block.call_id, "name": block.name, "input": arguments}
@@ -102,13 +136,13 @@ def _content(block: Block) -> Json:
     return {"type": "text", "text": block.text}
 
 
-def _ending(reply: Reply) -> Json:
+def _ending(reply: Reply) -> MessageEnding:
     choice = reply.choices[0]
-    reason = "stop_sequence" if choice.done.stop else _STOP_REASONS[choice.finish_reason]
+    reason: StopReason = "stop_sequence" if choice.done.stop else _STOP_REASONS[choice.finish_reason]
     return {"stop_reason": reason, "stop_sequence": choice.done.stop}
 
 
-def _usage(reply: Reply) -> Json:
+def _usage(reply: Reply) -> MessageUsage:
     """In this dialect, tokens read from the cache are not among `input_tokens`."""
     usage = reply.usage
     return {

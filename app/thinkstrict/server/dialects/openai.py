@@ -3,11 +3,13 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from sse_starlette import ServerSentEvent
+from typing_extensions import TypedDict
 
 from thinkstrict.engine.protocol.events import Done
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.reply import Reply
+from thinkstrict.server.dialects.extras import Extras, extras
 from thinkstrict.server.errors import openai_error
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.respond import Json, event
@@ -17,26 +19,58 @@ class StreamOptions(Part):
     include_usage: bool = False
 
 
-def head(reply: Reply, kind: str) -> Json:
+class Head(TypedDict):
+    id: str
+    object: str
+    created: int
+    model: str
+
+
+class ThoughtFields(TypedDict, total=False):
+    reasoning_content: str
+    reasoning: str
+
+
+class PromptDetails(TypedDict):
+    cached_tokens: int
+
+
+class CompletionDetails(TypedDict):
+    reasoning_tokens: int
+
+
+class TokenCounts(TypedDict):
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    prompt_tokens_details: PromptDetails
+    completion_tokens_details: CompletionDetails
+
+
+class Totals(Extras):
+    usage: TokenCounts
+
+
+def head(reply: Reply, kind: str) -> Head:
     return {"id": reply.id, "object": kind, "created": reply.created, "model": reply.model}
 
 
-def thought_fields(text: str) -> Json:
+def thought_fields(text: str) -> ThoughtFields:
     """Clients look for the thought under either name."""
     return {"reasoning_content": text, "reasoning": text} if text else {}
 
 
-def figures(reply: Reply) -> Json:
+def totals(reply: Reply) -> Totals:
     usage = reply.usage
     written = usage.thought_tokens + usage.answer_tokens
-    counts = {
+    counts: TokenCounts = {
         "prompt_tokens": usage.prompt_tokens,
         "completion_tokens": written,
         "total_tokens": usage.prompt_tokens + written,
         "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
         "completion_tokens_details": {"reasoning_tokens": usage.thought_tokens},
     }
-    return {"usage": counts, **reply.extras()}
+    return {"usage": counts, **extras(reply)}
 
 
 async def chunks(
@@ -45,7 +79,7 @@ async def chunks(
     """The figures go on the last chunk, which with `include_usage` is one of its own."""
 
     def chunk(index: int, choice: Json) -> Json:
-        return head(reply, kind) | {"choices": [{"index": index, "finish_reason": None, **choice}]}
+        return {**head(reply, kind), "choices": [{"index": index, "finish_reason": None, **choice}]}
 
     for index, choice in enumerate(opening):
         yield chunk(index, choice)
@@ -53,9 +87,10 @@ async def chunks(
     async for index, piece in reply.pieces():
         running -= isinstance(piece, Done)
         last = not running and not options.include_usage
-        yield chunk(index, write(reply.choices[index], piece)) | (figures(reply) if last else {})
+        written = chunk(index, write(reply.choices[index], piece))
+        yield {**written, **totals(reply)} if last else written
     if options.include_usage:
-        yield head(reply, kind) | {"choices": []} | figures(reply)
+        yield {**head(reply, kind), "choices": [], **totals(reply)}
 
 
 async def events(chunks: AsyncIterator[Json]) -> AsyncIterator[ServerSentEvent]:

@@ -11,7 +11,7 @@ from thinkstrict.prompt.ask import Ask, Call, Message, Tool
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import TextPart, joined
-from thinkstrict.server.dialects.responses_reply import ResponseReply, ResponseWriter
+from thinkstrict.server.dialects.responses_reply import ResponseReply, ResponseSettings, ResponseWriter
 from thinkstrict.server.fields.body import Part, read_json
 from thinkstrict.server.fields.options import Limit, Options
 from thinkstrict.server.fields.thinking import Reasoning
@@ -138,10 +138,17 @@ class ResponseBody(Options):
         return self.model_copy(update=limit).group([ask], ["store"] * self.store, **text)
 
     def writer(self) -> ResponseWriter:
-        repeated = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "top_p"}
-        settings = self.model_dump(include={*repeated, "tool_choice"})
-        settings["tools"] = [tool.model_dump() | {"strict": True} for tool in self.tools]
-        settings["text"] = {"format": {"type": "text"}} | self.text
+        settings: ResponseSettings = {
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "instructions": self.instructions,
+            "tool_choice": self.tool_choice if isinstance(self.tool_choice, str) else self.tool_choice.model_dump(),
+            "parallel_tool_calls": self.parallel_tool_calls,
+            "max_output_tokens": self.max_output_tokens,
+            "metadata": self.metadata,
+            "tools": [tool.model_dump() | {"strict": True} for tool in self.tools],
+            "text": {"format": {"type": "text"}} | self.text,
+        }
         return ResponseWriter(settings, summary=self.reasoning.summary is not None)
 
 

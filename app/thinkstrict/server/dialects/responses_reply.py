@@ -3,66 +3,133 @@
 import itertools
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NotRequired
 
 from sse_starlette import ServerSentEvent
+from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, Step, blocks_of, steps
+from thinkstrict.server.dialects.extras import Extras, extras
+from thinkstrict.server.dialects.openai import CompletionDetails, PromptDetails
 from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.respond import Json, event
-from thinkstrict.server.shapes import Figures
+
+ItemStatus = Literal["in_progress", "completed", "incomplete"]
+ResponseStatus = ItemStatus | Literal["failed"]
+
+_ID_PREFIXES = {"thought": "rs", "answer": "msg", "call": "fc"}
+#: For each type of text part: its item's key for it, and the names of the events about the part and about its text.
+_PART_EVENTS = {
+    "output_text": ("content", "content_part", "output_text"),
+    "reasoning_text": ("content", "content_part", "reasoning_text"),
+    "summary_text": ("summary", "reasoning_summary_part", "reasoning_summary_text"),
+}
 
 
-class ResponseReply(Figures):
+class OutputText(TypedDict):
+    type: Literal["output_text"]
+    annotations: list[Json]
+    logprobs: list[Json]
+    text: str
+
+
+class ReasoningText(TypedDict):
+    type: Literal["reasoning_text", "summary_text"]
+    text: str
+
+
+class OutputMessage(TypedDict):
+    id: str
+    type: Literal["message"]
+    role: Literal["assistant"]
+    status: ItemStatus
+    content: list[OutputText]
+
+
+class OutputReasoning(TypedDict):
+    id: str
+    type: Literal["reasoning"]
+    summary: list[ReasoningText]
+    status: ItemStatus
+    content: NotRequired[list[ReasoningText]]
+
+
+class OutputCall(TypedDict):
+    id: str
+    type: Literal["function_call"]
+    status: ItemStatus
+    call_id: str
+    name: str
+    arguments: str
+
+
+OutputItem = OutputMessage | OutputReasoning | OutputCall
+
+
+class InputDetails(PromptDetails):
+    cache_write_tokens: int
+
+
+class ResponseUsage(TypedDict):
+    input_tokens: int
+    input_tokens_details: InputDetails
+    output_tokens: int
+    output_tokens_details: CompletionDetails
+    total_tokens: int
+
+
+class ResponseSettings(TypedDict):
+    """The fields of the request that a response repeats."""
+
+    temperature: float | None
+    top_p: float | None
+    instructions: str | None
+    tool_choice: str | Json
+    parallel_tool_calls: bool
+    max_output_tokens: int | None
+    metadata: dict[str, str]
+    tools: list[Json]
+    text: Json
+
+
+class ResponseHead(ResponseSettings):
+    """A response without its totals, as a stream sends it before it has finished."""
+
     id: str
     object: Literal["response"]
     created_at: int
     model: str
-    status: Literal["completed", "incomplete"]
-    output: list[dict[str, Any]]
-    usage: dict[str, int | dict[str, int]]
+    status: ResponseStatus
+    error: dict[str, str] | None
+    incomplete_details: dict[str, str] | None
+    output: list[OutputItem]
+    store: bool
 
 
-@dataclass(frozen=True)
-class _Holder:
-    """Where an item keeps its text, and what the events about that text are called."""
-
-    key: str
-    part: Json
-    part_event: str
-    text_event: str
-
-
-_ANSWER = _Holder("content", {"type": "output_text", "annotations": [], "logprobs": []}, "content_part", "output_text")
-_THOUGHT = _Holder("content", {"type": "reasoning_text"}, "content_part", "reasoning_text")
-_SUMMARY = _Holder("summary", {"type": "summary_text"}, "reasoning_summary_part", "reasoning_summary_text")
-_ITEMS: dict[str, tuple[str, Json]] = {
-    "thought": ("rs", {"type": "reasoning", "summary": []}),
-    "answer": ("msg", {"type": "message", "role": "assistant"}),
-    "call": ("fc", {"type": "function_call"}),
-}
+class ResponseReply(ResponseHead, Extras):
+    usage: ResponseUsage
 
 
 @dataclass(frozen=True)
 class ResponseWriter:
-    settings: Json  # of the request, which a response repeats
+    settings: ResponseSettings
     summary: bool  # a client that asks for a summary looks for the thought there
 
-    def plain(self, reply: Reply) -> Json:
+    def plain(self, reply: Reply) -> ResponseReply:
         blocks, usage = blocks_of(reply), reply.usage
         written = usage.thought_tokens + usage.answer_tokens
-        counts = {
+        counts: ResponseUsage = {
             "input_tokens": usage.prompt_tokens,
             "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
             "output_tokens": written,
             "output_tokens_details": {"reasoning_tokens": usage.thought_tokens},
             "total_tokens": usage.prompt_tokens + written,
         }
-        cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}} if blocks[-1].cut else {}
+        head = self._head(reply, "incomplete" if blocks[-1].cut else "completed")
         output = [self._item(reply, block, done=True) for block in blocks]
-        return self._head(reply, "completed") | {"output": output, "usage": counts} | cut | reply.extras()
+        return {**head, "output": output, "usage": counts, **extras(reply)}
 
     async def stream(self, reply: Reply) -> AsyncIterator[ServerSentEvent]:
         numbers = itertools.count()
@@ -78,30 +145,45 @@ class ResponseWriter:
                     yield numbered(f"response.{name}", {"output_index": block.index, **fields})
         except RequestError as error:
             # Flat as the API documents it, and under `error` as well, which is what makes the SDKs raise.
-            yield numbered(
-                "error", {"code": error.code, "message": str(error), "param": error.param} | openai_error(error)
-            )
+            flat = {"code": error.code, "message": str(error), "param": error.param}
+            yield numbered("error", {**flat, **openai_error(error)})
             cause = {"code": "server_error" if status_of(error) >= 500 else "invalid_prompt", "message": str(error)}
             yield numbered("response.failed", {"response": self._head(reply, "failed") | {"error": cause}})
         else:
             whole = self.plain(reply)
             yield numbered(f"response.{whole['status']}", {"response": whole})
 
-    def _head(self, reply: Reply, status: str) -> Json:
-        names = {"id": reply.id, "object": "response", "created_at": reply.created, "model": reply.model}
-        state: Json = {"status": status, "error": None, "incomplete_details": None, "output": [], "store": False}
-        return names | self.settings | state
+    def _head(self, reply: Reply, status: ResponseStatus) -> ResponseHead:
+        return {
+            "id": reply.id,
+            "object": "response",
+            "created_at": reply.created,
+            "model": reply.model,
+            **self.settings,
+            "status": status,
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
+            "output": [],
+            "store": False,
+        }
 
-    def _holder(self, block: Block) -> _Holder:
-        return _ANSWER if block.kind == "answer" else _SUMMARY if self.summary else _THOUGHT
-
-    def _item(self, reply: Reply, block: Block, *, done: bool) -> Json:
-        status = "in_progress" if not done else "incomplete" if block.cut else "completed"
-        item = {"id": _item_id(reply, block), **_ITEMS[block.kind][1], "status": status}
+    def _item(self, reply: Reply, block: Block, *, done: bool) -> OutputItem:
+        id, text = _item_id(reply, block), block.text
+        status: ItemStatus = "in_progress" if not done else "incomplete" if block.cut else "completed"
         if block.kind == "call":
-            return item | {"call_id": block.call_id, "name": block.name, "arguments": block.text}
-        holder = self._holder(block)
-        return item | {holder.key: [holder.part | {"text": block.text}] * done}
+            return OutputCall(
+                id=id, type="function_call", status=status, call_id=block.call_id, name=block.name, arguments=text
+            )
+        if block.kind == "answer":
+            content = [_answer_part(text)] * done
+            return OutputMessage(id=id, type="message", role="assistant", status=status, content=content)
+        parts = [self._thought_part(text)] * done
+        if self.summary:
+            return OutputReasoning(id=id, type="reasoning", summary=parts, status=status)
+        return OutputReasoning(id=id, type="reasoning", summary=[], status=status, content=parts)
+
+    def _thought_part(self, text: str) -> ReasoningText:
+        return {"type": "summary_text" if self.summary else "reasoning_text", "text": text}
 
     def _events(self, reply: Reply, step: Step, block: Block, text: str) -> Iterator[tuple[str, Json]]:
         if step == "open":
@@ -117,17 +199,22 @@ class ResponseWriter:
             yield "output_item.done", {"item": self._item(reply, block, done=True)}
 
     def _text_events(self, step: Step, block: Block, text: str, place: Json) -> Iterator[tuple[str, Json]]:
-        holder = self._holder(block)
-        place = place | {f"{holder.key}_index": 0}
-        logprobs: Json = {"logprobs": []} if holder is _ANSWER else {}
+        part = _answer_part(block.text) if block.kind == "answer" else self._thought_part(block.text)
+        key, part_event, text_event = _PART_EVENTS[part["type"]]
+        place = place | {f"{key}_index": 0}
+        logprobs: Json = {"logprobs": []} if block.kind == "answer" else {}
         if step == "open":
-            yield f"{holder.part_event}.added", place | {"part": holder.part | {"text": ""}}
+            yield f"{part_event}.added", place | {"part": part}
         elif step == "grow":
-            yield f"{holder.text_event}.delta", place | {"delta": text} | logprobs
+            yield f"{text_event}.delta", place | {"delta": text} | logprobs
         else:
-            yield f"{holder.text_event}.done", place | {"text": block.text} | logprobs
-            yield f"{holder.part_event}.done", place | {"part": holder.part | {"text": block.text}}
+            yield f"{text_event}.done", place | {"text": block.text} | logprobs
+            yield f"{part_event}.done", place | {"part": part}
+
+
+def _answer_part(text: str) -> OutputText:
+    return {"type": "output_text", "annotations": [], "logprobs": [], "text": text}
 
 
 def _item_id(reply: Reply, block: Block) -> str:
-    return f"{_ITEMS[block.kind][0]}_{reply.id.removeprefix('resp_')}{block.index}"
+    return f"{_ID_PREFIXES[block.kind]}_{reply.id.removeprefix('resp_')}{block.index}"

@@ -1,19 +1,21 @@
 """RunPod's /runsync: an OpenAI request and reply, each in an envelope."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
+from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
-from thinkstrict.server.dialects.chat import ChatBody, write_chat
-from thinkstrict.server.dialects.completions import CompletionBody, write_completion
+from thinkstrict.server.dialects.chat import ChatBody, ChatReply, write_chat
+from thinkstrict.server.dialects.completions import CompletionBody, CompletionReply, write_completion
 from thinkstrict.server.fields.body import Part, lift, read_json
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Json, Writer, respond
-from thinkstrict.server.shapes import RunPodReply
+from thinkstrict.server.respond import Writer, respond
 
 router = APIRouter()
 
@@ -22,6 +24,14 @@ class RunPodBody(Part):
     """Any field of the input may also stand in its `sampling_params`."""
 
     input: ChatBody | CompletionBody
+
+
+class RunPodReply(TypedDict):
+    id: str
+    status: Literal["COMPLETED"]
+    delayTime: int
+    executionTime: int
+    output: list[ChatReply | CompletionReply]
 
 
 @router.post("/runsync", **typed(RunPodBody, RunPodReply))
@@ -41,15 +51,21 @@ async def runsync(request: Request) -> Response:
         fields["messages"] = [{"role": "user", "content": fields.pop("prompt")}]
     ignored += ["stream"] if fields.pop("stream", False) else []
 
+    write: Callable[[Reply], ChatReply | CompletionReply]
     if fields.get("messages") is None and "prompt" in fields:
         group, write = CompletionBody.read(fields).read_asks(), write_completion
     else:
         group, write = ChatBody.read(fields).read_asks(), write_chat
 
-    def enveloped(reply: Reply) -> Json:
+    def enveloped(reply: Reply) -> RunPodReply:
         working = reply.usage.prompt_seconds + reply.usage.reply_seconds
         waiting = max(0.0, time.perf_counter() - began - working)
-        times = {"delayTime": round(1000 * waiting), "executionTime": round(1000 * working)}
-        return {"id": reply.id, "status": "COMPLETED", **times, "output": [write(reply)]}
+        return {
+            "id": reply.id,
+            "status": "COMPLETED",
+            "delayTime": round(1000 * waiting),
+            "executionTime": round(1000 * working),
+            "output": [write(reply)],
+        }
 
     return await respond(request, replace(group, ignored=(*group.ignored, *ignored)), Writer("sync-", enveloped))
