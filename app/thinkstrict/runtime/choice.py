@@ -1,4 +1,4 @@
-"""One choice of a reply: turns the engine's events into what the client sees, and keeps the whole."""
+"""One choice of a reply: turns the engine's events into the pieces that a client sees, and accumulates them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ class ToolCall:
 
 @dataclass
 class Said:
-    """The pieces so far, joined. A plain reply is written from this."""
+    """The pieces so far, joined. A reply that is not streamed is written from this."""
 
     thought: str = ""
     answer: str = ""
@@ -61,12 +61,12 @@ class Choice:
         return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
 
     def begin(self) -> list[Piece]:
-        return self._keep(self._begin())
+        return self._record(self._begin())
 
     def take(self, event: Thought | Answer | Done) -> list[Piece]:
-        return self._keep(self._take(event))
+        return self._record(self._take(event))
 
-    def _keep(self, pieces: Iterator[Piece]) -> list[Piece]:
+    def _record(self, pieces: Iterator[Piece]) -> list[Piece]:
         kept = [each for each in pieces if each not in (Thought(""), Answer(""))]
         for piece in kept:
             self.said.add(piece)
@@ -110,7 +110,7 @@ class Choice:
         if close and self._group.placement == "inline":
             yield Answer(self._close)
         echo = self._group.echo and self._raw is None
-        # A call that the prefill begins is reported whole, since half of one is no use to a client.
+        # A tool call that starts in the prefill is sent whole even without `echo`: a client can't use half a call.
         for piece in self._reader.push(self.plan.job.prefill) if self._reader else [Answer(self.plan.prefill.answer)]:
             if echo or not isinstance(piece, Answer):
                 yield piece

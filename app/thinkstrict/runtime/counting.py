@@ -1,4 +1,4 @@
-"""Counts a request's prompt as the engine would, without running it."""
+"""Counts the tokens of a request's prompt as the engine would, without running the model."""
 
 import asyncio
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What the runtime is given for one request."""
+"""`AskGroup`, the runtime's input for one request."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,4 +20,4 @@ class AskGroup:
     placement: Placement
     echo: bool
     ignored: tuple[str, ...]  # the request's fields that have no effect
-    spellings: Mapping[str, Sequence[str]]  # for each part of an ask that may go unused, the fields that gave it
+    spellings: Mapping[str, Sequence[str]]  # for reporting ignored fields: {"budget": ["thinking.budget_tokens"]}

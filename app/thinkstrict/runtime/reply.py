@@ -1,4 +1,4 @@
-"""A request in flight: its jobs in the engine, their pieces as they come, and the figures at the end."""
+"""A request in flight: submits its jobs to the engine, streams their output, and totals the usage."""
 
 import asyncio
 import secrets
@@ -22,7 +22,7 @@ class Reply:
     _loaded: Loaded
 
     def __init__(self, host: Host, group: AskGroup, prefix: str, alias: str | None = None) -> None:
-        """The id starts with `prefix`. The request is also known by `alias`, until `close` is called."""
+        """The reply's id starts with `prefix`. Until `close`, "answer now" finds the request by that id or `alias`."""
         limits.refuse_large_constraint(group.asks[0].constraint, group.asks[0].tools)
         self.id = prefix + secrets.token_hex(12)
         self.created = int(time.time())
@@ -31,50 +31,50 @@ class Reply:
         self.prompt_tokens = 0
         self.error: RequestError | None = None
         self._host = host
-        self._held = ExitStack()  # what `close` gives back
+        self._cleanup = ExitStack()  # releases the model and the place in the queue
         self._notes: list[str] = []
         self._tickets: list[Ticket] = []
         self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
-        self._early: list[tuple[int, Event]] = []
+        self._buffered: list[tuple[int, Event]] = []  # output that came while `start` waited for other jobs
         names = [self.id, alias] if alias else [self.id]
-        self._held.callback(host.in_flight.add(names, len(group.asks), self.answer_now))
+        self._cleanup.callback(host.in_flight.add(names, len(group.asks), self.answer_now))
 
     @property
     def model(self) -> str:
         return self._loaded.name
 
     async def start(self) -> None:
-        """Returns once the engine has accepted every job, so that a refusal can still be an HTTP status."""
+        """Returns once the engine has accepted every job, so a refusal is raised before any output is sent."""
         self._loaded, self._notes = await self._host.enter(self.group.model)
-        self._held.callback(self._host.leave)
+        self._cleanup.callback(self._host.leave)
         plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.group.asks])
         for index, (ask, plan) in enumerate(zip(self.group.asks, plans, strict=True)):
             self.choices.append(Choice(plan, self.group, ask.raw))
-            self._tickets.append(self._loaded.engine.submit(plan.job, self._deliverer(index)))
+            self._tickets.append(self._loaded.engine.submit(plan.job, self._event_callback(index)))
         waiting = len(plans)
         while waiting:
-            index, event = await self._next()
+            index, event = await self._next_event()
             if isinstance(event, Accepted):
                 waiting -= 1
                 self.prompt_tokens += event.prompt_tokens if index % self.group.copies == 0 else 0
             else:
-                self._early.append((index, event))
+                self._buffered.append((index, event))
 
     async def pieces(self) -> AsyncIterator[tuple[int, Piece]]:
-        """Each choice's pieces, by its index. The last of a choice is its `Done`. A failure is a `RequestError`."""
+        """Yields (choice index, piece). Each choice ends with a `Done`. A failure raises `RequestError`."""
         for index, choice in enumerate(self.choices):
             for piece in choice.begin():
                 yield index, piece
         running = len(self.choices)
         while running:
-            index, event = self._early.pop(0) if self._early else await self._next()
+            index, event = self._buffered.pop(0) if self._buffered else await self._next_event()
             assert not isinstance(event, Accepted | Failed)
             running -= isinstance(event, Done)
             for piece in self.choices[index].take(event):
                 yield index, piece
 
     async def finish(self) -> None:
-        """A plain reply is the stream, collected."""
+        """Runs the stream to its end, for a reply that is not streamed."""
         async for _ in self.pieces():
             pass
 
@@ -85,11 +85,11 @@ class Reply:
     def close(self) -> None:
         for ticket in self._tickets:
             self._loaded.engine.cancel(ticket)
-        self._held.close()
+        self._cleanup.close()
 
     @property
     def usage(self) -> Usage:
-        """Over all choices. A prompt counts once, however many choices it has."""
+        """The total over all choices. A prompt counts once, however many choices it has."""
         each = [choice.done.usage for choice in self.choices]
         return Usage(
             prompt_tokens=self.prompt_tokens,
@@ -121,10 +121,10 @@ class Reply:
             "notes": list(dict.fromkeys([*self._notes, *notes])),
         }
 
-    def _deliverer(self, index: int) -> Callable[[Event], None]:
+    def _event_callback(self, index: int) -> Callable[[Event], None]:
         return lambda event: self._events.put_nowait((index, event))
 
-    async def _next(self) -> tuple[int, Event]:
+    async def _next_event(self) -> tuple[int, Event]:
         index, event = await self._events.get()
         if isinstance(event, Failed):
             self.error = error_of(event)

@@ -1,1 +1,1 @@
-"""The HTTP server. Each dialect is a reader into `Ask`, and a writer of what comes back."""
+"""The HTTP server. Each API dialect reads its requests into `Ask`s, and writes the `Reply` in its own shape."""

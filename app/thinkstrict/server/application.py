@@ -1,4 +1,4 @@
-"""Puts the routes together, and gives every error its dialect's shape."""
+"""Builds the FastAPI app from the routes and middleware, and writes each error in its dialect's shape."""
 
 from http import HTTPStatus
 
@@ -18,7 +18,7 @@ from thinkstrict.server.middleware.access_log import CLIENT_LEFT, AccessLog
 from thinkstrict.server.middleware.guards import Access, Guard, foreign_host, foreign_origin, wrong_key
 from thinkstrict.server.openapi import describe
 
-_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 def create_app(host: Host, access: Access | None = None) -> FastAPI:
@@ -29,19 +29,20 @@ def create_app(host: Host, access: Access | None = None) -> FastAPI:
     for module in (chat, completions, responses, messages, runpod, routes):
         app.include_router(module.router)
     for kind in (RequestError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer_error)
+        app.add_exception_handler(kind, _error_response)
     describe(app)
-    # The last is met first. A browser's preflight has no key, and CORS sees only origins that have been let in.
     access = access or Access()
-    app.add_middleware(Guard, wrong_key, access, _answer_error)
+    # The middleware added last runs first. CORS runs before the key check, since a browser's preflight has no key,
+    # and after the origin check, so it can allow every origin that reaches it.
+    app.add_middleware(Guard, wrong_key, access, _error_response)
     app.add_middleware(CORSMiddleware, allow_origin_regex=".*", allow_methods=["GET", "POST"], allow_headers=["*"])
-    app.add_middleware(Guard, foreign_origin, access, _answer_error)
-    app.add_middleware(Guard, foreign_host, access, _answer_error)
+    app.add_middleware(Guard, foreign_origin, access, _error_response)
+    app.add_middleware(Guard, foreign_host, access, _error_response)
     app.add_middleware(AccessLog, app.state.metrics)
     return app
 
 
-async def _answer_error(request: Request, raised: Exception) -> Response:
+async def _error_response(request: Request, raised: Exception) -> Response:
     headers: dict[str, str] = {}
     match raised:
         case ClientDisconnect():
@@ -58,4 +59,4 @@ async def _answer_error(request: Request, raised: Exception) -> Response:
     shaped = (
         messages_reply.write_error(error) if request.scope["path"].startswith("/v1/messages") else openai_error(error)
     )
-    return JSONResponse(shaped, status_of(error), headers | _ADVICE.get(status_of(error), {}))
+    return JSONResponse(shaped, status_of(error), headers | _ERROR_HEADERS.get(status_of(error), {}))

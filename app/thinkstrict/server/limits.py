@@ -1,4 +1,4 @@
-"""The limits on a request's body, and the refusal for each. docs/operation.md has them in one table."""
+"""The limits on a request's body, and the checks that enforce them. docs/operation.md lists them in one table."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from thinkstrict.runtime.limits import too_large
 
 BODY_BYTES = 16 << 20
 JSON_VALUES = 250_000
-JSON_DEPTH = 200  # the parser's own
+JSON_DEPTH = 200  # enforced by pydantic's JSON parser
 FIELDS = 256
 TOOLS = 1024
 MESSAGES = 10_000
@@ -14,21 +14,21 @@ STALL_SECONDS = 60.0
 
 
 def refuse_many_values(text: bytes, name: str) -> None:
-    """Counted before the text is parsed, since `{},` takes 3 bytes in a body and 70 in memory."""
-    if len(text) <= JSON_VALUES or _separators(text) <= JSON_VALUES:
+    """Counts values before the text is parsed, since `{},` takes 3 bytes in a body and 70 once parsed."""
+    if len(text) <= JSON_VALUES or _count_separators(text) <= JSON_VALUES:
         return
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     # A value has at most four quotes: its own and its key's.
-    if unescaped.count(b'"') > 4 * JSON_VALUES or _separators(b"".join(unescaped.split(b'"')[::2])) > JSON_VALUES:
+    if unescaped.count(b'"') > 4 * JSON_VALUES or _count_separators(b"".join(unescaped.split(b'"')[::2])) > JSON_VALUES:
         raise too_large(name, JSON_VALUES, "JSON values", "send less in one request")
 
 
-def _separators(text: bytes) -> int:
+def _count_separators(text: bytes) -> int:
     return sum(map(text.count, b",[{"))
 
 
 def refuse_crowded(fields: dict[str, Any]) -> None:
-    """Checked before the fields are, since that happens on the event loop."""
+    """Refuses too many fields, tools or messages. It runs before validation, which blocks the event loop."""
     if len(fields) > FIELDS:
         raise too_large("the body", FIELDS, "fields", "leave out those that have no effect")
     for name, limit, unit in (

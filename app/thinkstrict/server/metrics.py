@@ -1,4 +1,4 @@
-"""What /metrics reports."""
+"""The Prometheus metrics at /metrics."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from thinkstrict.engine.protocol.events import Usage
 from thinkstrict.runtime.host import Host
 
-#: The counters of tokens, each by the field of `Usage` that it adds up.
+#: The token counters: the field of `Usage` that each adds up, and its help text.
 _TOKENS = {
     "prompt_tokens": "Tokens of prompts, cached or not.",
     "cached_tokens": "Tokens of prompts that were found in the cache.",
@@ -18,7 +18,7 @@ _TOKENS = {
     "drafted_tokens": "Tokens that were drafted.",
     "kept_tokens": "Drafted tokens that the model kept.",
 }
-_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 150, 600)
+_LATENCY_BUCKETS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 150, 600)
 
 
 class Metrics(Collector):
@@ -27,7 +27,11 @@ class Metrics(Collector):
         self.registry = registry = CollectorRegistry()
         self._requests = Counter("thinkstrict_requests", "Requests that ended.", ["route", "status"], registry=registry)
         self._seconds = Histogram(
-            "thinkstrict_request_seconds", "Time to a reply's end.", ["route"], buckets=_SECONDS, registry=registry
+            "thinkstrict_request_seconds",
+            "Time to a reply's end.",
+            ["route"],
+            buckets=_LATENCY_BUCKETS,
+            registry=registry,
         )
         self._tokens = {name: Counter(f"thinkstrict_{name}", text, registry=registry) for name, text in _TOKENS.items()}
         ProcessCollector(registry=registry)

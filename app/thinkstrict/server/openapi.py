@@ -1,4 +1,4 @@
-"""Types the routes at /docs. Bodies are read by hand, so FastAPI can't see their types, and is told here."""
+"""Adds body and reply types to /openapi.json. Routes parse their own bodies, so FastAPI can't infer them."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from pydantic.json_schema import models_json_schema
 from thinkstrict.server.errors import ErrorReply
 from thinkstrict.server.fields.constraints import SPELLINGS
 
-_PREFIX = "Sent"  # a part of a body may have the name of a part of a reply
+_REQUEST_PREFIX = "Sent"  # for the names of request schemas, which could otherwise clash with those of replies
 _TEXT = {"type": "string"}
 _SCHEMA = {"type": ["object", "boolean", "string"], "description": "A JSON schema, or its text."}
-#: The type of a constraint, by the last word of its spelling. Any other is text.
+#: The type of a constraint field, by the last word of its name: `guided_json` has that of `json`. Others are strings.
 _CONSTRAINT_TYPES: dict[str, dict[str, Any]] = {
     "format": {"type": ["object", "string"]},
     "tag": {"type": ["object", "string"]},
@@ -44,7 +44,7 @@ def typed(
 
 
 def describe(app: FastAPI) -> None:
-    """The bodies' schemas are made when the document is first asked for, which keeps them out of start-up."""
+    """Adds the request schemas to the app's OpenAPI document. They are built on first use, to keep start-up fast."""
     untyped = app.openapi
 
     def document() -> dict[str, Any]:
@@ -55,12 +55,13 @@ def describe(app: FastAPI) -> None:
 
 def _with_bodies(document: dict[str, Any]) -> dict[str, Any]:
     references, top = models_json_schema(
-        [(body, "validation") for body in _bodies.values()], ref_template=f"#/components/schemas/{_PREFIX}{{model}}"
+        [(body, "validation") for body in _bodies.values()],
+        ref_template=f"#/components/schemas/{_REQUEST_PREFIX}{{model}}",
     )
     for name, schema in top["$defs"].items():
         if "json_whitespace" in schema.get("properties", ()):  # only a body that takes a constraint has it
             schema["properties"] = schema["properties"] | _constraint_fields()
-        document["components"]["schemas"][_PREFIX + name] = schema
+        document["components"]["schemas"][_REQUEST_PREFIX + name] = schema
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
         if "requestBody" in operation:
             content = operation["requestBody"]["content"]["application/json"]

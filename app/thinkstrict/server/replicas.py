@@ -55,12 +55,12 @@ def _replica() -> Replica:
 
 
 async def _health(request: Request) -> JSONResponse:
-    """Has the slots of all replicas, so that a batch fills them all."""
+    """Reports the slots of all replicas together, so that a batch sends enough requests to fill them all."""
     replica = _replica()
     return health_response(replica.host.loaded, replica.deployment.replicas * replica.deployment.parallel)
 
 
-async def _no_answer_now(request: Request) -> JSONResponse:
+async def _refuse_answer_now(request: Request) -> JSONResponse:
     error = RequestError("under Ray this can't reach the request's replica; set a budget instead", None, "unsupported")
     return JSONResponse(openai_error(error), status_of(error))
 
@@ -70,10 +70,10 @@ class _Forward:
         await _replica().api(scope, receive, send)
 
 
-def _front() -> Starlette:
-    """Ray takes an app before any replica exists, so this one finds the replica's own at each request."""
-    differing = [Route("/health", _health), Route("/v1/requests/{id}/answer", _no_answer_now, methods=["POST"])]
-    return Starlette(routes=[*differing, Mount("", _Forward())])
+def _ingress_app() -> Starlette:
+    """Ray needs an ASGI app before any replica exists, so this one forwards each request to its replica's app."""
+    overrides = [Route("/health", _health), Route("/v1/requests/{id}/answer", _refuse_answer_now, methods=["POST"])]
+    return Starlette(routes=[*overrides, Mount("", _Forward())])
 
 
 def deploy(deployment: Deployment, address: str | None, host: str, port: int) -> None:
@@ -84,10 +84,10 @@ def deploy(deployment: Deployment, address: str | None, host: str, port: int) ->
         raise Error(f"no Ray cluster answers at {address}: {error}") from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        deployment = replace(deployment, threads=deployment.threads or _even_share(deployment.replicas))
+        deployment = replace(deployment, threads=deployment.threads or _threads_per_replica(deployment.replicas))
         _refuse_what_cannot_fit(deployment)
         replicas = serve.deployment(
-            serve.ingress(_front)(Replica),
+            serve.ingress(_ingress_app)(Replica),
             num_replicas=deployment.replicas,
             max_ongoing_requests=deployment.parallel,  # the rest wait in Ray's queue, for whichever replica is free
             ray_actor_options={"num_cpus": deployment.threads, "num_gpus": deployment.gpus},
@@ -109,13 +109,13 @@ def deploy(deployment: Deployment, address: str | None, host: str, port: int) ->
         ray.shutdown()
 
 
-def _even_share(replicas: int) -> int:
+def _threads_per_replica(replicas: int) -> int:
     cores = [node["Resources"]["CPU"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     return max(1, int(min(cores) // math.ceil(replicas / len(cores)))) if cores else 1
 
 
 def _refuse_what_cannot_fit(deployment: Deployment) -> None:
-    """Ray would wait for ever for machines to join."""
+    """Refuses a deployment that the cluster is too small for. Ray would wait for ever for more machines."""
     for resource, each in (("CPU", deployment.threads or 1), ("GPU", deployment.gpus)):
         needed, there = deployment.replicas * each, ray.cluster_resources().get(resource, 0)
         if needed > there:

@@ -1,4 +1,4 @@
-"""Runs a reply over HTTP, plain or streamed, and stops it when the client leaves."""
+"""Sends a reply over HTTP, whole or as server-sent events, and cancels it if the client disconnects."""
 
 import asyncio
 import json
@@ -25,16 +25,16 @@ class Writer:
 
     prefix: str  # of the reply's id
     plain: Callable[[Reply], Mapping[str, object]]
-    stream: Callable[[Reply], AsyncIterator[ServerSentEvent]] | None = None  # None for a plain reply
+    stream: Callable[[Reply], AsyncIterator[ServerSentEvent]] | None = None  # None if the request is not streamed
 
 
 def event(data: Mapping[str, object], name: str | None = None) -> ServerSentEvent:
-    # In ASCII, since some clients split a stream at any of Unicode's line breaks.
+    # Escaped to ASCII, since some clients split a stream at any Unicode line break, such as U+2028.
     return ServerSentEvent(json.dumps(data, separators=(",", ":")), event=name, sep="\n")
 
 
 async def respond(request: Request, group: AskGroup, writer: Writer) -> Response:
-    # A plain reply's id comes too late to end its thought by, so a client may name the request itself.
+    # Without streaming, the id arrives too late to use for "answer now", so a client may choose its own.
     alias = request.headers.get("x-request-id")
     reply = request.state.reply = Reply(request.app.state.host, group, writer.prefix, alias)
     try:
@@ -64,7 +64,7 @@ class _Stream(EventSourceResponse):
 
 
 async def _while_connected(request: Request, work: Coroutine[Any, Any, None]) -> None:
-    """The body has been read, so the only message left to receive is that the client has gone."""
+    """Runs `work` until it ends or the client leaves. The body has been read, so the next message is a disconnect."""
     task, gone = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)

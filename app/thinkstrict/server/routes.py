@@ -1,4 +1,4 @@
-"""The routes that generate nothing."""
+"""The routes that generate no text: health, metrics, the model list, grammar compilation and "answer now"."""
 
 from typing import Literal
 
@@ -77,7 +77,7 @@ async def models(request: Request) -> ModelList:
 
 
 def list_models(host: Host) -> ModelList:
-    """Whether a model thinks is read from its template, so that is known only of the one that is loaded."""
+    """`thinks` comes from a model's chat template, so it is None for every model but the loaded one."""
     thinks = {host.loaded.name: host.loaded.prompter.family is not None}
     cards: list[OfferedModel] = [
         {"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict", "thinks": thinks.get(name)}

@@ -1,1 +1,1 @@
-"""One module a dialect, each a reader and a writer."""
+"""The API dialects. Each reads its own requests, and defines and writes its own replies."""

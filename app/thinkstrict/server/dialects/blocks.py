@@ -1,4 +1,4 @@
-"""A reply as blocks that open, grow and close in turn, which is how Responses and Messages both lay it out."""
+"""Splits a reply into thought, answer and tool call blocks, the layout that Responses and Messages share."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ Step = Literal["open", "grow", "close"]
 class Block:
     index: int
     kind: BlockKind
-    text: str = ""  # of a call, its arguments
+    text: str = ""  # for a tool call, its arguments
     call_id: str = ""
     name: str = ""
-    cut: bool = False  # by max_tokens
+    cut: bool = False  # cut short by max_tokens
 
 
 def refuse_choices(body: Options) -> None:
@@ -30,7 +30,7 @@ def refuse_choices(body: Options) -> None:
 
 
 def blocks_of(reply: Reply) -> list[Block]:
-    """A finished reply's. It has an answer, if only an empty one, unless it has calls."""
+    """The blocks of a finished reply. A reply without tool calls always has an answer block, even an empty one."""
     choice = reply.choices[0]
     said = choice.said
     blocks = [Block(0, "thought", said.thought)] if said.thought else []
@@ -43,7 +43,7 @@ def blocks_of(reply: Reply) -> list[Block]:
 
 
 async def steps(reply: Reply) -> AsyncIterator[tuple[Step, Block, str]]:
-    """The same blocks as they come, each step with the text that it adds."""
+    """Streams the same blocks. Each opens, grows and closes before the next, and a step has the text that it adds."""
     block: Block | None = None
     async for _, piece in reply.pieces():
         index = block.index + 1 if block else 0

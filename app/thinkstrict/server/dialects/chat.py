@@ -206,7 +206,7 @@ def _delta(choice: Choice, piece: Piece) -> Json:
 
 
 def chat_chunks(reply: Reply, body: ChatBody) -> AsyncIterator[Json]:
-    """A streamed reply, before it is framed as events. A model that `thinkstrict.load` gave is read this way too."""
+    """The chunks of a streamed reply, without SSE framing. A model from `thinkstrict.load` is read this way too."""
     opening = [{"delta": {"role": "assistant", "content": ""}}] * body.n
     return openai.chunks(reply, "chat.completion.chunk", body.stream_options, opening, _delta)
 

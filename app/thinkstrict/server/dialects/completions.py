@@ -1,4 +1,4 @@
-"""OpenAI's /v1/completions, whose prompt goes through no template."""
+"""OpenAI's /v1/completions, whose prompt is used without a chat template."""
 
 import itertools
 from collections.abc import AsyncIterator, Sequence
@@ -94,7 +94,7 @@ def _delta(choice: Choice, piece: Piece) -> Json:
 async def completions(request: Request) -> Response:
     body = CompletionBody.read(await read_json(request))
     group = body.read_asks()
-    opening = [{"text": ""}] * len(group.asks)  # gives the id before the first token
+    opening = [{"text": ""}] * len(group.asks)  # so that the client has the id before the first token
 
     def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:
         return openai.events(openai.chunks(reply, "text_completion", body.stream_options, opening, _delta))

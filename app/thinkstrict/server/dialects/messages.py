@@ -64,7 +64,7 @@ class Turn(Part):
         return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
     @model_validator(mode="after")
-    def _own_blocks(self) -> "Turn":
+    def _blocks_match_role(self) -> "Turn":
         for block in self.content:
             if block.type != "text" and (self.role == "assistant") == isinstance(block, ToolResult):
                 raise ValueError(f"a {block.type} block does not go in a message from the {self.role}")
@@ -89,7 +89,7 @@ class ClientTool(Part):
 
     @field_validator("type")
     @classmethod
-    def _with_schema(cls, kind: str) -> str:
+    def _custom_only(cls, kind: str) -> str:
         if kind != "custom":
             raise ValueError(f"this server takes tools with an input_schema only, not {kind}")
         return kind
@@ -130,18 +130,18 @@ class MessagesBody(Options):
         )
         system = [Message("system", joined(self.system))] if self.system else []
         ask = Ask(messages=(*system, *(each for turn in self.messages for each in turn.messages())), tools=tools)
-        # Programs read content[0].text, so the thought comes only to those that ask for it.
+        # Many programs read content[0].text, so a thinking block is sent only if the request has `thinking`.
         shown = self.include_reasoning and self.thinking is not None and self.thinking.display != "omitted"
-        ours = {
+        renamed = {
             "stop": ("stop_sequences", self.stop_sequences),
             "reasoning_effort": ("output_config.effort", config.effort),
         }
-        given = {field: value for field, (_, value) in ours.items() if value}
+        given = {field: value for field, (_, value) in renamed.items() if value}
         nested = {f"output_config.{key}": value for key, value in config.model_dump(exclude={"effort"}).items()}
         group = self.model_copy(update=given | {"include_reasoning": shown}).group([ask], **nested)
 
         def as_sent(fields: Any) -> tuple[str, ...]:
-            return tuple(ours[field][0] if field in given else field for field in fields)
+            return tuple(renamed[field][0] if field in given else field for field in fields)
 
         spellings = {part: as_sent(fields) for part, fields in group.spellings.items()}
         return replace(group, ignored=as_sent(group.ignored), spellings=spellings)

@@ -31,7 +31,7 @@ _DELTAS = {
     "answer": ("text_delta", "text"),
     "call": ("input_json_delta", "partial_json"),
 }
-# Some clients drop a thought that is not signed. Nothing here checks one.
+# Some clients drop a thinking block that has no signature. This server never verifies one.
 _SIGNATURE = "unsigned"
 
 
@@ -143,7 +143,7 @@ def _ending(reply: Reply) -> MessageEnding:
 
 
 def _usage(reply: Reply) -> MessageUsage:
-    """In this dialect, tokens read from the cache are not among `input_tokens`."""
+    """In Anthropic's API, `input_tokens` excludes the tokens that were read from the KV cache."""
     usage = reply.usage
     return {
         "input_tokens": usage.prompt_tokens - usage.cached_tokens,

@@ -1,4 +1,4 @@
-"""What OpenAI's chat and text completions write alike: usage, and the frame of a stream."""
+"""The parts of a reply that OpenAI's chat and text completions share: the head, usage, and stream framing."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 
@@ -76,7 +76,7 @@ def totals(reply: Reply) -> Totals:
 async def chunks(
     reply: Reply, kind: str, options: StreamOptions, opening: Iterable[Json], write: Callable[[Choice, Piece], Json]
 ) -> AsyncIterator[Json]:
-    """The figures go on the last chunk, which with `include_usage` is one of its own."""
+    """The totals go on the last chunk. With `include_usage`, it is an extra one without choices."""
 
     def chunk(index: int, choice: Json) -> Json:
         return {**head(reply, kind), "choices": [{"index": index, "finish_reason": None, **choice}]}

@@ -132,7 +132,7 @@ class ResponseBody(Options):
                 read_tools(shown, mode, tool.name, parallel=False)  # refuses a name that no tool has
             tools = tools and replace(tools, callable=tuple(dict.fromkeys(tool.name for tool in choice.tools)))
         system = [Message("system", self.instructions)] if self.instructions else []
-        ask = Ask(messages=(*system, *_turns([item.message() for item in self.input])), tools=tools)
+        ask = Ask(messages=(*system, *_merge_turns([item.message() for item in self.input])), tools=tools)
         limit = {} if self.max_output_tokens is None else {"max_tokens": self.max_output_tokens}
         text = {f"text.{key}": value for key, value in self.text.items()}
         return self.model_copy(update=limit).group([ask], ["store"] * self.store, **text)
@@ -152,8 +152,8 @@ class ResponseBody(Options):
         return ResponseWriter(settings, summary=self.reasoning.summary is not None)
 
 
-def _turns(messages: list[Message]) -> list[Message]:
-    """A thought, an answer and calls are items of their own here, and one turn to a template."""
+def _merge_turns(messages: list[Message]) -> list[Message]:
+    """Merges adjacent assistant items: a thought, an answer and tool calls are one turn to a chat template."""
     turns: list[Message] = []
     for message in messages:
         if turns and turns[-1].role == message.role == "assistant":

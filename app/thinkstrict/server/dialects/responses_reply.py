@@ -115,7 +115,7 @@ class ResponseReply(ResponseHead, Extras):
 @dataclass(frozen=True)
 class ResponseWriter:
     settings: ResponseSettings
-    summary: bool  # a client that asks for a summary looks for the thought there
+    summary: bool  # the request asked for a reasoning summary, so the thought goes there
 
     def plain(self, reply: Reply) -> ResponseReply:
         blocks, usage = blocks_of(reply), reply.usage
@@ -144,7 +144,7 @@ class ResponseWriter:
                 for name, fields in self._events(reply, step, block, text):
                     yield numbered(f"response.{name}", {"output_index": block.index, **fields})
         except RequestError as error:
-            # Flat as the API documents it, and under `error` as well, which is what makes the SDKs raise.
+            # The API documents these fields at the top level, but the SDKs raise only if they are under `error` too.
             flat = {"code": error.code, "message": str(error), "param": error.param}
             yield numbered("error", {**flat, **openai_error(error)})
             cause = {"code": "server_error" if status_of(error) >= 500 else "invalid_prompt", "message": str(error)}

@@ -21,7 +21,7 @@ router = APIRouter()
 
 
 class RunPodBody(Part):
-    """Any field of the input may also stand in its `sampling_params`."""
+    """Any field of `input` may also be given inside `input.sampling_params`."""
 
     input: ChatBody | CompletionBody
 
@@ -46,7 +46,7 @@ async def runsync(request: Request) -> Response:
         raise RequestError(f"{stray.origin} belongs inside input", stray.origin)
     for key in ("extra_body", "sampling_params", "openai_input"):
         fields = lift(fields, key)
-    fields.pop("openai_route", None)  # the fields say which it is
+    fields.pop("openai_route", None)  # `messages` or `prompt` already says which route is meant
     if fields.pop("apply_chat_template", False) and fields.get("messages") is None and "prompt" in fields:
         fields["messages"] = [{"role": "user", "content": fields.pop("prompt")}]
     ignored += ["stream"] if fields.pop("stream", False) else []

@@ -1,4 +1,4 @@
-"""Reads a request's JSON, and words what is wrong with it."""
+"""Parses and validates a request's JSON body, and turns what is wrong with it into a `RequestError`."""
 
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from thinkstrict.server import limits
 
 
 class Part(BaseModel):
-    """An object in a request. Clients send null for what they don't set, and keys that other servers know."""
+    """An object in a request. A null counts as unset, and unknown keys are kept, since clients send both."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
@@ -26,14 +26,14 @@ class Part(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            # Of a union's complaints, the one that got furthest is about what the client meant.
+            # A union gives an error for each member. The deepest is about the member that the client meant.
             fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
-            place = _place(data, fault["loc"], missing=fault["type"] == "missing")
+            place = _error_path(data, fault["loc"], missing=fault["type"] == "missing")
             raise RequestError(f"{place or 'the body'}: {fault['msg'].removeprefix('Value error, ')}", place) from None
 
 
-def _place(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> str:
-    """The steps that are in the request itself. pydantic's also name the members of unions."""
+def _error_path(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> str:
+    """An error's path in the request, such as `messages[0].role`, without the union members that pydantic adds."""
     place = ""
     for step in steps:
         if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
@@ -56,7 +56,7 @@ def parse_json(text: str | bytes, name: str) -> Any:
 
 
 async def _read_bytes(request: Request) -> bytes:
-    """A body that announces too large a size is refused unread."""
+    """A body whose Content-Length is over the limit is refused without being read."""
     announced = request.headers.get("content-length", "")
     fits = not announced.isdecimal() or (len(announced) < 20 and int(announced) <= limits.BODY_BYTES)
     body = bytearray()
@@ -71,7 +71,7 @@ async def _read_bytes(request: Request) -> bytes:
 
 
 async def read_json(request: Request) -> dict[str, Any]:
-    """Whatever the content type says, since `curl -d` calls JSON a form."""
+    """Ignores Content-Type, since `curl -d` labels JSON as a form."""
     data = parse_json((await _read_bytes(request)).removeprefix(b"\xef\xbb\xbf"), "the body")
     if not isinstance(data, dict):
         raise RequestError("the body must be a JSON object")
@@ -79,7 +79,7 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 
 def lift(data: dict[str, Any], key: str) -> dict[str, Any]:
-    """Moves the fields of `data[key]` up beside it. The openai client does so for `extra_body`; others pass it on."""
+    """Merges `data[key]` into `data`. The openai client does this for `extra_body`; other clients send it nested."""
     limits.refuse_crowded(data)
     inner = data.get(key)
     lifted = {name: value for name, value in data.items() if name != key}

@@ -1,4 +1,4 @@
-"""Every spelling of a constraint, as the rows of one table."""
+"""Reads a request's constraint. Each spelling, such as `response_format` or `guided_json`, is a row of a table."""
 
 import difflib
 import re
@@ -14,14 +14,14 @@ from thinkstrict.server.fields.body import parse_json
 Reader = Callable[[Any, str], Constraint | None]
 
 
-def _typed(value: Any, place: str, kind: Any, name: str) -> Any:
+def _expect(value: Any, place: str, kind: Any, name: str) -> Any:
     if not isinstance(value, kind):
         raise RequestError(f"{place} must be {name}", place)
     return value
 
 
 def _schema(value: Any, place: str) -> Constraint:
-    value = _typed(parse_json(value, place) if isinstance(value, str) else value, place, dict | bool, "a JSON schema")
+    value = _expect(parse_json(value, place) if isinstance(value, str) else value, place, dict | bool, "a JSON schema")
     if is_wrapper(value):
         inner = _schema(value["schema"], f"{place}.schema")
         return replace(inner, description=str(value.get("description") or ""))
@@ -33,26 +33,28 @@ def _schema(value: Any, place: str) -> Constraint:
 
 
 def _object(value: Any, place: str) -> Constraint | None:
-    return Constraint("json_object", None, place) if _typed(value, place, bool, "true or false") else None
+    return Constraint("json_object", None, place) if _expect(value, place, bool, "true or false") else None
 
 
 def _regex(value: Any, place: str) -> Constraint:
-    return Constraint("regex", _typed(value, place, str, "a regular expression"), place)
+    return Constraint("regex", _expect(value, place, str, "a regular expression"), place)
 
 
 def _choice(value: Any, place: str) -> Constraint:
-    options = _typed(value, place, list, "a list of texts")
-    return Constraint("choice", [_typed(each, f"{place}[{n}]", str, "a text") for n, each in enumerate(options)], place)
+    options = _expect(value, place, list, "a list of texts")
+    return Constraint(
+        "choice", [_expect(each, f"{place}[{n}]", str, "a text") for n, each in enumerate(options)], place
+    )
 
 
 def _grammar(value: Any, place: str) -> Constraint:
-    if isinstance(value, dict) or _typed(value, place, str, "GBNF or a JSON schema").lstrip().startswith("{"):
+    if isinstance(value, dict) or _expect(value, place, str, "GBNF or a JSON schema").lstrip().startswith("{"):
         return _schema(value, place)
     return Constraint("grammar", value, place)
 
 
 def _tags(value: Any, place: str) -> Constraint:
-    tags = _typed(parse_json(value, place) if isinstance(value, str) else value, place, dict, "an object")
+    tags = _expect(parse_json(value, place) if isinstance(value, str) else value, place, dict, "an object")
     return Constraint("structural_tag", {key: item for key, item in tags.items() if item is not None}, place)
 
 
@@ -72,7 +74,7 @@ _FORMATS: dict[str, dict[str, Reader]] = {
 
 
 def _response_format(value: Any, place: str) -> Constraint | None:
-    given = {key: item for key, item in _typed(value, place, dict, "an object").items() if item is not None}
+    given = {key: item for key, item in _expect(value, place, dict, "an object").items() if item is not None}
     kind = given.get("type", "text" if not given else None)
     if kind == "structural_tag":
         return _tags(given, place)
@@ -95,7 +97,7 @@ def _response_format(value: Any, place: str) -> Constraint | None:
     return None
 
 
-#: A place in the body, and how its value is read. None marks a known field that has no effect here.
+#: A field's path in the body, and the function that reads it. None marks a known field that has no effect here.
 SPELLINGS: dict[str, Reader | None] = {
     "response_format": _response_format,  # OpenAI, llama.cpp, TensorRT-LLM
     "json_schema": _schema,  # llama.cpp, SGLang
@@ -121,31 +123,31 @@ SPELLINGS: dict[str, Reader | None] = {
     "guided_whitespace_pattern": None,
     "guided_decoding_backend": None,
 }
-#: Those that one dialect alone has.
-_OWN_SPELLINGS: dict[str, Reader] = {
+#: The spellings that only one dialect has.
+_DIALECT_SPELLINGS: dict[str, Reader] = {
     "text.format": _response_format,  # Responses
     "output_config.format": _response_format,  # Messages
     "output_format": _response_format,
 }
 
-_TOP = [place for place in SPELLINGS if "." not in place] + ["structured_outputs", "tools", "tool_choice"]
-_SOUNDS_BINDING = re.compile(
+_TOP_LEVEL_FIELDS = [place for place in SPELLINGS if "." not in place] + ["structured_outputs", "tools", "tool_choice"]
+_CONSTRAINT_WORDS = re.compile(
     r"guided|grammar|schema|regex|bnf|structured|constrain|^choices?$|^function(s|_call)$", re.I
 )
 
 
 def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[str]]:
-    """The one constraint among a body's remaining fields, and the names of those that have no effect."""
+    """Finds the one constraint among a body's undeclared fields. Also returns the names of the ignored fields."""
     found, ignored = [], []
-    for place, value in _places(fields):
-        read = SPELLINGS.get(place) or _OWN_SPELLINGS.get(place)
-        unset = value in ("", []) or (value is False and read is not _schema)  # what typed clients fill in
+    for place, value in _flatten(fields):
+        read = SPELLINGS.get(place) or _DIALECT_SPELLINGS.get(place)
+        unset = value in ("", []) or (value is False and read is not _schema)  # typed clients' defaults
         if read and not unset:
             found.append(read(value, place))
         elif place in SPELLINGS or unset or not _looks_like_constraint(place):
             ignored.append(place)
         else:
-            meant = difflib.get_close_matches(place[:64], [*SPELLINGS, *_TOP], n=1)
+            meant = difflib.get_close_matches(place[:64], [*SPELLINGS, *_TOP_LEVEL_FIELDS], n=1)
             advice = "use tools and tool_choice" if place.startswith("function") else "see docs/constraints.md"
             raise RequestError(
                 f"{place} looks like a constraint, but is none that this server knows, so it would not be enforced; "
@@ -155,17 +157,20 @@ def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[
     return _only_one(found), ignored
 
 
-def _places(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _flatten(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, value in fields.items():
         if name == "structured_outputs" and value is not None:
-            inner = _typed(value, name, dict, "an object")
+            inner = _expect(value, name, dict, "an object")
             yield from ((f"{name}.{key}", item) for key, item in inner.items() if item is not None)
         elif value is not None:
             yield name, value
 
 
 def _looks_like_constraint(name: str) -> bool:
-    return bool(_SOUNDS_BINDING.search(name) or difflib.get_close_matches(name.lower()[:64], _TOP, n=1, cutoff=0.85))
+    return bool(
+        _CONSTRAINT_WORDS.search(name)
+        or difflib.get_close_matches(name.lower()[:64], _TOP_LEVEL_FIELDS, n=1, cutoff=0.85)
+    )
 
 
 def _only_one(candidates: Iterable[Constraint | None]) -> Constraint | None:

@@ -1,4 +1,4 @@
-"""The fields that every dialect takes beside its own, and the `AskGroup` that a body comes to."""
+"""The request fields that all dialects share, such as sampling and limits, and how they become an `AskGroup`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ Stop = Annotated[str, Field(max_length=1024)]
 
 
 class Options(ThinkingFields):
-    """Constraints are not declared here: `constraints.SPELLINGS` reads them from the fields that are left."""
+    """Constraints are not declared here: `constraints.SPELLINGS` reads them from the undeclared fields."""
 
     model: str | None = None
     stream: bool = False
@@ -47,7 +47,7 @@ class Options(ThinkingFields):
     draft: bool = True
 
     def group(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> AskGroup:
-        """Fills the prompts in with these options. `fields` are read for a constraint as if they were the body's."""
+        """Applies these options to each prompt. `fields` are searched for a constraint along with the body's own."""
         constraint, unknown = read_constraint({**(self.model_extra or {}), **fields})
         thinking = self.read_thinking()
         limit = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
@@ -86,6 +86,6 @@ class Options(ThinkingFields):
             sampling["repeat_penalty"] = self.repetition_penalty
         if self.top_k is not None:
             sampling["top_k"] = max(self.top_k, 0)
-        if self.seed not in (None, -1):  # llama.cpp's "any seed"
+        if self.seed not in (None, -1):  # -1 is a random seed, as in llama.cpp
             sampling["seed"] = self.seed + copy
         return sampling

@@ -1,4 +1,4 @@
-"""Every spelling of whether to think, for how long, and where the thought goes."""
+"""Reads the thinking options in every spelling: on or off, the budget, and where the thought goes in the reply."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -73,10 +73,11 @@ class ThinkingFields(Part):
             },
             unset=-1,
         )
-        on, budget = _agreed(switches), _agreed(budgets)
-        effort = _agreed(efforts) or (self.think if isinstance(self.think, str) else None)
-        ignored = [f"{name}.{key}" for name in ("thinking", "reasoning") for key in _extra(getattr(self, name))]
-        if effort and on is not None and on != (effort != "none"):  # clients send an effort by default
+        on, budget = _common_value(switches), _common_value(budgets)
+        effort = _common_value(efforts) or (self.think if isinstance(self.think, str) else None)
+        ignored = [f"{name}.{key}" for name in ("thinking", "reasoning") for key in _unknown_keys(getattr(self, name))]
+        # When they conflict, the on/off switch wins, since some clients send an effort by default.
+        if effort and on is not None and on != (effort != "none"):
             ignored, efforts, effort = ignored + list(efforts), {}, None
         think = Think(
             on=effort != "none" if effort else on,
@@ -94,7 +95,7 @@ class ThinkingFields(Part):
         return "inline" if not self.separate_reasoning or self.reasoning_format in ("none", "raw") else "apart"
 
 
-def _extra(part: object) -> list[str]:
+def _unknown_keys(part: object) -> list[str]:
     return list(part.model_extra or ()) if isinstance(part, Part) else []
 
 
@@ -102,7 +103,7 @@ def _given(values: dict[str, Any], unset: int | None = None) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None and value != unset}
 
 
-def _agreed(values: dict[str, Any]) -> Any:
+def _common_value(values: dict[str, Any]) -> Any:
     if len(set(values.values())) > 1:
         raise RequestError(f"{' and '.join(values)} disagree; send one of them", next(iter(values)))
     return next(iter(values.values()), None)

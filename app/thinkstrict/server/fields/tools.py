@@ -11,7 +11,7 @@ Mode = Literal["auto", "required", "none"]
 
 
 def read_tools(tools: Sequence[Tool], mode: Mode, named: str | None, *, parallel: bool) -> Tools | None:
-    """`named` is the one tool that must be called, once."""
+    """`named` is the tool that `tool_choice` names, if any. It must be called exactly once."""
     names = [tool.name for tool in tools]
     for place, name in enumerate(names):
         if not re.fullmatch(r"[\w.:/-]{1,128}", name):

@@ -1,4 +1,4 @@
-"""Accounts for each request, in one line of the log and in the metrics. Neither holds any of its text."""
+"""The access log: records each request in one log line and in the metrics, without its prompt or reply text."""
 
 import logging
 import time
@@ -10,14 +10,14 @@ from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.errors import status_of
 from thinkstrict.server.metrics import Metrics
 
-CLIENT_LEFT = 499
+CLIENT_LEFT = 499  # nginx's status for a client that disconnected
 _POLLED = {"/health", "/metrics"}
 
 log = logging.getLogger(__name__)
 
 
 class AccessLog:
-    """Middleware. It finds a request's `reply`, and the `error` that it ended in, in the request's state."""
+    """Middleware. Routes leave the `reply` in the request's state for it, and the error handler the `error` code."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
@@ -30,23 +30,23 @@ class AccessLog:
         began, status = time.perf_counter(), 500
         scope["state"] = dict(scope.get("state", {}))
 
-        async def noting(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, send_and_note_status)
         finally:
-            self._enter(scope, status, time.perf_counter() - began)
+            self._record(scope, status, time.perf_counter() - began)
 
-    def _enter(self, scope: Scope, status: int, seconds: float) -> None:
-        # Taken out, since the connection keeps the scope until its next request.
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # Popped to free the reply, since a keep-alive connection holds the scope until its next request.
         reply: Reply | None = scope["state"].pop("reply", None)
         code = scope["state"].get("error")
         ends = [choice.done for choice in reply.choices if hasattr(choice, "done")] if reply else []
-        if reply and status == 200 and len(ends) < len(reply.choices):  # a stream's status was sent before its end
+        if reply and status == 200 and len(ends) < len(reply.choices):  # a stream that sent 200, then broke off
             error = reply.error
             status, code = (status_of(error), error.code) if error else (CLIENT_LEFT, None)
         self._metrics.count(getattr(scope.get("route"), "path", "other"), status, seconds, (end.usage for end in ends))

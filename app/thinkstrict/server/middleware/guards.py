@@ -1,4 +1,4 @@
-"""Keeps strangers out: web pages, by their Host and Origin, and whoever lacks the key."""
+"""Access control: refuses foreign web pages by their Host and Origin headers, and callers without the API key."""
 
 import hashlib
 import hmac
@@ -14,13 +14,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from thinkstrict.errors import RequestError
 
-_WITHOUT_KEY = {"/health", "/docs", "/openapi.json"}
+_PUBLIC_PATHS = {"/health", "/docs", "/openapi.json"}
 _AUTHORITY = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?")
 
 
 @dataclass(frozen=True)
 class Access:
-    """Who may use the server beside this machine's own programs and pages. `*` admits any host, or any origin."""
+    """Who may use the server, besides this machine's own programs and pages. `*` allows any host, or any origin."""
 
     key: str | None = field(default=None, repr=False)
     hosts: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ Check = Callable[[Access, Scope], RequestError | None]
 
 
 class Guard:
-    """Middleware that answers a request with the check's refusal, if it has one."""
+    """Middleware that runs one check, and sends the check's error in place of the route's reply if it fails."""
 
     def __init__(
         self, app: ASGIApp, check: Check, access: Access, answer: Callable[[Request, Exception], Awaitable[Response]]
@@ -53,36 +53,36 @@ def is_loopback(name: str) -> bool:
 
 
 def foreign_host(access: Access, scope: Scope) -> RequestError | None:
-    """A page can point its own name at 127.0.0.1, and is then of the same origin. Only `Host` gives it away."""
+    """Stops DNS rebinding: a page that points its own name at 127.0.0.1 is same-origin, and only `Host` shows it."""
     if "*" in access.hosts or not is_loopback((scope.get("server") or ("",))[0]):
         return None
     for host in Headers(scope=scope).getlist("host"):
-        name = _name(host)
-        if not name or not (is_loopback(name) or name in map(_name, access.hosts)):
+        name = _hostname(host)
+        if not name or not (is_loopback(name) or name in map(_hostname, access.hosts)):
             advice = "use 127.0.0.1, or serve with --allow-host NAME"
             return RequestError(f"the Host {host!r} is not this machine; {advice}", None, "foreign_host")
     return None
 
 
 def foreign_origin(access: Access, scope: Scope) -> RequestError | None:
-    """A page may post a form to any address without asking first, so leaving CORS headers out is not enough."""
+    """Stops CSRF: a page can post a form anywhere with no preflight, so omitting CORS headers is not enough."""
     headers = Headers(scope=scope)
     for origin in headers.getlist("origin"):
         authority = origin.partition("://")[2]
         allowed = {each.lower().rstrip("/") for each in access.origins} & {"*", origin.lower()}
-        if not (allowed or is_loopback(_name(authority)) or (authority and authority == headers.get("host"))):
+        if not (allowed or is_loopback(_hostname(authority)) or (authority and authority == headers.get("host"))):
             advice = "serve with --allow-origin URL to let it in"
             return RequestError(f"a page from {origin!r} may not use this server; {advice}", None, "foreign_origin")
     return None
 
 
 def wrong_key(access: Access, scope: Scope) -> RequestError | None:
-    if not access.key or scope["path"] in _WITHOUT_KEY:
+    if not access.key or scope["path"] in _PUBLIC_PATHS:
         return None
     headers = Headers(scope=scope)
     scheme, _, token = headers.get("authorization", "").partition(" ")
     offered = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
-    # Digests have one length, so not even the key's length shows in the time.
+    # Digests all have the same length, so the comparison's timing does not leak even the length of the key.
     wanted = hashlib.sha256(access.key.encode(errors="surrogateescape")).digest()
     if any(hmac.compare_digest(hashlib.sha256(each.encode("latin-1")).digest(), wanted) for each in offered):
         return None
@@ -90,6 +90,6 @@ def wrong_key(access: Access, scope: Scope) -> RequestError | None:
     return RequestError(f"{fault}; send it as `Authorization: Bearer KEY` or as x-api-key", None, "invalid_api_key")
 
 
-def _name(authority: str) -> str:
+def _hostname(authority: str) -> str:
     found = _AUTHORITY.fullmatch(authority.lower()[:300])
     return found[1] or found[2] if found and len(authority) <= 300 else ""
