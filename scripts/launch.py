@@ -14,7 +14,7 @@ import psutil
 
 from scripts.bootstrap.project import ROOT
 
-COMMAND = [sys.executable, "-m", "thinkstrict.cli.main"]
+COMMAND = [sys.executable, "-m", "thinkstrict"]
 _READY = re.compile(r"(?:serving|listening) on (http://127\.0\.0\.1:\d+)[/\s]")  # ours, and llama-server's
 _GRACE = 20
 

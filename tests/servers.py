@@ -9,7 +9,7 @@ import openai
 
 from scripts.launch import launched, serve
 from tests.scripted import ScriptedBackend, ScriptedEngine
-from thinkstrict.cli.hosting import private_server
+from thinkstrict.client.opening import start
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.models.catalog import Model
 from thinkstrict.runtime.host import Host
@@ -66,15 +66,19 @@ def joined(stream):
 
 @contextlib.contextmanager
 def scripted_server(words, script, *, thinking=None, budget=None, access=None, **backend_options):
-    """Set `server.backend.script` to change what the model wants, and `server.engine.pause` to slow it."""
+    """Set `server.backend.script` to change what the model wants, and `server.engine.pause` to slow it.
+
+    `server.model` is the same model, reached without HTTP.
+    """
     backend = ScriptedBackend(words, script, **backend_options)
     model = Model(name="scripted", sources=(), thinking=thinking, budget=budget)
     host = Host(
         model, Settings(Path(), backend.info.context), engine=lambda settings: ScriptedEngine(settings, backend)
     )
-    with private_server(host, access) as url:
+    loaded, url = start(host, listen=True, access=access)
+    with loaded:
         server = Server(url)
-        server.backend, server.engine = backend, host.loaded.engine
+        server.model, server.backend, server.engine = loaded, backend, host.loaded.engine
         with server.http, server.openai:
             yield server
 

@@ -1,1 +1,51 @@
-"""thinkstrict: the server, its engine and its commands."""
+"""Reliable structured answers from a reasoning model on your own machine.
+
+    with thinkstrict.load("smollm3-3b") as model:
+        print(model.ask("We had 3 crates of 17 apples, and sold 9. How many are left?", int).value)
+
+Names are imported on first use, so that the worker process and `--help` don't load the client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from thinkstrict.errors import ArgumentError, Error, ModelError, RequestError
+
+__version__ = "0.2.0"
+__all__ = [
+    "AnswerError",
+    "ArgumentError",
+    "Call",
+    "Error",
+    "Model",
+    "ModelError",
+    "Part",
+    "Reply",
+    "RequestError",
+    "UnavailableError",
+    "Usage",
+    "connect",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from thinkstrict.client.errors import AnswerError, UnavailableError
+    from thinkstrict.client.model import Model
+    from thinkstrict.client.opening import connect, load
+    from thinkstrict.client.reply import Call, Part, Reply, Usage
+else:
+    _HOMES = {
+        "errors": ("AnswerError", "UnavailableError"),
+        "model": ("Model",),
+        "opening": ("connect", "load"),
+        "reply": ("Call", "Part", "Reply", "Usage"),
+    }
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.client.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

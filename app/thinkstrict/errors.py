@@ -8,7 +8,11 @@ class Error(Exception):
 
 
 class ArgumentError(Error, TypeError, ValueError):
-    """An argument is unknown, or has the wrong type or value. The message names it."""
+    """An argument is unknown, or has the wrong type or value. `param` is its name, with which the message starts."""
+
+    def __init__(self, message: str, param: str = "") -> None:
+        super().__init__(message)
+        self.param = param
 
 
 class ModelError(Error):

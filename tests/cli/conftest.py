@@ -10,8 +10,8 @@ from tests.cli.relay import Relay
 from tests.cli.shop import ITEM, repeats_the_question
 from tests.scripted import OPENS_THOUGHT, tagged
 from tests.servers import scripted_server
-from thinkstrict.cli import client
 from thinkstrict.cli.main import main
+from thinkstrict.client import session
 
 
 @pytest.fixture(scope="package")
@@ -43,7 +43,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def thinkstrict(folder, capsys, monkeypatch):
     """Runs the command in this process, with no pause between retries."""
-    monkeypatch.setattr(client, "PAUSE", tenacity.wait_none())
+    monkeypatch.setattr(session, "PAUSE", tenacity.wait_none())
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delenv("THINKSTRICT_API_KEY", raising=False)
 

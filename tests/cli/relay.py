@@ -56,10 +56,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(fault, b"from the proxy")
         elif fault != DROP:
             reply = self.server.http.post(self.path, json=body)
-            self._send(reply.status_code, reply.content, len(reply.content) // 2 if fault == CUT else None)
+            end = len(reply.content) // 2 if fault == CUT else None
+            self._send(reply.status_code, reply.content, end, reply.headers["content-type"])
 
-    def _send(self, status, content, end=None):
+    def _send(self, status, content, end=None, kind="application/json"):
         self.send_response(status)
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content[:end])

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -130,11 +131,21 @@ def test_an_early_end_is_quiet_and_has_the_status_of_its_signal(server, end, sta
         assert (process.stderr.read(), process.wait()) == (b"", status)
 
 
-def test_without_a_url_it_starts_a_server_of_its_own(thinkstrict, small_model, folder):
+def test_without_a_url_it_loads_the_model_itself(thinkstrict, small_model, folder):
     (folder / "flag.json").write_text('{"type": "boolean"}')
     result = thinkstrict("ask", "Is ice cold?", "--model", small_model, "--threads", 1, "--schema", "flag.json")
     assert result.returncode == 0
     assert json.loads(result.stdout) in (True, False)
+
+
+def test_a_faulty_constraint_is_reported_before_a_model_is_looked_for(thinkstrict):
+    result = thinkstrict("ask", "hi", "--regex", "(a", "--model", "absent.gguf")
+    assert (result.returncode, result.stderr[:21]) == (1, "thinkstrict: --regex:")
+
+
+def test_the_version_is_printed():
+    with start("--version") as process:
+        assert process.stdout.read().decode() == f"thinkstrict {version('thinkstrict')}\n"
 
 
 def test_help_imports_nothing_slow():

@@ -1,22 +1,15 @@
-import asyncio
 import fcntl
 import json
 import threading
 import time
 from pathlib import Path
 
-import httpx
 import pytest
 
 from tests.cli.relay import DROP
 from tests.cli.shop import lines_of, start
 from tests.scripted import Continues
-from thinkstrict.cli.batch.asking import outcomes
-from thinkstrict.cli.batch.record import Record
-from thinkstrict.cli.batch.source import Row
 from thinkstrict.cli.batch.tally import Tally
-from thinkstrict.cli.client import Client
-from thinkstrict.cli.question import Question
 
 ITEMS = ["lamp", "desk", "sofa", "bed"]
 JOB = ["batch", "rows.jsonl", "--prompt", "{text}", "--schema", "item.json", "--output", "out.jsonl"]
@@ -77,17 +70,6 @@ def test_all_slots_are_filled_and_lines_keep_their_order_when_the_first_row_is_l
     relay.fault = hold
     assert batch("--retries", 0).returncode == 0
     assert answered() == list(enumerate([*ITEMS, "rug"], 1))
-
-
-def test_only_a_bounded_number_of_rows_is_read_ahead(server):
-    rows = (Row(number, Record(number), error="bad") for number in range(1, 1000))
-
-    async def first():
-        async with Client(httpx.URL(server.url), None, 0) as client:
-            return await anext(outcomes(client, Question(*[None] * 11), None, rows, 2))
-
-    assert asyncio.run(first()).row.number == 1
-    assert next(rows).number < 100
 
 
 def test_bad_rows_do_not_stop_the_rest_and_the_status_says_so_on_a_rerun_too(batch, relay):
@@ -199,7 +181,7 @@ def test_the_estimate_comes_from_the_rows_of_this_run():
     assert Tally(1000, 400, 2).estimate(100, 60.0) == "400/1,000 rows, 2 failed, about 0:06:00 left"
 
 
-def test_without_a_url_it_starts_a_server_of_its_own(thinkstrict, small_model, folder):
+def test_without_a_url_it_loads_the_model_itself(thinkstrict, small_model, folder):
     write_rows("ice", "fire")
     (folder / "item.json").write_text('{"enum": ["hot", "cold"]}')
     assert thinkstrict(*JOB, "--model", small_model, "--threads", 1).returncode == 0

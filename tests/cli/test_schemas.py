@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.cli.shop import ITEM, lines_of
+from tests.scripted import Continues
 from tests.vocabularies import admits
 
 CLASS = """
@@ -19,6 +20,17 @@ class Item(BaseModel):
         if item != {"lamp": "lamp", "desk": "lamp"}[item]:
             raise ValueError("not in stock")
         return item
+"""
+PRICES = """
+from decimal import Decimal
+from typing import Annotated
+from pydantic import AfterValidator, BaseModel, Field
+
+class Price(BaseModel):
+    name: Annotated[str, Field(alias="itemName"), AfterValidator(lambda name: name.strip().upper())]
+    price: Decimal
+    weight: float
+    currency: str = "EUR"
 """
 
 
@@ -41,6 +53,15 @@ def test_the_class_validates_the_answer_of_ask(thinkstrict, stock, server):
     refused = thinkstrict("ask", "desk", *options)
     assert (refused.returncode, refused.stdout) == (3, "")
     assert "Item refuses the answer: /item: Value error, not in stock" in refused.stderr
+
+
+def test_ask_and_batch_print_what_the_validators_returned(thinkstrict, folder, server):
+    (folder / "prices.py").write_text(PRICES)
+    server.backend.script = Continues('{"itemName": " lamp ", "price": 19.90, "weight": 2}')
+    options = "--schema", "prices:Price", "--url", server.url, "--no-think"
+    validated = '{"itemName": "LAMP", "price": 19.90, "weight": 2, "currency": "EUR"}'
+    assert thinkstrict("ask", "lamp", *options).stdout == f"{validated}\n"
+    assert f'"answer": {validated}' in thinkstrict("batch", "-", *options, "--prompt", "{a}", stdin=b"a\nb").stdout
 
 
 def test_the_class_validates_each_row_of_a_batch(thinkstrict, stock, server):

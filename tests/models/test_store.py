@@ -32,13 +32,14 @@ def interrupt(hub, model=MODEL):
     hub.cut_after = None
 
 
-def test_a_download_lands_in_the_home_with_progress_on_stderr(home, capsys):
+def test_a_download_lands_in_the_home_with_progress_in_the_log_alone(home, capsys, caplog):
+    caplog.set_level("INFO", "thinkstrict")
     assert present(MODEL) is None
     path = fetch(MODEL)
     assert path.is_relative_to(home)
     assert path.read_bytes() == CONTENT
-    out, err = capsys.readouterr()
-    assert (out, err.splitlines()[-1]) == ("", "Downloading tiny.gguf (100.0 kB): 100%")
+    assert capsys.readouterr() == ("", "")
+    assert caplog.messages[-1] == "Downloading tiny.gguf (100.0 kB): 100%"
 
 
 def test_a_present_model_needs_no_network(hub):

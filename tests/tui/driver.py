@@ -5,8 +5,11 @@ import contextlib
 
 from textual import events
 
+import thinkstrict
+from thinkstrict.client.remote import server_root
 from thinkstrict_tui.application import Workbench
 from thinkstrict_tui.chat import Constraint
+from thinkstrict_tui.request import Endpoint
 
 THOUGHT = "Two and two make four."
 SCHEMA = '{"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}'
@@ -88,9 +91,13 @@ def _first_hit(palette):
     return hits.highlighted_option.hit.text if hits.highlighted_option and hits.highlighted == 0 else ""
 
 
+def application(url, chats, **options):
+    return Workbench(thinkstrict.connect(url), Endpoint(str(server_root(url))), chats, **options)
+
+
 @contextlib.asynccontextmanager
 async def workbench(url, chats, size=(80, 24), **options):
-    app = Workbench(url, chats, **options)
+    app = application(url, chats, **options)
     app.animation_level = "none"
     async with app.run_test(size=size, notifications=True) as pilot:
         yield User(pilot)

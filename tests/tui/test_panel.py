@@ -1,15 +1,31 @@
 """The side panel, and the files that it opens."""
 
+import sys
 import threading
 
 import pytest
 
 import grammars
+from tests.servers import scripted_server
 from tests.tui.driver import SCHEMA, workbench
+from tests.vocabularies import vocabulary
 from thinkstrict_tui.chat import Constraint
-from thinkstrict_tui.constraints import EXAMPLES, FORMS, compile_constraint, open_constraint, request_fields
+from thinkstrict_tui.constraints import EXAMPLES, FORMS, compile_constraint, constraint_argument, open_constraint
 from thinkstrict_tui.errors import Problem
 
+SUMS = """
+from pydantic import BaseModel, field_validator
+
+class Sum(BaseModel):
+    sum: int
+
+    @field_validator("sum")
+    @classmethod
+    def tenfold(cls, value):
+        if value % 2:
+            raise ValueError("odd")
+        return 10 * value
+"""
 CLEAN = {
     "a.json": '{\n"type": "object",\n"properties": {"größe": {"type": "integer"}}\n}',
     "a.regex": "[0-9]{2} °C",
@@ -25,7 +41,10 @@ async def test_a_constraint_compiles_as_it_is_typed(server, tmp_path):
         await user.type('{"type": "array",\n"uniqueItems": true')
         await user.sees("line 2, column 20: not JSON")
         await user.press("}")
-        await user.sees("✓ Compiles", "Residual: uniqueItems", "root ::=")
+        await user.sees("✓ Compiles", "Residual: uniqueItems", "▸ GBNF")
+        assert "root ::=" not in user.screen
+        await user.press("f9")
+        await user.sees("root ::=")
         await user.press("ctrl+g")
         await user.until(lambda: "Compiles" not in user.screen)
         assert user.app.focused is user.desk.message_box
@@ -81,6 +100,50 @@ async def test_files_are_opened_and_saved_and_nothing_is_replaced_unasked(server
         assert user.desk.panel.constraint.text == " " + SCHEMA
 
 
+@pytest.mark.anyio
+async def test_the_editor_takes_the_room_that_a_larger_terminal_gives(server, tmp_path):
+    async with workbench(server.url, tmp_path, (120, 30), constraint=Constraint(kind="schema", text=SCHEMA)) as user:
+        await user.sees("✓ Compiles")
+        editor = user.desk.panel.query_one("#edit-schema")
+        small = editor.size
+        await user.pilot.resize_terminal(200, 60)
+        await user.until(lambda: editor.size.height == small.height + 30 and editor.size.width > 2 * small.width)
+
+
+@pytest.mark.anyio
+async def test_a_class_gives_the_schema_and_validates_until_the_schema_is_edited(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "sums.py").write_text(SUMS)
+    async with workbench(server.url, tmp_path / "chats", (160, 48)) as user:
+        await user.opens("f8", "MODULE:CLASS")
+        await user.type("sums:Sum")
+        await user.confirms()
+        server.says('{"sum": 4}')
+        await user.asks()
+        await user.sees('"title": "Sum"', 'the class turns this into {"sum": 40}')
+        server.says('{"sum": 5}')
+        await user.gets_reply("ctrl+r")
+        await user.sees("Sum refuses the answer: /sum: Value error, odd")
+
+        (tmp_path / "sums.py").write_text(SUMS.replace("10 *", "1000 *").replace("% 2", "< 0"))
+        await user.opens("f8", "MODULE:CLASS")
+        await user.type("sums.py:Sum")
+        await user.confirms()
+        await user.gets_reply("ctrl+r")
+        await user.sees('{"sum": 5000}')
+
+        await user.press("ctrl+g", "space")
+        assert (await user.gets_reply("ctrl+r")).report.notes == []
+
+
+@pytest.mark.anyio
+async def test_the_header_says_when_a_model_cannot_think(tmp_path):
+    with scripted_server(vocabulary(), None) as plain:
+        async with workbench(plain.url, tmp_path) as user:
+            await user.sees("scripted · can't think")
+
+
 @pytest.mark.parametrize("name", CLEAN)
 def test_a_file_as_windows_saves_it_means_the_same(name, tmp_path):
     clean, saved = tmp_path / name, tmp_path / f"B{name.upper()}"
@@ -89,7 +152,7 @@ def test_a_file_as_windows_saves_it_means_the_same(name, tmp_path):
     one, other = (open_constraint(path, "none") for path in (clean, saved))
     assert FORMS[one.kind].suffix == clean.suffix
     assert compile_constraint(one) == compile_constraint(other)
-    assert one.kind == "gbnf" or request_fields(one) == request_fields(other)
+    assert one.kind == "gbnf" or constraint_argument(one) == constraint_argument(other)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,6 @@ import socket
 import pytest
 
 from tests.tui.driver import workbench
-from thinkstrict_tui.chat import Reply, Settings
-from thinkstrict_tui.client import Client
-from thinkstrict_tui.errors import Problem
 
 pytestmark = pytest.mark.anyio
 
@@ -17,11 +14,11 @@ async def test_a_server_that_is_down_is_named_and_the_message_stays(tmp_path):
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         async with workbench(f"{url}/v1/", tmp_path) as user:
-            await user.sees(f"no server answers at {url};")
+            await user.sees(f"the server at {url} does not answer")
             await user.press("escape", "h", "i")
-            assert "no server" not in user.screen
+            assert "does not answer" not in user.screen
             await user.press("enter")
-            await user.sees("no server answers", "The model thinks freely")
+            await user.sees("does not answer", "The model thinks freely")
             assert user.desk.message_box.text == "hi"
     assert not list(tmp_path.iterdir())
 
@@ -46,8 +43,6 @@ async def test_a_chat_that_cannot_be_saved_says_so_and_goes_on(server, tmp_path)
         await user.sees("The chat is not saved", "Four.")
 
 
-async def test_a_url_with_no_api_under_it_is_named(server):
-    client = Client(f"{server.url}/elsewhere")
-    with pytest.raises(Problem, match="/elsewhere/v1/chat/completions"):
-        await client.stream({}, Reply(settings=Settings()))
-    await client.close()
+async def test_a_url_with_no_api_under_it_is_named(server, tmp_path):
+    async with workbench(f"{server.url}/elsewhere", tmp_path) as user:
+        await user.sees("/elsewhere/v1/models")

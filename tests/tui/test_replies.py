@@ -3,9 +3,10 @@
 import pytest
 
 from tests.tui.driver import SCHEMA, THOUGHT, workbench
+from thinkstrict import Part
 from thinkstrict_tui.chat import Reply, Settings
-from thinkstrict_tui.client import _take
 from thinkstrict_tui.history import History
+from thinkstrict_tui.streaming import add
 
 pytestmark = pytest.mark.anyio
 
@@ -109,5 +110,5 @@ def test_the_running_count_does_not_depend_on_how_many_tokens_come_in_a_piece():
     for pieces in (words, ["".join(words)]):
         reply = Reply(settings=Settings())
         for piece in pieces:
-            _take({"id": "1", "model": "m", "choices": [{"delta": {"reasoning_content": piece}}]}, reply)
+            add(reply, Part(thought=piece))
         assert reply.thought_tokens == len(words)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.tui.driver import SCHEMA, THOUGHT, User
-from thinkstrict_tui.application import Workbench
+from tests.tui.driver import SCHEMA, THOUGHT, User, application
 from thinkstrict_tui.chat import Chat, Constraint, Reply, Report, Settings, Turn
 from thinkstrict_tui.history import History
 
@@ -62,7 +61,7 @@ SCENES = [(welcome, 80), (reopen, 80), (workbench, 160), (edit, 80), (settings, 
 @pytest.mark.parametrize(("scene", "width"), SCENES)
 def test_a_screen_looks_as_it_did(scene, width, snap_compare, server, tmp_path):
     History(tmp_path).save(Chat(turns=TURNS))
-    app = Workbench(server.url, tmp_path)
+    app = application(server.url, tmp_path)
     app.animation_level = "none"
 
     async def play(pilot):

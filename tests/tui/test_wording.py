@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from thinkstrict_tui.request import as_curl, as_python
+from thinkstrict_tui.request import Endpoint, as_curl, as_python
 from thinkstrict_tui.wording import json_answer
 
 LETTERS = st.text('ab"\\/{[,: é', max_size=5)
@@ -29,6 +29,6 @@ def test_only_overruled_values_are_marked():
 
 def test_a_snippet_names_the_key_only_where_there_is_one():
     for write in (as_curl, as_python):
-        keyed, open_ = (write("http://127.0.0.1:8080", {"messages": []}, keyed=keyed) for keyed in (True, False))
+        keyed, open_ = (write(Endpoint("http://127.0.0.1:8080", keyed), {"messages": []}) for keyed in (True, False))
         assert "THINKSTRICT_API_KEY" in keyed
         assert "THINKSTRICT_API_KEY" not in open_

@@ -1,1 +1,1 @@
-"""The terminal workbench. It is an HTTP client, so it works against any thinkstrict server."""
+"""The terminal workbench. It is written on the Python API, so it works on a loaded model or on any server."""

@@ -8,11 +8,12 @@ from typing import Any
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
-from thinkstrict_tui.chat import Chat, Settings
-from thinkstrict_tui.client import Client
+from thinkstrict import Model
+from thinkstrict_tui.chat import Chat, Constraint, Settings
 from thinkstrict_tui.commands import COMMANDS
 from thinkstrict_tui.conversation import Conversation
 from thinkstrict_tui.history import History
+from thinkstrict_tui.request import Endpoint
 from thinkstrict_tui.screens.chat import ChatScreen
 
 
@@ -20,13 +21,23 @@ class Workbench(App[None]):
     TITLE = "thinkstrict"
     CSS_PATH = "workbench.tcss"
 
-    def __init__(self, url: str, chats: Path, *, model: str | None = None, api_key: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        endpoint: Endpoint,
+        chats: Path,
+        *,
+        name: str | None = None,
+        constraint: Constraint | None = None,
+    ) -> None:
+        """`name` is the model to ask for, and `constraint` the one that the panel starts with."""
         super().__init__()
-        self.conversation = Conversation(Client(url, api_key), History(chats), Chat(settings=Settings(model=model)))
+        self.conversation = Conversation(model, History(chats), Chat(settings=Settings(model=name)))
+        self._endpoint, self._constraint = endpoint, constraint
         self.theme = "tokyo-night"
 
     def get_default_screen(self) -> ChatScreen:
-        return ChatScreen(self.conversation)
+        return ChatScreen(self.conversation, self._endpoint, self._constraint)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, ChatScreen):
@@ -36,6 +47,5 @@ class Workbench(App[None]):
         yield SystemCommand("Theme", "Change the colours", self.search_themes)
         yield SystemCommand("Quit", "The chat is saved already", self.action_quit)
 
-    async def on_unmount(self) -> None:
+    def on_unmount(self) -> None:
         self.conversation.cancel()
-        await self.conversation.client.close()

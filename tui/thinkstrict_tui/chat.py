@@ -2,9 +2,9 @@
 
 import secrets
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, InstanceOf, TypeAdapter
 
 VERSION = 1
 
@@ -15,6 +15,8 @@ State = Literal["running", "finished", "cut", "cancelled", "failed"]
 class Constraint(BaseModel, frozen=True):
     kind: ConstraintKind = "none"
     text: str = ""  # as it was typed
+    #: The class that the schema came from. It is not saved, since opening a chat must not run anyone's code.
+    adapter: InstanceOf[TypeAdapter[Any]] | None = Field(default=None, exclude=True)
 
 
 class Prefill(BaseModel, frozen=True):
@@ -72,7 +74,7 @@ class Reply(BaseModel):
 
 
 class Turn(BaseModel):
-    """A comparison has two replies, and the chat goes on from the first."""
+    """It has two replies if it compares thinking with not thinking. The chat then goes on from the first."""
 
     prompt: str
     constraint: Constraint

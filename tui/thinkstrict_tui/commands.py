@@ -37,7 +37,8 @@ COMMANDS = (
     Command("copy", "Copy", "The answer, or the request as curl or Python", "f5"),
     Command("fold", "Show the thought", "Unfold or fold the last thought", "f6"),
     Command("examples", "Examples", "Load a ready-made constraint", "f7"),
-    Command("open_file", "Open a constraint", "Read a schema, regex, choices or GBNF", "f8"),
+    Command("open_file", "Open a constraint", "Read a schema, class, regex, choices or GBNF", "f8"),
+    Command("gbnf", "Show the GBNF", "Unfold or fold the constraint's grammar", "f9"),
     Command("save_file", "Save the constraint", "Write it to a file", "ctrl+s"),
     Command("new_chat", "New chat", "Start again, with the same constraint and settings"),
 )

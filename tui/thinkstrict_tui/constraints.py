@@ -8,6 +8,7 @@ from typing import Any
 
 import grammars
 from grammars.wrappers import unwrapped
+from thinkstrict.client.classes import find_class
 from thinkstrict_tui.chat import Constraint, ConstraintKind
 from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.files import read_file
@@ -25,7 +26,7 @@ class Form:
     hint: str
     read: Callable[[str], Any]
     compile: Callable[[Any], grammars.Grammar]
-    fields: Callable[[Any], dict[str, Any]]
+    keyword: str  # of the Python API
 
 
 def _read_schema(text: str) -> Any:
@@ -46,9 +47,7 @@ FORMS: dict[ConstraintKind, Form] = {
         "A JSON schema",
         _read_schema,
         lambda schema: grammars.compile_schema(schema),
-        lambda schema: {
-            "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        },
+        "schema",
     ),
     "regex": Form(
         "Regex",
@@ -57,7 +56,7 @@ FORMS: dict[ConstraintKind, Form] = {
         "A pattern that the whole answer matches",
         lambda text: text.strip("\r\n"),
         lambda pattern: grammars.compile_regex(pattern),
-        lambda pattern: {"structured_outputs": {"regex": pattern}},
+        "regex",
     ),
     "choice": Form(
         "Choice",
@@ -66,7 +65,7 @@ FORMS: dict[ConstraintKind, Form] = {
         "One possible answer on each line",
         lambda text: [line.strip() for line in text.splitlines() if line.strip()],
         lambda options: grammars.compile_choice(options),
-        lambda options: {"structured_outputs": {"choice": options}},
+        "choice",
     ),
     "gbnf": Form(
         "GBNF",
@@ -75,7 +74,7 @@ FORMS: dict[ConstraintKind, Form] = {
         'GBNF, such as root ::= "yes" | "no"',
         str,
         lambda gbnf: grammars.compile_gbnf(gbnf),
-        lambda gbnf: {"grammar": gbnf},
+        "grammar",
     ),
 }
 
@@ -87,8 +86,11 @@ def _read(constraint: Constraint) -> Any:
     return form.read(constraint.text)
 
 
-def request_fields(constraint: Constraint) -> dict[str, Any]:
-    return {} if constraint.kind == "none" else FORMS[constraint.kind].fields(_read(constraint))
+def constraint_argument(constraint: Constraint) -> dict[str, Any]:
+    """The keyword argument that the Python API takes this constraint as."""
+    return (
+        {} if constraint.kind == "none" else {FORMS[constraint.kind].keyword: constraint.adapter or _read(constraint)}
+    )
 
 
 def compile_constraint(constraint: Constraint) -> grammars.Grammar:
@@ -100,7 +102,13 @@ def compile_constraint(constraint: Constraint) -> grammars.Grammar:
 
 
 def open_constraint(path: Path, current: ConstraintKind) -> Constraint:
-    """The suffix gives the kind. A file with another suffix is taken for the kind that is being edited."""
+    """The suffix gives the kind. A file with another suffix is taken for the kind that is being edited.
+
+    In place of a file, `path` may name a class, as in `shop.models:Order`.
+    """
+    if adapter := find_class(str(path)):
+        text = json.dumps(adapter.json_schema(), indent=2, ensure_ascii=False)
+        return Constraint(kind="schema", text=text, adapter=adapter)
     kinds = {form.suffix: kind for kind, form in FORMS.items()}
     kind = kinds.get(path.suffix.lower(), "schema" if current == "none" else current)
     return Constraint(kind=kind, text=read_file(path, _LARGEST_FILE))

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from typing import Any
 
+from thinkstrict import Model
+from thinkstrict.client.streams import AsyncStream
 from thinkstrict_tui.chat import Chat, Prefill, Reply, Turn
-from thinkstrict_tui.client import Client
-from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.history import History
-from thinkstrict_tui.request import Body, request_body
+from thinkstrict_tui.request import Body, request_arguments, request_body
+from thinkstrict_tui.streaming import fill
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,13 @@ class Edit:
 
 
 class Conversation:
-    def __init__(self, client: Client, history: History, chat: Chat) -> None:
-        self.client, self.history, self.chat = client, history, chat
+    def __init__(self, model: Model, history: History, chat: Chat) -> None:
+        self.model, self.history, self.chat = model.aio, history, chat
         self.running: Turn | None = None
         self._began = 0.0
         self._earlier: list[Turn] = []
-        self._streams: list[asyncio.Task[None]] = []
+        self._streams: list[tuple[Reply, AsyncStream[Any]]] = []
+        self._tasks: list[asyncio.Task[None]] = []
 
     @property
     def turns(self) -> list[Turn]:
@@ -47,18 +50,20 @@ class Conversation:
         self.chat.settings = self.chat.settings.model_copy(update=settings)
 
     def start(self, turn: Turn, *, replace: bool) -> None:
-        """`finish` must be awaited next. A constraint that can't be read is a `Problem`, and nothing starts."""
+        """`finish` must be awaited next. A constraint that can't be read raises, and nothing starts."""
         earlier = self.chat.turns[:-1] if replace else self.chat.turns
-        bodies = [request_body(earlier, turn, reply) for reply in turn.replies]
+        self._streams = [
+            (reply, self.model.stream(**request_arguments(earlier, turn, reply), retries=0)) for reply in turn.replies
+        ]
         self.running, self._earlier, self._began = turn, earlier, time.monotonic()
-        self._streams = [asyncio.create_task(self._stream(*pair)) for pair in zip(bodies, turn.replies, strict=True)]
+        self._tasks = [asyncio.create_task(fill(*pair, turn.constraint.adapter)) for pair in self._streams]
 
     async def finish(self) -> bool:
         """Waits for the running turn, and says whether it was kept. One with nothing from the model is not."""
         assert self.running
         turn = self.running
         try:
-            await asyncio.wait(self._streams)
+            await asyncio.wait(self._tasks)
         finally:  # also when the user quits in mid-reply
             self.cancel()
             self.running = None
@@ -70,19 +75,20 @@ class Conversation:
         return kept
 
     def cancel(self) -> None:
-        for stream in self._streams:
-            stream.cancel()
+        for task, (_, stream) in zip(self._tasks, self._streams, strict=True):
+            task.cancel()
+            stream.close()
 
     async def answer_now(self) -> None:
-        for reply in self._thinking():
-            await self.client.answer_now(reply)
+        for stream in self._thinking():
+            await stream.answer_now()
 
     def continuation(self, edit: Edit) -> Turn:
         """The last turn again, under its own constraint, with what precedes the edit's point as the prefill."""
         last = self.chat.turns[-1]
         if edit.in_answer:
             prefill = Prefill(thought=edit.thought, answer=edit.answer[: edit.offset])
-            # A prefill with no answer leaves its thought open, so a budget of nothing has to close it.
+            # A prefill with no answer leaves its thought open, so a budget of 0 closes it.
             budget = None if prefill.answer else 0
             changes: dict[str, object] = {"think": bool(edit.thought), "budget": budget}
         else:
@@ -91,16 +97,11 @@ class Conversation:
 
     def last_request(self) -> Body:
         *earlier, last = self.turns
-        return request_body(earlier, last, last.replies[0])
+        return request_body(request_arguments(earlier, last, last.replies[0]))
 
-    def _thinking(self) -> list[Reply]:
-        replies = self.running.replies if self.running else []
+    def _thinking(self) -> list[AsyncStream[Any]]:
         return [
-            each for each in replies if each.state == "running" and each.id and each.settings.think and not each.answer
+            stream
+            for reply, stream in self._streams
+            if reply.state == "running" and reply.id and reply.settings.think and not reply.answer
         ]
-
-    async def _stream(self, body: Body, reply: Reply) -> None:
-        try:
-            await self.client.stream(body, reply)
-        except Problem as problem:
-            reply.state, reply.error = "failed", str(problem)

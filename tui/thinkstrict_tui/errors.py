@@ -1,5 +1,7 @@
 """The error that the workbench shows in place of failing."""
 
+from thinkstrict import Error
 
-class Problem(Exception):
+
+class Problem(Error):
     """The message says what is wrong, where, and what to do."""

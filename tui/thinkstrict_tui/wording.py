@@ -106,11 +106,19 @@ def _tokens(reply: Reply, count: int) -> str:
     return f"{'~' if estimated else ''}{count:,} token{'' if count == 1 else 's'}"
 
 
-def setup(model: str, settings: Settings, constraint: Constraint) -> Content:
-    """What the next message will be sent with."""
-    parts = [plain(model), plain("thinking on", "$text-primary") if settings.think else plain("thinking off")]
+def setup(model: str, thinks: bool | None, settings: Settings, constraint: Constraint) -> Content:
+    """What the next message will be sent with. `thinks` is None for a model that has not been loaded yet."""
+    thinking = plain("thinking on" if thinks else "thinking if it can", "$text-primary")
+    parts = [
+        plain(model),
+        plain("can't think") if thinks is False else thinking if settings.think else plain("thinking off"),
+    ]
     form = FORMS.get(constraint.kind)
-    parts.append(plain(form.label.lower(), "$text-success") if form else plain("no constraint"))
+    parts.append(
+        plain("class" if constraint.adapter else form.label.lower(), "$text-success")
+        if form
+        else plain("no constraint")
+    )
     numbers = {"budget": settings.budget, "temp": settings.temperature, "seed": settings.seed}
     parts += [plain(f"{name} {value}") for name, value in numbers.items() if value is not None]
     parts += [plain("system prompt")] if settings.system.strip() else []

@@ -1,25 +1,23 @@
 """Prints one reply as it streams: the thought and any remarks on stderr, the answer on stdout."""
 
-import contextlib
 import sys
 from collections.abc import Callable
+from typing import Any
 
-from thinkstrict.cli.client import Client, Json
-from thinkstrict.cli.errors import AnswerError
+from thinkstrict import AnswerError, Model, Reply
 from thinkstrict.cli.question import Question, remarks
 from thinkstrict.cli.terminal import say, show
 
 
 class _Passage:
     def __init__(self, write: Callable[[str], None]) -> None:
-        self.text = ""
         self._write = write
         self._in_line = False
 
     def add(self, text: str) -> None:
-        self._write(text)
-        self.text += text
-        self._in_line = not text.endswith("\n")
+        if text:
+            self._write(text)
+            self._in_line = not text.endswith("\n")
 
     def end_line(self) -> None:
         if self._in_line:
@@ -27,34 +25,34 @@ class _Passage:
             self._write("\n")
 
 
-async def print_answer(client: Client, question: Question, body: Json) -> None:
-    # The next program in a pipe gets a valid answer or nothing.
-    held = question.constrained and not sys.stdout.isatty()
+def print_answer(model: Model, question: Question, prompt: str, retries: int) -> None:
+    # The next program in a pipe gets a valid answer or nothing. A class's validators may still change the answer.
+    held = question.adapter is not None or (question.constrained and not sys.stdout.isatty())
     thought, answer = _Passage(lambda text: say(text, end="")), _Passage((lambda _: None) if held else show)
-    finish_reason = ""
-    report: Json = {}
     try:
-        async with client, contextlib.aclosing(client.stream(body)) as chunks:
-            async for chunk in chunks:
-                report = chunk.get("thinkstrict", report)
-                for choice in chunk["choices"]:
-                    finish_reason = choice.get("finish_reason") or finish_reason
-                    if text := choice["delta"].get("reasoning_content"):
-                        thought.add(text)
-                    if text := choice["delta"].get("content"):
-                        thought.end_line()
-                        answer.add(text)
-    finally:
-        thought.end_line()
-        answer.end_line()
+        try:
+            for part in model.stream(prompt, **question.arguments(), retries=retries):
+                thought.add(part.thought)
+                if part.text:
+                    thought.end_line()
+                    answer.add(part.text)
+        finally:
+            thought.end_line()
+            answer.end_line()
+        assert part.reply
+        if held:
+            show(question.printed(part.reply).removesuffix("\n") + "\n")
+    except AnswerError as error:
+        if held and error.reply.text:
+            say(error.reply.text.removesuffix("\n"))
+        _print_remarks(error.reply)
+        raise
+    _print_remarks(part.reply)
 
-    objection = question.objection(answer.text, finish_reason)
-    if held:
-        (say if objection else show)(answer.text.removesuffix("\n") + "\n" * (not objection))
-    for remark in remarks(report):
+
+def _print_remarks(reply: Reply[Any]) -> None:
+    for remark in remarks(reply.report):
         say(remark)
-    if overruled := report.get("overruled"):
-        places = ", ".join(pointer or "the whole answer" for pointer in overruled)
+    if reply.overruled:
+        places = ", ".join(pointer or "the whole answer" for pointer in reply.overruled)
         say(f"note: the grammar overruled the model at {places}")
-    if objection:
-        raise AnswerError(objection)

@@ -32,13 +32,11 @@ def ask(
 ) -> None:
     """Print one answer on stdout, and the thought on stderr."""
     with quiet_ending():
-        import asyncio
-
         from thinkstrict.cli.answer import print_answer
         from thinkstrict.cli.question import Question
         from thinkstrict.cli.target import Target
 
-        target = Target(url, model, api_key, retries, threads, config)
+        target = Target(url, model, api_key, threads, config)
         question = Question.read(
             schema,
             regex,
@@ -52,9 +50,11 @@ def ask(
             temperature=temperature,
             seed=seed,
         )
-        body = question.body(_with_piped_text(prompt)) | ({"model": model} if url and model else {})
-        with target.client() as client:
-            asyncio.run(print_answer(client, question, body))
+        prompt = _with_piped_text(prompt)
+        if url is None:
+            question.check()
+        with target.open() as opened:
+            print_answer(opened, question, prompt, retries)
 
 
 def _with_piped_text(prompt: str) -> str:

@@ -14,6 +14,7 @@ from thinkstrict.cli.errors import CommandError
 
 
 def chat(
+    schema: options.Schema = None,
     model: options.Model = None,
     url: options.Url = None,
     api_key: options.ApiKey = None,
@@ -21,35 +22,40 @@ def chat(
     config: options.Config = None,
 ) -> None:
     """Try schemas and watch the model think, in the terminal."""
-    from thinkstrict.cli.target import Target, server_root
+    from thinkstrict.cli.target import Target
+    from thinkstrict.client.remote import server_root
+    from thinkstrict_tui.constraints import open_constraint
 
-    Target(url, model, api_key, 0, threads, config)  # refuses options that don't go together
+    target = Target(url, model, api_key, threads, config)
     remote = None if url is None else str(server_root(url))
+    constraint = None if schema is None else open_constraint(Path(schema), "schema")
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise CommandError("chat needs a terminal; in a pipe or a script, use `thinkstrict ask`")
 
+    from thinkstrict.client.opening import fetch_host, start
     from thinkstrict.models.store import home
     from thinkstrict_tui.application import Workbench
+    from thinkstrict_tui.request import Endpoint
 
     chats = home() / "chats"
     if remote:
-        app = Workbench(remote, chats, model=model, api_key=api_key)
-        app.run()
-    else:
-        from thinkstrict.cli.hosting import private_server
-        from thinkstrict.runtime.loading import open_host
-
-        host = open_host(model, config, threads=threads)
-        print("Loading the model…", file=sys.stderr)
-        with _stderr_to(home() / "chat.log") as terminal, private_server(host) as root, _drawing_on(terminal):
-            app = Workbench(root, chats)
+        with target.open() as opened:
+            app = Workbench(opened, Endpoint(remote, keyed=bool(api_key)), chats, name=model, constraint=constraint)
             app.run()
+    else:
+        host = fetch_host(model, config=config, threads=threads)
+        print("Loading the model…", file=sys.stderr)
+        with _stderr_to(home() / "chat.log") as terminal:
+            opened, root = start(host, listen=True)  # so that the requests which the chat copies can be run
+            with opened, _drawing_on(terminal):
+                app = Workbench(opened, Endpoint(root), chats, constraint=constraint)
+                app.run()
     raise typer.Exit(app.return_code or 0)
 
 
 @contextlib.contextmanager
 def _stderr_to(log: Path) -> Iterator[TextIO]:
-    """The server and its worker would write over the screen, so their descriptor is moved. Yields the terminal."""
+    """Redirects file descriptor 2, or the server and its worker would write over the screen. Yields the terminal."""
     import logging
 
     try:

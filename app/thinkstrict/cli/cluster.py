@@ -35,7 +35,7 @@ def cluster(
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
-    from thinkstrict.cli.hosting import open_access, open_port
+    from thinkstrict.cli.listening import open_access, open_port
     from thinkstrict.models.catalog import load_catalog
     from thinkstrict.server.replicas import Deployment, deploy
 

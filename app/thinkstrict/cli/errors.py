@@ -1,21 +1,31 @@
-"""The errors that end a command with one line, each with its exit status."""
+"""The commands' own errors, and how any error ends a command: in one line, and with an exit status."""
 
-from thinkstrict.errors import Error
+import re
+
+import thinkstrict
+from thinkstrict.errors import ArgumentError, Error, RequestError
 
 
 class CommandError(Error):
-    """The message says what is wrong and what to do."""
-
-    status = 1
+    """A file or an option is at fault."""
 
 
-class AnswerError(CommandError):
-    """The model ran, and gave no whole and valid answer."""
-
-    status = 3
+class FailedRowsError(Error):
+    """A batch reached its end, and some of its rows have no answer."""
 
 
-class UnavailableError(CommandError):
-    """The server is down or busy. The same command may work later."""
+def exit_status(error: Error) -> int:
+    if isinstance(error, thinkstrict.AnswerError | FailedRowsError):
+        return 3
+    return 4 if isinstance(error, thinkstrict.UnavailableError) else 1
 
-    status = 4
+
+def worded(error: Error) -> str:
+    """The message, with flags where the Python API names keywords."""
+    if isinstance(error, thinkstrict.AnswerError) and error.reply.finish_reason == "length":
+        return "the answer was cut short; raise --max-tokens, or the server's --ctx"
+    if isinstance(error, ArgumentError) and error.param != "prompt":
+        return re.sub(rf"^{error.param}\b", "--" + error.param.replace("_", "-"), str(error))
+    if isinstance(error, RequestError) and error.code == "invalid_api_key":
+        return f"{error}; give --api-key"
+    return str(error)

@@ -2,20 +2,22 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+import thinkstrict
 from thinkstrict.cli.ask import ask
 from thinkstrict.cli.batch.command import batch
 from thinkstrict.cli.chat import chat
 from thinkstrict.cli.cluster import cluster
 from thinkstrict.cli.doctor import doctor
-from thinkstrict.cli.errors import CommandError
+from thinkstrict.cli.errors import exit_status, worded
 from thinkstrict.cli.grammar import grammar
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
 from thinkstrict.cli.serve import serve
-from thinkstrict.cli.terminal import say
+from thinkstrict.cli.terminal import say, saying_logs
 from thinkstrict.errors import Error
 
 cli = typer.Typer(
@@ -29,15 +31,27 @@ for command in (serve, cluster, chat, ask, batch, grammar, pull, models, doctor)
     cli.command()(command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"thinkstrict {thinkstrict.__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", is_eager=True, callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
     try:
-        cli(prog_name="thinkstrict")
+        with saying_logs("thinkstrict.progress", "thinkstrict.client"):
+            cli(prog_name="thinkstrict")
     except Error as error:
-        say(f"thinkstrict: {error}")
-        sys.exit(error.status if isinstance(error, CommandError) else 1)
-
-
-if __name__ == "__main__":
-    main()
+        say(f"thinkstrict: {worded(error)}")
+        sys.exit(exit_status(error))

@@ -1,13 +1,18 @@
-"""What `ask` and `batch` put to the model, apart from the prompt, and how its answer is judged."""
+"""What `ask` and `batch` put to the model, apart from the prompt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import TypeAdapter
+
+import grammars
 from thinkstrict.cli.errors import CommandError
 from thinkstrict.cli.files import label, read_text
 from thinkstrict.cli.schemas import Schema, read_schema
-
-Json = dict[str, Any]
+from thinkstrict.client.reply import Reply
+from thinkstrict.client.restating import restated
+from thinkstrict.runtime.report import Report
 
 
 @dataclass(frozen=True)
@@ -43,31 +48,41 @@ class Question:
     def constrained(self) -> bool:
         return bool(self.schema or self.regex or self.choice or self.gbnf)
 
-    def body(self, prompt: str) -> Json:
-        turns = {"system": self.system, "user": prompt, "assistant": self.prefill}
-        fields = {
-            "messages": [{"role": role, "content": text} for role, text in turns.items() if text],
-            "json_schema": self.schema and self.schema.value,
-            "regex": self.regex,
-            "guided_choice": self.choice,
-            "grammar": self.gbnf,
-            "think": self.think,
-            "reasoning_budget_tokens": self.budget,
-            "max_tokens": self.max_tokens,
-            "temperature": self.temperature,
-            "seed": self.seed,
-            "echo": True if self.prefill else None,
+    @property
+    def adapter(self) -> TypeAdapter[Any] | None:
+        return self.schema.adapter if self.schema else None
+
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments for the Python API."""
+        names = ("regex", "choice", "system", "prefill", "think", "budget", "max_tokens", "temperature", "seed")
+        schema = self.schema and (self.schema.adapter or self.schema.value)
+        return {"schema": schema, "grammar": self.gbnf} | {name: getattr(self, name) for name in names}
+
+    def check(self) -> None:
+        """Compiles the constraint, so that a faulty one is reported before a model is fetched and loaded."""
+        compilers: dict[str, tuple[Any, Callable[[Any], object]]] = {
+            "--schema": (self.schema and self.schema.value, lambda value: grammars.compile_schema(value)),
+            "--regex": (self.regex, lambda pattern: grammars.compile_regex(pattern)),
+            "--choice": (self.choice, lambda options: grammars.compile_choice(options)),
+            # The server reads a `grammar` that starts with a brace as a schema.
+            "--grammar": (self.gbnf, lambda gbnf: gbnf.lstrip().startswith("{") or grammars.compile_gbnf(gbnf)),
         }
-        return {name: value for name, value in fields.items() if value is not None}
+        for option, (value, compile) in compilers.items():
+            try:
+                if value is not None:
+                    compile(value)
+            except grammars.GrammarError as error:
+                raise CommandError(f"{option}: {error}") from None
 
-    def objection(self, answer: str, finish_reason: str) -> str | None:
-        if finish_reason == "length":
-            return "the answer was cut short; raise --max-tokens, or the server's --ctx"
-        return self.schema.objection(answer) if self.schema else None
+    def printed(self, reply: Reply[Any]) -> str:
+        """The answer's text or, for a class, what its validators made of it."""
+        return restated(self.adapter, reply) if self.adapter else reply.text
 
 
-def remarks(report: Json) -> list[str]:
-    """What a reply's `thinkstrict` object has to tell someone who typed options, not fields."""
+def remarks(report: Report | None) -> list[str]:
+    """A reply's notes, and the flags that had no effect."""
+    if report is None:
+        return []
     options = {"think": "--think/--no-think", "reasoning_budget_tokens": "--budget"}
-    ignored = [f"{options.get(field, field)} had no effect" for field in report.get("ignored", ())]
-    return [f"note: {text}" for text in (*report.get("notes", ()), *ignored)]
+    ignored = [f"{options.get(field, field)} had no effect" for field in report["ignored"]]
+    return [f"note: {text}" for text in (*report["notes"], *ignored)]

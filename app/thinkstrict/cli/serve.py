@@ -1,7 +1,7 @@
 """The serve command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,14 +43,18 @@ def serve(
     import logging
     import sys
 
-    from thinkstrict.cli.hosting import open_access, open_port
+    from thinkstrict.cli.listening import open_access, open_port
     from thinkstrict.runtime.loading import open_host
-    from thinkstrict.server import serving as server
+    from thinkstrict.server import serving
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("thinkstrict").setLevel(logging.INFO)
     listener = open_port(host, port)
     access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
     sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
-    overrides = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
-    asyncio.run(server.serve(open_host(model, config, overrides, parallel, threads), listener, access=access))
+    overrides: dict[str, Any] = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
+    asyncio.run(
+        serving.serve(
+            open_host(model, config=config, parallel=parallel, threads=threads, **overrides), listener, access
+        )
+    )

@@ -1,6 +1,7 @@
-"""Writes to the standard streams, where a model's text must not steer a terminal and the reader may leave early."""
+"""Writes to stdout and stderr. A model's escape codes never reach a terminal, and a closed pipe is no error."""
 
 import contextlib
+import logging
 import os
 import re
 import signal
@@ -28,6 +29,26 @@ def show(text: str) -> None:
     else:
         sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextlib.contextmanager
+def saying_logs(*names: str) -> Iterator[None]:
+    """The library only logs its retries and, where it shows no bar, its downloads. A command prints them."""
+    handler, loggers = _Saying(), [logging.getLogger(name) for name in names]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.handlers, logger.propagate = [], True
+            logger.setLevel(logging.NOTSET)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from thinkstrict.models.disk import require_room
 from thinkstrict.models.entries import Safetensors
 from thinkstrict.models.errors import SourceError
 from thinkstrict.models.importer import Checkpoint, Json, architecture, write_gguf
-from thinkstrict.models.progress import progress
+from thinkstrict.progress import progress
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"

@@ -16,7 +16,7 @@ from rich.filesize import decimal
 
 from thinkstrict.models.disk import require_room
 from thinkstrict.models.errors import SourceError
-from thinkstrict.models.progress import progress
+from thinkstrict.progress import progress
 
 _ATTEMPTS = 5
 _LOG_IN = "check the name, and set HF_TOKEN if the model is gated or private"

@@ -13,7 +13,7 @@ from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 from thinkstrict.models.errors import SourceError
-from thinkstrict.models.progress import progress
+from thinkstrict.progress import progress
 
 Json = dict[str, Any]
 

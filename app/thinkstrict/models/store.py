@@ -13,7 +13,7 @@ from thinkstrict.models import hub
 from thinkstrict.models.disk import MAKE_ROOM, home
 from thinkstrict.models.entries import HubFile, LocalFile, Model, Safetensors, Source
 from thinkstrict.models.errors import SourceError
-from thinkstrict.models.progress import say
+from thinkstrict.progress import say
 
 __all__ = ["fetch", "home", "present"]
 

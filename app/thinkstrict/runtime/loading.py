@@ -1,6 +1,5 @@
 """Makes a `Host` from a model's name and the options that it is loaded with."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,13 @@ from thinkstrict.runtime.host import Host
 
 
 def open_host(
-    name: str | None,
-    config: Path | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    parallel: int = 4,
-    threads: int | None = None,
+    name: str | None, *, config: Path | None = None, parallel: int = 4, threads: int | None = None, **overrides: Any
 ) -> Host:
-    """Fetches the model if need be. With no `name`, every model that is present is on offer."""
-    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+    """Fetches the model if need be. With no `name`, every model that is on this machine is offered.
+
+    `overrides` are keys of a model's table in models.toml, such as `ctx`.
+    """
+    given = {key: value for key, value in overrides.items() if value is not None}
 
     def overridden(model: Model) -> Model:
         return model.model_copy(update=given)

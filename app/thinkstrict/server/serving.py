@@ -4,7 +4,6 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Callable
 from types import FrameType
 
 import uvicorn
@@ -13,8 +12,6 @@ from sse_starlette.sse import AppStatus
 from thinkstrict.runtime.host import Host
 from thinkstrict.server.application import create_app
 from thinkstrict.server.middleware.guards import Access
-
-Stop = Callable[[], None]
 
 #: Seconds that requests in flight get after a signal. A second signal ends them at once.
 GRACE = 3
@@ -34,26 +31,22 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
-async def serve(
-    host: Host, listener: socket.socket, on_start: Callable[[Stop], None] | None = None, access: Access | None = None
-) -> None:
-    """Runs until a signal comes, or the function given to `on_start` is called, from any thread."""
-    AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut every stream off, without a word
+async def serve(host: Host, listener: socket.socket, access: Access | None = None) -> None:
+    """Runs until a signal comes."""
     await host.start()
     try:
-        server = _Server(host, access)
+        server = Server(host, access)
         log.info("serving on %s/v1", url_of(listener))
-        if on_start:
-            on_start(lambda: setattr(server, "should_exit", True))
         await server.serve([listener])
     finally:
         await host.close()
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     """Gives requests in flight a moment to finish, and then fails them with an error that their clients can read."""
 
     def __init__(self, host: Host, access: Access | None) -> None:
+        AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut every stream off, without a word
         app = create_app(host, access)
         super().__init__(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=GRACE + 3))
         self._host = host

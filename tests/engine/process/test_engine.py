@@ -96,9 +96,9 @@ def rule_of_dashes(model):
 
 
 @pytest.mark.parametrize("stage", [pytest.param("loading", marks=pytest.mark.slow), "matching"])
-def test_a_ruinous_grammar_fails_alone_and_the_stream_beside_it_is_whole(small_model, stage):
+def test_a_pathological_grammar_fails_alone_and_the_stream_beside_it_is_whole(small_model, stage):
     bias = Sampling(temperature=0, logit_bias={rule_of_dashes(small_model): 100})
-    ruinous = Job((Segment("A rule:"),), grammar=DOUBLING if stage == "loading" else FORKING, sampling=bias)
+    pathological = Job((Segment("A rule:"),), grammar=DOUBLING if stage == "loading" else FORKING, sampling=bias)
     digits = Job(ENDLESS.prompt, grammar=compile_gbnf("root ::= [0-9]{40}"), prose=False)
 
     async def scenario():
@@ -109,7 +109,7 @@ def test_a_ruinous_grammar_fails_alone_and_the_stream_beside_it_is_whole(small_m
             [worker] = set(psutil.Process().children()) - before
             beside = submit(engine, digits)
             events = [await until(beside, Answer)]
-            failure = await until(submit(engine, ruinous), Done | Failed)
+            failure = await until(submit(engine, pathological), Done | Failed)
             assert isinstance(failure, Failed), "the grammar did no harm"
             while isinstance(events[-1], Answer):
                 events.append(await until(beside, Answer | Done | Failed))

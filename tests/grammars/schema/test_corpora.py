@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from grammars.schema import compile_schema, find_value_fault
-from scripts.bench_schemas import cases
-from scripts.schema_judges import judge_ours, written
+from scripts.benchmarks.schemas import cases
+from scripts.benchmarks.schemas.judges import judge_ours, written
 from tests.conftest import SHARED_DATA
 from tests.vocabularies import admits, vocabulary
 

@@ -9,7 +9,7 @@ import pytest
 
 from grammars.errors import GrammarError
 from grammars.schema import budget, compile_schema, compiler, find_value_fault
-from scripts.schema_judges import admits_in_some_order
+from scripts.benchmarks.schemas.judges import admits_in_some_order
 from tests.random_schemas import random_schema, random_value
 from tests.vocabularies import matcher
 from tests.walks import walks

@@ -1,23 +1,24 @@
-"""The main screen: joins the desk to a conversation."""
+"""The main screen: connects its widgets, which `Desk` lays out, to a conversation."""
 
 from collections.abc import Callable
 
 from textual import on, work
 from textual.binding import Binding
 
+from thinkstrict import Error
 from thinkstrict_tui import wording
-from thinkstrict_tui.chat import Chat, Turn
+from thinkstrict_tui.chat import Chat, Constraint, Turn
 from thinkstrict_tui.commands import COMMANDS
 from thinkstrict_tui.conversation import Conversation, Edit
-from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.frames import Frames
-from thinkstrict_tui.request import as_curl, as_python
+from thinkstrict_tui.request import Endpoint, as_curl, as_python
 from thinkstrict_tui.screens.copy import CopyDialog
 from thinkstrict_tui.screens.desk import Desk
 from thinkstrict_tui.screens.edit import EditDialog
 from thinkstrict_tui.screens.help import HelpDialog
 from thinkstrict_tui.screens.picker import Picker
 from thinkstrict_tui.screens.settings import SettingsDialog
+from thinkstrict_tui.streaming import explained
 from thinkstrict_tui.widgets.editor import Entry
 from thinkstrict_tui.widgets.panel import ConstraintPanel
 
@@ -30,10 +31,13 @@ class ChatScreen(Desk):
         Binding("pagedown", "page(True)", show=False, priority=True),
     ]
 
-    def __init__(self, conversation: Conversation) -> None:
-        super().__init__()
+    def __init__(self, conversation: Conversation, endpoint: Endpoint, constraint: Constraint | None) -> None:
+        super().__init__(constraint)
+        self._endpoint = endpoint
+        self._thinks: dict[str, bool] = {}  # of the models that the server has had loaded
         self.conversation = conversation
         self._loaded = ""  # the server's model, as far as we know
+        self._offered_models: list[str] = []  # any other name gets the loaded one
 
     def on_mount(self) -> None:
         self._frames = Frames(self, self._draw)
@@ -53,14 +57,17 @@ class ChatScreen(Desk):
             **dict.fromkeys(["retry", "edit"], turns and not running),
             **dict.fromkeys(["compare", "chats", "new_chat"], not running),
             **dict.fromkeys(["copy", "fold"], turns),
-            "save_file": self.panel.constraint.kind != "none",
+            **dict.fromkeys(["save_file", "gbnf"], self.panel.constraint.kind != "none"),
             "page": not self.panel.has_focus_within,
         }.get(action, True)
 
     @on(ConstraintPanel.Changed)
     def _show_setup(self) -> None:
         settings = self.conversation.chat.settings
-        self.setup_line.update(wording.setup(settings.model or self._loaded or "…", settings, self.panel.constraint))
+        name = settings.model if settings.model in self._offered_models else self._loaded
+        self.setup_line.update(
+            wording.setup(name or "…", self._thinks.get(name or ""), settings, self.panel.constraint)
+        )
 
     async def _draw(self) -> None:
         turns = self.conversation.turns
@@ -72,10 +79,12 @@ class ChatScreen(Desk):
 
     async def _ask_models(self) -> list[str]:
         try:
-            names = await self.conversation.client.models()
-        except Problem as problem:
-            self.complain(problem)
+            offered = await self.conversation.model.models()
+        except Error as problem:
+            self.complain(explained(problem))
             return []
+        self._offered_models = names = [each.name for each in offered]
+        self._thinks |= {each.name: each.thinks for each in offered if each.thinks is not None}
         self._loaded = names[0] if names else ""
         self._show_setup()
         return names
@@ -84,7 +93,7 @@ class ChatScreen(Desk):
         """If nothing comes of the turn, `give_back` is called with the cause, to return what the user typed."""
         try:
             self.conversation.start(turn, replace=replace)
-        except Problem as problem:
+        except Error as problem:
             self.complain(f"The constraint: {problem}")
             return False
         self.complain("")
@@ -99,11 +108,13 @@ class ChatScreen(Desk):
         try:
             if not await self.conversation.finish():
                 give_back(turn.replies[0].error)
-        except Problem as problem:
+        except Error as problem:
             self.complain(f"The chat is not saved: {problem}")
         finally:
             self._frames.pause()
         self._loaded = turn.replies[0].model or self._loaded
+        if turn.replies[0].model and self._loaded not in self._thinks:
+            self._greet()
         self._show_setup()
         await self._draw()
 
@@ -161,7 +172,7 @@ class ChatScreen(Desk):
     async def action_answer_now(self) -> None:
         try:
             await self.conversation.answer_now()
-        except Problem as problem:
+        except Error as problem:
             self.complain(problem)
 
     def action_think(self) -> None:
@@ -187,11 +198,11 @@ class ChatScreen(Desk):
 
     @work
     async def action_copy(self) -> None:
-        client, body = self.conversation.client, self.conversation.last_request()
+        body = self.conversation.last_request()
         texts = {
             "Answer": self.conversation.turns[-1].replies[0].answer,
-            "curl": as_curl(client.root, body, keyed=client.keyed),
-            "Python": as_python(client.root, body, keyed=client.keyed),
+            "curl": as_curl(self._endpoint, body),
+            "Python": as_python(self._endpoint, body),
         }
         if text := await self.app.push_screen_wait(CopyDialog(texts)):
             self.app.copy_to_clipboard(text)
@@ -209,7 +220,7 @@ class ChatScreen(Desk):
         try:
             if picked is not None:
                 await (self._switch(history.open(entries[picked - 1].id)) if picked else self.action_new_chat())
-        except Problem as problem:
+        except Error as problem:
             self.complain(problem)
 
     async def _switch(self, chat: Chat) -> None:

@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from thinkstrict_tui.chat import Constraint
 from thinkstrict_tui.commands import IN_WIDE_FOOTER
 from thinkstrict_tui.compiler import Compiler
 from thinkstrict_tui.constraints import EXAMPLES, FORMS, open_constraint
@@ -28,9 +29,11 @@ _ROOM_FOR_KEYS = 140
 
 class Desk(Screen[None]):
     AUTO_FOCUS = "#message"
+    HORIZONTAL_BREAKPOINTS = [(0, "-usual"), (170, "-wide")]
 
-    def __init__(self) -> None:
+    def __init__(self, constraint: Constraint | None) -> None:
         super().__init__()
+        self._first_constraint = constraint
         self.setup_line, self.status_line = Static(id="setup"), Static(id="status")
         self.transcript, self.panel, self.prefill_box = Transcript(), ConstraintPanel(), PrefillBox()
         self.message_box = Entry(id="message", placeholder="Ask something")
@@ -49,6 +52,8 @@ class Desk(Screen[None]):
 
     def on_mount(self) -> None:
         self.panel.display = self.app.size.width >= _ROOM_FOR_PANEL
+        if self._first_constraint:
+            self.call_after_refresh(self.panel.load, self._first_constraint)
         self._run_compiler()
 
     @work
@@ -90,6 +95,10 @@ class Desk(Screen[None]):
             self.panel.display = True
             self.panel.enter()
 
+    def action_gbnf(self) -> None:
+        self.panel.display = True
+        self.panel.fold_gbnf()
+
     def action_prefill(self) -> None:
         self.prefill_box.display = not self.prefill_box.display
         self.set_focus(self.query_one("#prefill-answer") if self.prefill_box.display else self.message_box)
@@ -115,7 +124,9 @@ class Desk(Screen[None]):
             self.panel.load(open_constraint(path, self.panel.constraint.kind))
             self.panel.display, self._file = True, path
 
-        await self.app.push_screen_wait(PathDialog("Open a constraint", "", load))
+        await self.app.push_screen_wait(
+            PathDialog("Open a constraint", "", load, hint="A file's path, or MODULE:CLASS")
+        )
 
     @work
     async def action_save_file(self) -> None:

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.suggester import Suggester
 from textual.widgets import Input
 
+from thinkstrict import Error
 from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.screens.dialog import Dialog
 
@@ -28,16 +29,24 @@ class _Completer(Suggester):
 
 
 class PathDialog(Dialog[Path]):
-    """Calls `use` with the path, and stays open with the message if that raises a `Problem`."""
+    """Calls `use` with the path, and stays open with the message if that raises an `Error`."""
 
-    def __init__(self, heading: str, start: str, use: Callable[[Path], None], *, writes: bool = False) -> None:
+    def __init__(
+        self,
+        heading: str,
+        start: str,
+        use: Callable[[Path], None],
+        *,
+        writes: bool = False,
+        hint: str = "The file's path",
+    ) -> None:
         super().__init__(heading, "→ completes · Enter confirms · Esc closes")
-        self._start, self._use, self._writes = start, use, writes
+        self._start, self._use, self._writes, self._hint = start, use, writes, hint
         self._may_replace: Path | None = None
 
     def compose_body(self) -> ComposeResult:
         completer = _Completer(use_cache=False, case_sensitive=True)
-        yield Input(self._start, placeholder="The file's path", suggester=completer, compact=True)
+        yield Input(self._start, placeholder=self._hint, suggester=completer, compact=True)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         path = _expanded(event.value.strip())
@@ -46,7 +55,7 @@ class PathDialog(Dialog[Path]):
                 self._may_replace = path
                 raise Problem(f"{path} exists; press Enter again to replace it")
             self._use(path)
-        except Problem as problem:
+        except Error as problem:
             self.complain(str(problem))
         else:
             self.dismiss(path)

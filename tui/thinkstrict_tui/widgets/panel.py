@@ -6,7 +6,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
-from textual.widgets import Button, Static, Tab, Tabs
+from textual.widgets import Button, Collapsible, Static, Tab, Tabs
 
 from grammars import Grammar
 from thinkstrict_tui import wording
@@ -29,6 +29,7 @@ class ConstraintPanel(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="unconstrained")
         self._kind: ConstraintKind = "none"
+        self._loaded = Constraint()
         self._editors = {
             kind: Editor(
                 id=f"edit-{kind}",
@@ -47,9 +48,8 @@ class ConstraintPanel(Vertical):
         yield from self._editors.values()
         with VerticalScroll(id="outcome", can_focus=False):
             yield Static()
-        gbnf = Editor(id="gbnf-view", read_only=True, show_cursor=False, soft_wrap=False)
-        gbnf.border_title = "GBNF"
-        yield gbnf
+        gbnf = Editor(id="gbnf-view", read_only=True, show_cursor=False, soft_wrap=False, compact=True)
+        yield Collapsible(gbnf, id="gbnf-fold", title="GBNF (F9)", collapsed_symbol="▸", expanded_symbol="▾")
         with Horizontal(id="files"):
             yield Button("F7 Examples", action="screen.examples", compact=True)
             yield Button("F8 Open", action="screen.open_file", compact=True)
@@ -57,9 +57,13 @@ class ConstraintPanel(Vertical):
 
     @property
     def constraint(self) -> Constraint:
-        return Constraint(kind=self._kind, text=self._editors[self._kind].text if self._kind in self._editors else "")
+        """A class validates the answers for as long as its schema is not edited."""
+        text = self._editors[self._kind].text if self._kind in self._editors else ""
+        loaded = self._loaded
+        return loaded if (loaded.kind, loaded.text) == (self._kind, text) else Constraint(kind=self._kind, text=text)
 
     def load(self, constraint: Constraint) -> None:
+        self._loaded = constraint
         self.query_one(Tabs).active = constraint.kind
         self._choose(constraint.kind)
         if editor := self._editors.get(constraint.kind):
@@ -67,6 +71,10 @@ class ConstraintPanel(Vertical):
             editor.replace(constraint.text, (0, 0), editor.document.end)  # as an edit, which Ctrl+Z takes back
             editor.history.checkpoint()
             editor.move_cursor((0, 0))
+
+    def fold_gbnf(self) -> None:
+        fold = self.query_one(Collapsible)
+        fold.collapsed = not fold.collapsed
 
     def enter(self) -> None:
         self.screen.set_focus(self._editors.get(self._kind) or self.query_one(Tabs))

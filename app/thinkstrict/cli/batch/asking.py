@@ -1,74 +1,71 @@
-"""Asks rows several at a time, and hands their outcomes back in the rows' order."""
+"""Asks the rows, and tells a row's own failure, which is written down, from one that stops the batch."""
 
-import asyncio
+import contextlib
 import itertools
-from collections import deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import Generator, Iterator
+from typing import Any
 
+from thinkstrict import AnswerError, ArgumentError, Error, Model, Reply, RequestError, UnavailableError
 from thinkstrict.cli.batch.line import Outcome
 from thinkstrict.cli.batch.source import Row
-from thinkstrict.cli.client import BusyError, Client, RefusedError
-from thinkstrict.cli.errors import UnavailableError
+from thinkstrict.cli.errors import worded
 from thinkstrict.cli.question import Question
 
-# While one row thinks long, each other slot may get this many rows ahead. Those wait in memory.
-_LEAD = 32
-_ROWS_OWN = {400, 413, 422, 500}
+_ROWS_OWN = {
+    "context_length_exceeded",
+    "internal_error",
+    "invalid_constraint",
+    "invalid_request",
+    "too_costly",
+    "too_large",
+}
 
 
-async def outcomes(
-    client: Client, question: Question, model: str | None, rows: Iterator[Row], parallel: int
-) -> AsyncGenerator[Outcome, None]:
-    slots = asyncio.Semaphore(parallel)
+def outcomes(
+    model: Model, question: Question, rows: Iterator[Row], parallel: int, *, model_name: str, retries: int
+) -> Generator[Outcome, None, None]:
+    """Raises where the fault is not the row's, so that a rerun asks that row again."""
+    arguments: dict[str, Any] = question.arguments() | {"model": model_name, "retries": retries}
+    asked, answered = itertools.tee(rows)
+    # A row that can't be read has an empty prompt, which keeps its place in the order and is never sent.
+    results = model.map(
+        (row.prompt for row in asked), **arguments, parallel=parallel, progress=False, return_exceptions=True
+    )
+    with contextlib.closing(results):
+        for result, row in zip(results, answered, strict=True):
+            if isinstance(result, UnavailableError):
+                result = _after_outage(model, row, result, arguments)
+            yield Outcome(row, error=row.error) if row.error else _outcome(row, result, question)
 
-    async def ask(row: Row) -> Outcome:
-        if row.error:
-            return Outcome(row, error=row.error)
-        async with slots:
-            return await _ask(client, question, model, row)
 
-    window: deque[asyncio.Task[Outcome]] = deque()
+def _outcome(row: Row, result: Reply[Any] | Error, question: Question) -> Outcome:
+    match result:
+        case Reply():
+            try:
+                return Outcome(row, result.thought, question.printed(result), result.report)
+            except AnswerError as error:
+                return _outcome(row, error, question)
+        case AnswerError(reply=reply):
+            return Outcome(row, reply.thought, reply.text, reply.report, worded(result))
+        case ArgumentError(param="prompt") | UnavailableError():
+            return Outcome(row, error=str(result))
+        case RequestError() if result.code in _ROWS_OWN:
+            return Outcome(row, error=str(result))
+    raise result
+
+
+def _after_outage(model: Model, row: Row, error: UnavailableError, arguments: dict[str, Any]) -> Reply[Any] | Error:
+    """A row that brings the worker down every time fails alone. If the server answers no prompt at all, this raises."""
+    if error.code == "queue_full":
+        raise error
     try:
-        while True:
-            window.extend(
-                asyncio.create_task(ask(row)) for row in itertools.islice(rows, _LEAD * parallel - len(window))
-            )
-            if not window:
-                return
-            yield await window.popleft()
-    finally:
-        for task in window:
-            task.cancel()
-        await asyncio.gather(*window, return_exceptions=True)
-
-
-async def _ask(client: Client, question: Question, model: str | None, row: Row) -> Outcome:
-    """Raises where the fault is not the row's, so that a rerun asks it again."""
-    body = question.body(row.prompt) | {"model": model}
-    try:
-        reply = await client.complete(body)
-    except RefusedError as error:
-        of_the_job = error.code == "invalid_prefill" or error.param in body.keys() - {"messages"}
-        if of_the_job or error.http_status not in _ROWS_OWN:
-            raise
-        return Outcome(row, error=str(error))
-    except BusyError:
-        raise
-    except UnavailableError as error:
-        # A row that brings a worker down every time must not hold the rest up for ever.
-        if not await _answers_others(client, model):
-            raise
-        return Outcome(row, error=str(error))
-    choice = reply["choices"][0]
-    thought, text = (choice["message"].get(key) or "" for key in ("reasoning_content", "content"))
-    return Outcome(row, thought, text, reply.get("thinkstrict"), question.objection(text, choice["finish_reason"]))
-
-
-async def _answers_others(client: Client, model: str | None) -> bool:
-    try:
-        await client.complete(
-            {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}, retries=2
-        )
+        with contextlib.suppress(AnswerError):
+            model.ask("Hi", max_tokens=1, model=arguments["model"])
     except UnavailableError:
-        return False
-    return True
+        raise error from None
+    once: dict[str, Any] = arguments | {"retries": 0}
+    try:
+        reply: Reply[Any] = model.ask(row.prompt, **once)
+    except Error as again:
+        return again
+    return reply

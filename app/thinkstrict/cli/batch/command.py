@@ -46,7 +46,7 @@ def batch(
         from thinkstrict.cli.question import Question
         from thinkstrict.cli.target import Target
 
-        target = Target(url, model, api_key, retries, threads, config)
+        target = Target(url, model, api_key, threads, config)
         question = Question.read(
             schema,
             regex,
@@ -61,4 +61,4 @@ def batch(
             seed=seed,
         )
         with open_source(file, encoding, Template(prompt)) as source:
-            run_job(source, question, target, output, parallel)
+            run_job(source, question, target, output, parallel, retries)

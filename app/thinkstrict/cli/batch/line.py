@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from thinkstrict.cli.batch.source import Row
-from thinkstrict.cli.question import Json, Question
+from thinkstrict.cli.question import Question
+from thinkstrict.runtime.report import Report
 
 VERSION = 1
 
@@ -20,7 +21,7 @@ class Outcome:
     row: Row
     thought: str = ""
     text: str = ""
-    report: Json | None = None
+    report: Report | None = None
     error: str | None = None
 
     def line(self, job: str) -> str:

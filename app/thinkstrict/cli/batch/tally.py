@@ -10,8 +10,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from thinkstrict.cli.question import Json
 from thinkstrict.cli.terminal import say
+from thinkstrict.runtime.report import Report
 
 _LOG_EVERY = 10.0  # seconds
 
@@ -23,7 +23,7 @@ class Tally:
     failed: int = 0
     overruled: int = 0
 
-    def add(self, failed: bool, report: Json | None) -> None:
+    def add(self, failed: bool, report: Report | None) -> None:
         self.rows += 1
         self.failed += failed
         self.overruled += bool(report and report.get("overruled"))

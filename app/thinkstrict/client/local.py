@@ -1,0 +1,59 @@
+"""Reaches a model in this process's own worker, through the chat dialect but with no HTTP."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from thinkstrict.client.transport import Json
+from thinkstrict.runtime.host import Host
+from thinkstrict.runtime.reply import Reply
+from thinkstrict.server import serving
+from thinkstrict.server.dialects.chat import ChatBody, chat_chunks
+from thinkstrict.server.fields.body import parse_json
+from thinkstrict.server.middleware.guards import Access
+from thinkstrict.server.routes import list_models
+
+
+class Local:
+    reached = True
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._started = False
+        self._server: tuple[serving.Server, asyncio.Task[None]] | None = None
+
+    async def start(self) -> None:
+        await self._host.start()
+        self._started = True
+
+    async def listen(self, access: Access | None = None) -> str:
+        """Also serves the model over HTTP, on a free loopback port. Returns the URL."""
+        listener, server = serving.listen("127.0.0.1", 0), serving.Server(self._host, access)
+        self._server = server, asyncio.create_task(server.serve([listener]))
+        return serving.url_of(listener)
+
+    async def health(self) -> tuple[str, int]:
+        return self._host.loaded.name, self._host.loaded.engine.settings.parallel
+
+    async def models(self) -> list[Json]:
+        return [dict(each) for each in list_models(self._host)["data"]]
+
+    async def chunks(self, body: bytes) -> AsyncGenerator[Json, None]:
+        fields = ChatBody.read(parse_json(body, "the request"))
+        reply = Reply(self._host, fields.read_asks(), "chatcmpl-")
+        try:
+            await reply.start()
+            async for chunk in chat_chunks(reply, fields):
+                yield dict(chunk)
+        finally:
+            reply.close()
+
+    async def answer_now(self, id: str) -> None:
+        self._host.in_flight.answer_now(id)
+
+    async def close(self) -> None:
+        if self._started:
+            await self._host.close()
+        if self._server:
+            server, serving_task = self._server
+            server.should_exit = True
+            await serving_task

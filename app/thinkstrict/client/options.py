@@ -1,0 +1,94 @@
+"""The keyword arguments of `load` and `ask`, and the check that names a wrong one."""
+
+import difflib
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from thinkstrict.errors import ArgumentError
+
+_SERVE_ONLY = ("host", "port", "api_key", "allow_host", "allow_origin")
+
+
+def _existing_file(name: str | Path) -> Path:
+    if not (path := Path(name).expanduser().absolute()).is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+File = Annotated[str | Path, AfterValidator(_existing_file)]
+
+
+class LoadOptions(TypedDict, total=False):
+    """The options of `thinkstrict serve` that are about the model. None leaves one at its default."""
+
+    parallel: Annotated[int, Field(ge=1, le=128)] | None
+    ctx: Annotated[int, Field(ge=256)] | None
+    threads: Annotated[int, Field(ge=1, le=512)] | None
+    gpu_layers: Annotated[int, Field(ge=-1)] | None
+    budget: Annotated[int, Field(ge=0)] | None
+    chat_template: File | None
+    config: File | None
+
+
+class AskOptions(TypedDict, total=False):
+    """None leaves an option at its default. Most are request fields, whose ranges are checked where those are read."""
+
+    system: str | None
+    prefill: str | None
+    think: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None
+    budget: int | None
+    max_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    repeat_penalty: float | None
+    logit_bias: Mapping[int, float] | None
+    seed: int | None
+    stop: str | Sequence[str] | None
+    tools: Sequence[Mapping[str, Any]] | None
+    tool_choice: Literal["auto", "required", "none"] | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    regex: Annotated[str, Field(min_length=1)] | None
+    choice: Annotated[Sequence[str], Field(min_length=1)] | None
+    grammar: Annotated[str, Field(min_length=1)] | None
+    schema_in_prompt: bool | None
+    json_whitespace: Literal["fixed", "flexible"] | None
+    chat_template_kwargs: Mapping[str, Any] | None
+    draft: bool | None
+    model: str | None
+    retries: Annotated[int, Field(ge=0)] | None
+
+
+class MapOptions(AskOptions, total=False):
+    parallel: Annotated[int, Field(ge=1)] | None
+    progress: bool | None
+
+
+_adapter = functools.cache(TypeAdapter[dict[str, Any]])
+
+
+def checked(options: Mapping[str, object], kind: Any) -> dict[str, Any]:
+    """The options that are set, as the TypedDict `kind` reads them."""
+    for name in (name for name in options if name not in kind.__annotations__):
+        raise ArgumentError(f"{name} is not an option{_advice(name, kind)}", name)
+    try:
+        return _adapter(kind).validate_python({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name, cause = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")
+        raise ArgumentError(f"{name}: {cause} (it is {options[name]!r:.80})", name) from None
+
+
+def _advice(name: str, kind: Any) -> str:
+    if kind is LoadOptions and name in _SERVE_ONLY:
+        return " of load, which opens no port; run `thinkstrict serve`, and use thinkstrict.connect"
+    meant = difflib.get_close_matches(name, kind.__annotations__, n=1)
+    return f"; did you mean {meant[0]}?" if meant else f"; there are {', '.join(kind.__annotations__)}"

@@ -1,0 +1,68 @@
+"""What a model's methods return."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from thinkstrict.runtime.report import Report
+
+Value = TypeVar("Value", covariant=True)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a tool. `arguments` is valid for the tool's parameters, unless the reply was cut short."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    text: str = field(repr=False)  # the arguments as JSON
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    cached_tokens: int = 0  # of the prompt's, those that came from the KV cache
+    thought_tokens: int = 0
+    answer_tokens: int = 0
+    tokens_per_second: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reply(Generic[Value]):
+    """`value` is the parsed answer, or the text if there is no schema. It is None if a tool was called instead."""
+
+    value: Value
+    thought: str
+    text: str  # the whole answer, a prefill included
+    calls: tuple[Call, ...] = ()
+    notes: tuple[str, ...] = ()
+    overruled: tuple[str, ...] = ()  # JSON pointers to the values where the model wanted something else
+    usage: Usage = Usage()
+    finish_reason: Literal["stop", "length", "tool_calls"] | None = None  # None if the request failed
+    model: str = ""
+    report: Report | None = field(default=None, repr=False)  # the HTTP API's `thinkstrict` object
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """This reply as an OpenAI message, to append to the conversation."""
+        calls = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.text}}
+            for call in self.calls
+        ]
+        optional = {"reasoning_content": self.thought, "tool_calls": calls}
+        return {"role": "assistant", "content": self.text} | {key: item for key, item in optional.items() if item}
+
+
+@dataclass(frozen=True)
+class Part(Generic[Value]):
+    """The text that is new in a stream. The last part has no text, and has the whole `reply`."""
+
+    thought: str = ""
+    text: str = ""
+    reply: Reply[Value] | None = None
+
+
+@dataclass(frozen=True)
+class OfferedModel:
+    name: str
+    thinks: bool | None  # None until it has been loaded

@@ -1,0 +1,96 @@
+"""Turns the arguments of `ask` into the body of a chat completion, and that body's errors back into their terms."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pydantic_core
+
+from thinkstrict.client.errors import AnswerError
+from thinkstrict.client.options import AskOptions, checked
+from thinkstrict.client.reply import Reply
+from thinkstrict.client.schema import RefusedValueError, read_schema
+from thinkstrict.errors import ArgumentError, Error, RequestError
+
+Json = dict[str, Any]
+Prompt = str | Sequence[Mapping[str, Any]]
+
+RETRIES = 2
+#: The options that a request field of another name carries.
+_FIELDS = {"budget": "reasoning_budget_tokens", "choice": "guided_choice"}
+
+
+class Request:
+    """All but the prompt, so that `map` reads its arguments once."""
+
+    def __init__(self, schema: object, options: Mapping[str, Any]) -> None:
+        given = checked(options, AskOptions)
+        constraints = ["schema"] * (schema is not None) + [
+            each for each in ("regex", "choice", "grammar") if each in given
+        ]
+        if len(constraints) > 1:
+            raise ArgumentError(f"{' and '.join(constraints)} are different constraints; give one", constraints[0])
+        for name, value in given.items():
+            _encoded(value, name)
+        self.retries: int = given.pop("retries", RETRIES)
+        self._system, self._prefill = given.pop("system", ""), given.pop("prefill", "")
+        self._schema = read_schema(schema)
+        _encoded(self._schema.fields, "schema")
+        self._fields = self._schema.fields | {_FIELDS.get(name, name): value for name, value in given.items()}
+        self._arguments = {_FIELDS.get(name, name): name for name in given} | {"messages": "prompt"}
+        self._arguments |= dict.fromkeys(self._schema.fields, "schema")
+
+    def body(self, prompt: Prompt) -> Json:
+        if isinstance(prompt, str):
+            messages = [{"role": "user", "content": prompt}] if prompt.strip() else []
+        elif isinstance(prompt, list | tuple):
+            messages = pydantic_core.from_json(_encoded(prompt, "prompt"))  # an SDK's own objects become dicts
+        else:
+            raise ArgumentError(f"prompt must be a str or a list of messages, not {type(prompt).__name__}", "prompt")
+        if not messages:
+            raise ArgumentError("prompt is empty", "prompt")
+        if not all(isinstance(message, dict) for message in messages):
+            raise ArgumentError("prompt: each message must be a dict; to ask several prompts, use map", "prompt")
+        if self._prefill and messages[-1].get("role") == "assistant":
+            raise ArgumentError("prefill is given, and the last message is a prefill too; give one", "prefill")
+        messages[:0] = [{"role": "system", "content": self._system}] * bool(self._system)
+        messages += [{"role": "assistant", "content": self._prefill}] * bool(self._prefill)
+        echo = {"echo": True} if messages[-1].get("role") == "assistant" else {}
+        return {"messages": messages, **self._fields, **echo}
+
+    def content(self, prompt: Prompt) -> bytes:
+        return _encoded(self.body(prompt) | {"stream": True}, "prompt")
+
+    def finished(self, reply: Reply[None]) -> Reply[Any]:
+        """The reply with its value. Validators run here, in the caller's thread, so they may ask the model too."""
+        ignored = reply.report["ignored"] if reply.report else ()
+        notes = (f"{self._arguments.get(field, field)} had no effect" for field in ignored)
+        reply = replace(reply, notes=(*reply.notes, *notes))
+        if reply.finish_reason == "length":
+            raise AnswerError("the answer was cut short; raise max_tokens, or load with a larger ctx", reply)
+        if reply.calls and self._schema.fields:
+            return reply
+        try:
+            return replace(reply, value=self._schema.parse(reply.text))
+        except RefusedValueError as refusal:
+            raise AnswerError(str(refusal), reply) from refusal.__cause__
+
+    def blamed(self, error: RequestError) -> Error:
+        """An ArgumentError if one of the caller's arguments is at fault, and otherwise the error as it is."""
+        if error.code == "invalid_prefill":
+            return ArgumentError(f"prefill: {error}", "prefill")
+        field = re.split(r"[.\[]", error.param or "")[0]
+        if (argument := self._arguments.get(field)) is None:
+            return error
+        place = error.param if argument == "schema" else field
+        message = str(error)
+        rest = message.removeprefix(place) if place and message.startswith(place) else f": {message}"
+        return ArgumentError(argument + rest, argument)
+
+
+def _encoded(value: object, name: str) -> bytes:
+    try:
+        return pydantic_core.to_json(value)
+    except ValueError as error:
+        raise ArgumentError(f"{name} can't be sent as JSON: {error}", name) from None

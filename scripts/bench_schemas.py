@@ -1,5 +1,0 @@
-"""Forwards to `scripts.benchmarks.schemas`. Delete it once tests/grammars imports from there."""
-
-from scripts.benchmarks.schemas import cases
-
-__all__ = ["cases"]

@@ -1,0 +1,60 @@
+import time
+
+import pytest
+
+import thinkstrict
+from tests.cli.shop import repeats_the_question
+from tests.scripted import OPENS_THOUGHT, tagged
+from tests.servers import scripted_server
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="package")
+def _server():
+    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096) as server:
+        yield server
+
+
+@pytest.fixture
+def server(_server):
+    _server.backend.script, _server.engine.pause = repeats_the_question, 0
+    return _server
+
+
+@pytest.fixture(params=["load", "connect"])
+def model(request, server):
+    """Every test runs both in the process and over HTTP."""
+    if request.param == "load":
+        yield server.model
+    else:
+        with thinkstrict.connect(server.url) as connected:
+            yield connected
+
+
+@pytest.fixture
+def becomes_idle(server):
+    def wait():
+        for _ in range(1000):
+            if not server.engine.scheduler.busy:
+                return True
+            time.sleep(0.01)
+        return False
+
+    return wait
+
+
+@pytest.fixture
+def endless(server):
+    """A model that would go on thinking for over a minute."""
+
+    def script(words, tokens, slot):
+        logits = repeats_the_question(words, tokens, slot)
+        if words.specials["</think>"] not in tokens:
+            logits[words.spell(b"x")] = 200
+        return logits
+
+    server.backend.script, server.engine.pause = script, 0.02
