@@ -46,8 +46,16 @@ def pass_prefill(matcher: Matcher, prefill: bytes, *, json: bool) -> None:
             raise JobError(
                 "prefill",
                 f"the constraint can't continue the prefill: at offset {len(before)} it has {found!r}, "
-                f"where {_expected(matcher)} was expected",
+                f"where {_expected(matcher)} was expected: {_around(prefill.decode(), len(before))}",
             )
+
+
+def _around(text: str, offset: int) -> str:
+    """The text near an offset, on one line and with a mark before that character, as in `{"age": ▶x}`."""
+    start, end = max(0, offset - _SHOWN_BYTES), offset + _SHOWN_BYTES
+    shown = f"{text[start:offset]}▶{text[offset:end]}"
+    escaped = "".join(each if each.isprintable() else repr(each)[1:-1] for each in shown)
+    return "…" * (start > 0) + escaped + "…" * (end < len(text))
 
 
 def _expected(matcher: Matcher) -> str:
