@@ -10,11 +10,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("page", ["README.md", "docs/constraints.md", "docs/thinking.md", "docs/prefill.md"])
-def test_a_pages_examples_run_in_turn(small, page):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/constraints.md", "docs/thinking.md", "docs/prefill.md"]
+)
+def test_a_pages_examples_run_in_turn(small, small_model, thinking_template, page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
-    exec("\n".join(examples).replace("http://127.0.0.1:8080", small.url), {"__name__": "example"})
+    program = "\n".join(examples).replace("http://127.0.0.1:8080", small.url)
+    loading = f"load({str(small_model)!r}, chat_template={str(thinking_template)!r}, budget=12, threads=1)"
+    exec(program.replace('load("smollm3-3b")', loading), {"__name__": "example"})
 
 
 def anchors(page):
