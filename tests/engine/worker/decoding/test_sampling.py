@@ -29,12 +29,12 @@ class Allowing:
 def masked_distribution(logits, mask, sampling):
     """The textbook way: mask the whole vocabulary, then truncate."""
     scaled = np.where(mask, logits.astype(float), -np.inf) / sampling.temperature
-    command = np.argsort(-scaled, kind="stable")[: sampling.top_k or None]
-    p = np.exp(scaled[command] - scaled.max())
+    order = np.argsort(-scaled, kind="stable")[: sampling.top_k or None]
+    p = np.exp(scaled[order] - scaled.max())
     p /= p.sum()
     p[(p.cumsum() - p >= sampling.top_p) | (p < sampling.min_p * p[0])] = 0
     whole = np.zeros(len(logits))
-    whole[command] = p / p.sum()
+    whole[order] = p / p.sum()
     return whole
 
 
