@@ -5,23 +5,19 @@ would not do: free text may quote a tag, and two schemas may follow the same one
 in which every value is valid.
 """
 
-import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from grammars.gbnf.blocks import checks_of, is_composed, outline
-from grammars.gbnf.stacks import DONE, Stacks, takes
+from grammars.gbnf.blocks import is_composed
+from grammars.gbnf.surroundings import VALUE_STARTS, Surroundings
 from grammars.grammar import Check, Fault, Grammar
 from grammars.schema import find_value_fault
 
 _Parses = dict[Fault | None, frozenset[int]]  # live parse stacks, grouped by the first fault on their path
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # used only to find where a value ends
-_VALUE_STARTS = frozenset('{["-0123456789tfn')
-
-_outline = functools.lru_cache(maxsize=16)(outline)
 
 
 def find_fault(grammar: Grammar, answer: str) -> Fault | None:
@@ -40,22 +36,18 @@ class _Parse:
     def __init__(self, grammar: Grammar, answer: str) -> None:
         self._answer = answer
         self._keywords = {residual.keyword for residual in grammar.residual}
-        self._stacks = Stacks(_outline(grammar))
+        self._around = Surroundings(grammar)
         self._ahead: defaultdict[int, _Parses] = defaultdict(dict)
-        # Free text comes back to the same few states, so most characters cost one look-up.
-        self._expected = functools.cache(self._expect)
-        self._after = functools.cache(self._read_character)
-        self._checks = functools.cache(lambda value: checks_of(value, grammar.checks))
 
     def fault(self) -> Fault | None:
-        self._ahead[0][None] = frozenset(self._stacks.enter("root"))
+        self._ahead[0][None] = self._around.start
         for offset, character in enumerate(self._answer):
             for fault, alive in self._parses(offset):
-                self._add(offset + 1, fault, self._after(alive, character))
-                for stack in self._expected(alive)[1]:
-                    self._read_value(stack, offset, fault)
+                self._add(offset + 1, fault, self._around.after(alive, character))
+                for checks, after in self._around.values(alive):
+                    self._read_value(checks, after, offset, fault)
         for fault, alive in self._parses(len(self._answer)):
-            if DONE in self._stacks.ready(alive):
+            if self._around.can_end(alive):
                 return fault
         return Fault(0, len(self._answer), "", "grammar", "the answer does not follow the grammar")
 
@@ -76,28 +68,17 @@ class _Parse:
         if stacks:
             self._ahead[offset][fault] = self._ahead[offset].get(fault, frozenset()) | stacks
 
-    def _expect(self, alive: frozenset[int]) -> tuple[list[int], list[int]]:
-        """The stacks that wait for a character, and those that wait for a value."""
-        ready = [stack for stack in self._stacks.ready(alive) if stack != DONE]
-        values = [stack for stack in ready if isinstance(self._stacks.top(stack), str)]
-        return [stack for stack in ready if stack not in values], values
-
-    def _read_character(self, alive: frozenset[int], character: str) -> frozenset[int]:
-        waiting = self._expected(alive)[0]
-        return frozenset(self._stacks.past(each) for each in waiting if takes(self._stacks.top(each), ord(character)))
-
-    def _read_value(self, stack: int, start: int, earlier: Fault | None) -> None:
-        checks = self._checks(self._stacks.top(stack))
+    def _read_value(self, checks: list[Check], after: int, start: int, earlier: Fault | None) -> None:
         for end in _value_ends(self._answer, start):
             fault = earlier
             if fault is None and (found := _value_fault(checks, self._answer[start:end])):
                 fault = replace(found, start=start + found.start, end=start + found.end)
-            self._add(end, fault, frozenset([self._stacks.past(stack)]))
+            self._add(end, fault, frozenset([after]))
 
 
 def _value_ends(answer: str, start: int) -> list[int]:
     """Where a JSON value that begins here may end. What follows a number may itself begin with digits."""
-    if answer[start] not in _VALUE_STARTS:
+    if answer[start] not in VALUE_STARTS:
         return []
     try:
         end = _DECODER.raw_decode(answer, start)[1]

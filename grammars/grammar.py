@@ -1,6 +1,8 @@
 """The result of compiling a constraint: GBNF, and the checks that remain for a finished answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from grammars.subschemas import Nodes
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Check:
     """A schema for a JSON value in the answer, which is validated once the answer is whole."""
 
     schema: str  # as JSON text, so that a grammar is hashable
+    nodes: Nodes = field(default=(), compare=False, repr=False)  # only in a grammar that is compiled for the engine
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,12 @@ _UNSUPPORTED = dict.fromkeys(
 
 def compile_structural_tag(spec: Mapping[str, Any], whitespace: str = "fixed") -> Grammar:
     """The grammar for `{"format": …}` or `{"structures": …, "triggers": …}`, with or without `"type"`."""
-    top = _Node(spec, "#", _Settings(whitespace))
+    return compile_tag(spec, whitespace, lambda schema, layout: compile_schema(schema, whitespace=layout))
+
+
+def compile_tag(spec: Mapping[str, Any], whitespace: str, compile_json: Callable[[Any, str], Grammar]) -> Grammar:
+    """`compile_json` is given each schema in the tag, and its whitespace."""
+    top = _Node(spec, "#", _Settings(whitespace, compile_json))
     if top.get("type", str, "structural_tag") != "structural_tag":
         raise top.error("type", 'this must be "structural_tag"; put a format under `format`')
     if spec.get("format") is not None:
@@ -57,6 +62,7 @@ def compile_structural_tag(spec: Mapping[str, Any], whitespace: str = "fixed") -
 @dataclass
 class _Settings:
     whitespace: str
+    compile_json: Callable[[Any, str], Grammar]
     written: int = 0
 
 
@@ -157,7 +163,7 @@ def _schema(node: _Node, key: str) -> Grammar:
         except (ValueError, RecursionError) as error:
             raise node.error(key, f"this is not JSON ({error})") from None
     with node.blamed(key):
-        grammar = compile_schema(schema, whitespace=node.settings.whitespace)
+        grammar = node.settings.compile_json(schema, node.settings.whitespace)
     placed = (replace(each, pointer=f"{node.pointer}/{key}{each.pointer.lstrip('#')}") for each in grammar.residual)
     return replace(grammar, residual=tuple(placed))
 
@@ -174,7 +180,9 @@ def _json_schema(node: _Node) -> Grammar:
     if (most := node.get("max_whitespace_cnt", int, -1)) == 0:
         raise node.error("max_whitespace_cnt", "JSON is written with a space after `:` and `,`; allow at least 1")
     # The fixed layout never has two whitespace characters in a row, so it satisfies any bound of 1 or more.
-    return _schema(node if most < 0 else replace(node, settings=_Settings("fixed")), "json_schema")
+    return _schema(
+        node if most < 0 else replace(node, settings=replace(node.settings, whitespace="fixed")), "json_schema"
+    )
 
 
 def _any_text(node: _Node) -> Grammar:

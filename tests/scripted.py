@@ -10,6 +10,7 @@ import numpy as np
 from tests.vocabularies import vocabulary
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.events import Answer, Done, Failed, Thought
+from thinkstrict.engine.protocol.format import AnswerFormat
 from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
 from thinkstrict.engine.protocol.messages import AnswerNow, Cancel, Submit
 from thinkstrict.engine.worker.backend import describe
@@ -95,7 +96,7 @@ class ScriptedBackend:
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []
-        self.costs = None
+        self.costs, self.can_roll_back = None, not recurrent
 
     def drafting(self, costs=CPU_COSTS):
         self.costs = PassCosts(costs)
@@ -122,6 +123,8 @@ class ScriptedBackend:
             tokens = [token for _, token in cells]
             ends = range(len(tokens) - span.outputs + 1, len(tokens) + 1)
             every = [self.script(self.vocabulary, tokens[:end], span.slot) for end in ends]
+            for row in every:
+                row.flags.writeable = False  # as llama.cpp's buffer is shared
             rows.append([None if place in span.unread else row for place, row in enumerate(every)])
         return rows
 
@@ -179,7 +182,13 @@ class Bench:
 
 
 def job(prompt="assistant\n", **fields):
-    defaults = {"sampling": GREEDY, "max_tokens": 200, "prose": "grammar" not in fields}
+    grammar = fields.get("grammar")
+    kind = "prose" if not grammar else "json" if grammar.checks else "text"
+    defaults = {
+        "sampling": GREEDY,
+        "max_tokens": 200,
+        "format": AnswerFormat(kind, close=fields.pop("answer_close", "")),
+    }
     tags = {"tags": ("<think>", "</think>")} if fields.get("thinking") else {}
     return Job((Segment(prompt),), **defaults | tags | fields)
 

@@ -1,30 +1,36 @@
 """Runs the three passes over a schema, within a bound on the work."""
 
 import functools
+import itertools
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from grammars.automata.automaton import TooLargeError
-from grammars.automata.rulebook import write_out
+from grammars.automata.rulebook import Rule, write_out
 from grammars.automata.syntax import PatternError
+from grammars.cursor import below
 from grammars.errors import GrammarError
 from grammars.grammar import Check, Grammar, Residual
 from grammars.schema.algebra import Algebra
 from grammars.schema.budget import Budget, Languages, OverBudgetError
 from grammars.schema.drafts import Document, Node, Schema
+from grammars.schema.emit.context import KeyOrders
+from grammars.schema.emit.nodes import ShapesOf, can_omit_nulls, describe, with_null_for_absent, without_omissions
 from grammars.schema.emit.values import Emitter
 from grammars.schema.emptiness import Emptiness
 from grammars.schema.narrow import narrowed_shapes
 from grammars.schema.normalise import Normaliser
-from grammars.schema.places import below, refusal
+from grammars.schema.places import refusal
 from grammars.schema.read import Reader
 from grammars.schema.tree import Terms
+from grammars.subschemas import Nodes
 
 #: Each attempt's (most shapes that a keyword may split a shape into, allowance, ceiling). The second attempt takes no
 #: complements.
 _TRIES = ((96, 80_000, 140_000), (1, 0, 100_000))
 _ROUGH_LIMIT = 4
+_DECLARED_ORDER = "the schema is so large that keys must be written in the declared order, so a skipped key is lost"
 
 
 def compile_schema(schema: Mapping[str, Any] | bool, extra_keys: bool = False, whitespace: str = "fixed") -> Grammar:
@@ -33,10 +39,30 @@ def compile_schema(schema: Mapping[str, Any] | bool, extra_keys: bool = False, w
     Without `extra_keys`, an object that has `properties` gets no other keys unless the schema asks for them.
     `whitespace` is "fixed", as `json.dumps` lays text out, or "flexible".
     """
+    return _compile(schema, bool(extra_keys), whitespace, None)
+
+
+class Freedom(NamedTuple):
+    """What the engine's grammar allows beyond the schema's own, besides an optional key coming out of turn."""
+
+    key_orders: KeyOrders = ()  # those in which a prefill has begun its objects
+    null_for_absent: bool = False  # null for an optional key that can't be null
+
+
+def compile_for_engine(schema: Mapping[str, Any] | bool, whitespace: str, freedom: Freedom) -> Grammar:
+    """As `compile_schema`, but a key that the model skipped may come later.
+
+    This GBNF lets an optional key repeat, so it needs an engine that guards against that. From the check's `nodes` the
+    engine then restores the declared order, and drops the nulls that stand for absent keys.
+    """
+    return _compile(schema, False, whitespace, freedom)
+
+
+def _compile(schema: object, extra_keys: bool, whitespace: str, freedom: Freedom | None) -> Grammar:
     if whitespace not in ("fixed", "flexible"):
         raise GrammarError(f'whitespace must be "fixed" or "flexible", not {whitespace!r}')
     try:
-        return _compiled(_as_text(schema), bool(extra_keys), whitespace == "flexible")
+        return _compiled(_as_text(schema), extra_keys, whitespace == "flexible", freedom)
     except PatternError as error:  # an error that appears only when the pattern's automaton is built
         raise refusal("#", f"in a pattern, {error}") from None
     except RecursionError:
@@ -51,38 +77,50 @@ def _as_text(schema: object) -> str:
 
 
 @functools.lru_cache(maxsize=96)
-def _compiled(text: str, extra_keys: bool, flexible: bool) -> Grammar:
+def _compiled(text: str, extra_keys: bool, flexible: bool, freedom: Freedom | None) -> Grammar:
     document = Document(text)
     languages = Languages()
-    for limit, allowance, ceiling in _TRIES:
+    # If free key order is what makes a schema too large, it keeps the declared order and a note says so.
+    for (limit, allowance, ceiling), granted in itertools.product(_TRIES, dict.fromkeys([freedom, None])):
+        algebra = Algebra(Terms(), languages, Budget(allowance, ceiling))
         try:
-            gbnf, residual = _attempt(
-                document, Algebra(Terms(), languages, Budget(allowance, ceiling)), limit, extra_keys, flexible
-            )
+            gbnf, residual, nodes = _attempt(document, algebra, limit, extra_keys, flexible, granted)
         except (OverBudgetError, TooLargeError):
             continue
-        return Grammar(gbnf, residual, tuple(document.notes), (Check(text),))
+        notes = (*document.notes, *[_DECLARED_ORDER] * (granted != freedom))
+        return Grammar(gbnf, residual, notes, (Check(text, nodes),))
     raise refusal("#", "it is too large to compile; split it up, or remove the parts that this answer does not need")
 
 
 def _attempt(
-    document: Document, algebra: Algebra, limit: int, extra_keys: bool, flexible: bool
-) -> tuple[str, tuple[Residual, ...]]:
+    document: Document, algebra: Algebra, limit: int, extra_keys: bool, flexible: bool, freedom: Freedom | None
+) -> tuple[str, tuple[Residual, ...], Nodes]:
     reader = Reader(algebra.terms, algebra.languages)
     emptiness = Emptiness(algebra, Normaliser(algebra, min(limit, _ROUGH_LIMIT)).shapes)
     normaliser = Normaliser(algebra, limit, emptiness)
     root = reader.reference(document.root)
+
+    def emit(shapes_of: ShapesOf) -> tuple[Emitter, Rule, Nodes]:
+        nodes: Nodes = ()
+        if freedom:
+            nodes = describe(root, shapes_of := functools.cache(shapes_of), algebra.terms)
+            if freedom.null_for_absent and can_omit_nulls(nodes):
+                shapes_of = with_null_for_absent(shapes_of)
+            else:
+                nodes = without_omissions(nodes)
+        emitter = Emitter(algebra, emptiness, shapes_of, flexible=flexible, key_orders=freedom and freedom.key_orders)
+        return emitter, emitter.emit(root), nodes
+
     if not extra_keys:
-        narrowed = functools.partial(narrowed_shapes, normaliser)
-        start = Emitter(algebra, emptiness, narrowed, flexible=flexible).emit(root)
+        emitter, start, nodes = emit(functools.partial(narrowed_shapes, normaliser))
     if extra_keys or not start.options:
-        emitter = Emitter(algebra, emptiness, normaliser.shapes, flexible=flexible)
-        if not (start := emitter.emit(root)).options:
-            pointer = _innermost(document.root.schema, "#", lambda each: not emitter.emit(reader.read(each)).options)
-            advice = "look for keywords that contradict each other, or for required recursion with no way out"
-            raise refusal(pointer, f"no value satisfies it; {advice}")
+        emitter, start, nodes = emit(normaliser.shapes)
+    if not start.options:
+        pointer = _innermost(document.root.schema, "#", lambda each: not emitter.emit(reader.read(each)).options)
+        advice = "look for keywords that contradict each other, or for required recursion with no way out"
+        raise refusal(pointer, f"no value satisfies it; {advice}")
     gbnf, residual = write_out(start)
-    return gbnf, tuple(sorted(residual, key=lambda each: (each.pointer, each.keyword)))
+    return gbnf, tuple(sorted(residual, key=lambda each: (each.pointer, each.keyword))), nodes
 
 
 def _innermost(schema: Schema, pointer: str, is_empty: Callable[[Schema], bool]) -> str:

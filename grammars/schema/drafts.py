@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from grammars.automata.pattern import pattern_of
 from grammars.automata.syntax import PatternError
+from grammars.cursor import below
 from grammars.schema.formats import FORMAT_HINTS
-from grammars.schema.places import below, refusal
+from grammars.schema.places import refusal
 from grammars.schema.references import References
 
 if TYPE_CHECKING:

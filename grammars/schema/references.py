@@ -12,7 +12,8 @@ from referencing import Anchor, Resource, Specification
 from referencing.exceptions import InvalidAnchor, NoSuchAnchor, NoSuchResource, PointerToNowhere, Unresolvable
 from referencing.jsonschema import DynamicAnchor, lookup_recursive_ref
 
-from grammars.schema.places import below, refusal
+from grammars.cursor import below
+from grammars.schema.places import refusal
 
 if TYPE_CHECKING:
     from referencing._core import Resolver

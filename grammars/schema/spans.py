@@ -1,21 +1,18 @@
-"""Parses JSON text, keeping each value's span in the text and each number's exact digits."""
+"""Parses JSON text, keeping each value's span in bytes and each number's exact digits."""
 
 import json
-import re
 from decimal import Decimal
 from typing import Any
 
-from grammars.schema.places import below
+from grammars.cursor import lexemes, string_value
 
 Span = tuple[int, int]
-
-_GAP = re.compile(r"[ \t\r\n]*")
 
 
 class JsonArray(list[Any]):
     def __init__(self) -> None:
         self.spans: list[Span] = []
-        self.verdicts: dict[object, Any] = {}  # the validator's memo: one result for each schema
+        self.verdicts: dict[object, Any] = {}  # the validator's cache, so that it checks a value once for each schema
 
 
 class JsonObject(dict[str, Any]):
@@ -36,49 +33,34 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"JSON has no {name}")
 
 
-_SCALARS = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_refuse_constant)
 
 
 def parse(text: str) -> tuple[Any, Span]:
     """The value and its span. Raises ValueError if the text is not JSON, and RepeatedKeyError."""
-    start = _skip(text, 0)
-    value, end = _value(text, start, "")
-    if _skip(text, end) < len(text):
-        raise json.JSONDecodeError("Text follows the value", text, _skip(text, end))
-    return value, (start, end)
+    _DECODER.decode(text)
+    top = JsonArray()
+    holders: list[JsonArray | JsonObject] = [top]
+    for lexeme in lexemes(text.encode(errors="surrogatepass")):
+        holder, span = holders[-1], (lexeme.value_start, lexeme.end)
+        if lexeme.role == "open":
+            holders.append(JsonObject() if lexeme.text == b"{" else JsonArray())
+        elif lexeme.role == "key" and isinstance(holder, JsonObject):
+            if (key := string_value(lexeme.text)) in holder:
+                raise RepeatedKeyError(holder, span, lexeme.pointer)
+            holder.key_spans[key] = span
+        elif lexeme.ends_value:
+            value = (
+                holders.pop() if lexeme.role == "close" else _DECODER.decode(lexeme.text.decode(errors="surrogatepass"))
+            )
+            _add(holders[-1], value, span)
+    return top[0], top.spans[0]
 
 
-def _skip(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
-
-
-def _past(text: str, at: int, mark: str) -> int:
-    if not text.startswith(mark, at):
-        raise json.JSONDecodeError(f"Expecting {mark!r}", text, at)
-    return _skip(text, at + 1)
-
-
-def _value(text: str, at: int, pointer: str) -> tuple[Any, int]:
-    if not text.startswith(("[", "{"), at):
-        return _SCALARS.raw_decode(text, at)
-    holder, closer = (JsonArray(), "]") if text[at] == "[" else (JsonObject(), "}")
-    assert isinstance(holder, JsonArray | JsonObject)
-    at = _skip(text, at + 1)
-    while not text.startswith(closer, at):
-        start = _past(text, at, ",") if holder else at
-        if isinstance(holder, JsonArray):
-            item, end = _value(text, start, f"{pointer}/{len(holder)}")
-            holder.append(item)
-            holder.spans.append((start, end))
-        else:
-            _past(text, start, '"')
-            key, end = _SCALARS.raw_decode(text, start)
-            if key in holder:
-                raise RepeatedKeyError(holder, (start, end), below(pointer, key))
-            holder.key_spans[key] = (start, end)
-            start = _past(text, _skip(text, end), ":")
-            holder[key], end = _value(text, start, below(pointer, key))
-            holder.spans[key] = (start, end)
-        at = _skip(text, end)
-    return holder, at + 1
+def _add(holder: JsonArray | JsonObject, value: Any, span: Span) -> None:
+    if isinstance(holder, JsonArray):
+        holder.append(value)
+        holder.spans.append(span)
+    else:
+        key = next(reversed(holder.key_spans))
+        holder[key], holder.spans[key] = value, span

@@ -2,15 +2,17 @@
 
 import functools
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from grammars.automata.syntax import PatternError
+from grammars.cursor import below
 from grammars.grammar import Fault
 from grammars.schema.drafts import Document
 from grammars.schema.keywords import KEY, Validator, earliest
-from grammars.schema.places import below
-from grammars.schema.spans import JsonObject, RepeatedKeyError, parse
+from grammars.schema.spans import RepeatedKeyError, Span, parse
 
+REPEATED_KEY = "this key is repeated"
 _LONGEST_MESSAGE = 300
 
 
@@ -19,8 +21,9 @@ def find_value_fault(schema_json: str, text: str) -> Fault | None:
     try:
         value, (start, end) = parse(text)
     except RepeatedKeyError as repeated:
-        keys = _keys(repeated.holder, text)
-        return Fault(*repeated.span, repeated.pointer, "properties", "this key is repeated", keys)
+        return _fault(
+            text, repeated.span, repeated.pointer, "properties", REPEATED_KEY, repeated.holder.key_spans.values()
+        )
     except (ValueError, ArithmeticError) as error:
         at = error.pos if isinstance(error, json.JSONDecodeError) else 0
         return Fault(at, len(text), "", "type", f"this is not JSON: {error}")
@@ -31,22 +34,20 @@ def find_value_fault(schema_json: str, text: str) -> Fault | None:
     except RecursionError:
         return _too_deep(text)
     except PatternError as error:
-        return Fault(start, end, "", "pattern", f"a pattern can't be checked: {error}")
+        return _fault(text, (start, end), "", "pattern", f"a pattern can't be checked: {error}")
     if found is None:
         return None
 
     keyword = str(found.validator or "not")  # the schema `false` has no keyword
     pointer, holder, key = "", value, None
-    barred: tuple[str, ...] = ()
     for step in found.path:
         if step is KEY:
             (start, end) = holder.key_spans[key]
             break
         holder, key, pointer = value, step, below(pointer, step)
         (start, end), value = holder.spans[key], holder[key]
-    if keyword == "uniqueItems":
-        barred = tuple(dict.fromkeys(text[slice(*span)] for span in holder.spans[:key]))
-    return Fault(start, end, pointer, keyword, found.message[:_LONGEST_MESSAGE], barred)
+    barred = holder.spans[:key] if keyword == "uniqueItems" else ()
+    return _fault(text, (start, end), pointer, keyword, found.message[:_LONGEST_MESSAGE], barred)
 
 
 @functools.lru_cache(maxsize=96)
@@ -54,8 +55,12 @@ def _validator(schema_json: str) -> Any:
     return Validator(Document(schema_json).root.schema)
 
 
-def _keys(holder: JsonObject, text: str) -> tuple[str, ...]:
-    return tuple(text[start:end] for start, end in holder.key_spans.values())
+def _fault(text: str, span: Span, pointer: str, keyword: str, message: str, barred: Iterable[Span] = ()) -> Fault:
+    """Spans count bytes, and a fault counts characters."""
+    data = text.encode(errors="surrogatepass")
+    start, end = (len(data[:offset].decode(errors="surrogatepass")) for offset in span)
+    texts = dict.fromkeys(data[slice(*each)].decode(errors="surrogatepass") for each in barred)
+    return Fault(start, end, pointer, keyword, message, tuple(texts))
 
 
 def _too_deep(text: str) -> Fault:

@@ -74,7 +74,7 @@ def test_each_kind_of_schema_gives_its_kind_of_value(model, server, schema, writ
 def test_a_grammars_residual_keywords_hold(model, server):
     server.backend.script = Continues('["a", "a"]', '["a", "b"]')
     distinct = {"type": "array", "uniqueItems": True, "minItems": 2}
-    assert "broke `uniqueItems`" in model.ask("hi", grammars.compile_schema(distinct), think=False).notes[0]
+    assert model.ask("hi", grammars.compile_schema(distinct), think=False).value == '["a", "b"]'
     with pytest.raises(thinkstrict.AnswerError, match="uniqueItems"):
         model.ask("hi", grammars.compile_schema(distinct, whitespace="flexible"), think=False)
 

@@ -23,7 +23,6 @@ KNOWN_GAPS = {
     "models-list-context-length",
     "overflow-wording",
     "parallel-results-out-of-order",
-    "tool-arguments-out-of-order",
 }
 
 
@@ -45,6 +44,11 @@ def assert_valid(reply, body, prefill=""):
 def test_every_entry_has_a_test_or_is_a_known_gap(reported_faults):
     names = {name for name, entry in reported_faults.items() if "request" in entry}
     assert {name for name in names if f"test_{name.replace('-', '_')}" not in globals()} == KNOWN_GAPS
+
+
+def test_tool_arguments_out_of_order(body):
+    reply = reply_to(body, Continues(OURS.write([("find", '{"query": "lamp", "limit": 3}')])), template=CHATML)
+    assert json.loads(reply["tool_calls"][0]["function"]["arguments"]) == {"query": "lamp", "limit": 3}
 
 
 def test_end_of_text_inside_thought(body):

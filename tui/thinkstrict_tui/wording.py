@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from textual.content import Content
 
 from grammars import Grammar
+from grammars.cursor import Role
 from thinkstrict_tui.chat import Constraint, Reply, Settings, Turn
 from thinkstrict_tui.constraints import FORMS
-from thinkstrict_tui.json_text import Role, indented
+from thinkstrict_tui.json_text import indented
 from thinkstrict_tui.request import THINK_FIELD
 
 # One character for one, so that an editor's cursor keeps its place.
@@ -20,7 +21,6 @@ _JSON_STYLES: dict[Role, str] = {
     "key": "$text-secondary",
     "string": "$text-success",
     "scalar": "$text-accent",
-    "punctuation": MUTED,
 }
 _ENDED_BY = {"model": "model", "end_of_text": "end-of-text", "budget": "budget", "request": "you"}
 _DOT = Content.styled(" · ", "$foreground 40%")
@@ -37,9 +37,12 @@ def plain(text: str, style: str = "") -> Content:
 
 def json_answer(answer: str, overruled: Collection[str]) -> Content:
     parts: list[str | tuple[str, str]] = []
-    for space, token in indented(answer):
-        marked = token.pointer in overruled and token.role != "key" and token.text not in (",", ":")
-        parts += [space, (visible(token.text), _OVERRULED if marked else _JSON_STYLES[token.role])]
+    for space, lexeme in indented(answer):
+        marked = lexeme.pointer in overruled and lexeme.role not in ("key", "comma", "colon")
+        parts += [
+            space,
+            (visible(lexeme.text.decode()), _OVERRULED if marked else _JSON_STYLES.get(lexeme.role, MUTED)),
+        ]
     return Content.assemble(*parts)
 
 

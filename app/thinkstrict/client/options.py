@@ -63,6 +63,7 @@ class AskOptions(TypedDict, total=False):
     json_whitespace: Literal["fixed", "flexible"] | None
     chat_template_kwargs: Mapping[str, Any] | None
     draft: bool | None
+    cache_prompt: bool | None
     model: str | None
     retries: Annotated[int, Field(ge=0)] | None
 

@@ -17,7 +17,7 @@ class Scanner:
         if found:
             at, marker = min(found)
             return text[:at], marker, text[at + len(marker) :]
-        clear = min((_partial_start(text, marker) for marker in self._markers), default=len(text))
+        clear = min((partial_start(text, marker) for marker in self._markers), default=len(text))
         self._held = text[clear:]
         return text[:clear], None, ""
 
@@ -26,8 +26,7 @@ class Scanner:
         return held
 
 
-def _partial_start(text: str, marker: str) -> int:
-    at = text.find(marker[0], max(0, len(text) - len(marker) + 1))
-    while at >= 0 and not marker.startswith(text[at:]):
-        at = text.find(marker[0], at + 1)
-    return at if at >= 0 else len(text)
+def partial_start(text: str | bytearray, marker: str | bytes) -> int:
+    """Where the end of the text may be the start of the marker, or else the text's length."""
+    starts = range(max(0, len(text) - len(marker) + 1), len(text))
+    return next((at for at in starts if marker[: len(text) - at] == text[at:]), len(text))

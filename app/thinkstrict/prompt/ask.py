@@ -70,4 +70,5 @@ class Ask:
     logprobs: int | None = None
     schema_in_prompt: bool = True
     draft: bool = True
+    cache_prompt: bool = True
     whitespace: Literal["fixed", "flexible"] = "fixed"

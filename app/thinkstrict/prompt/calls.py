@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from grammars.cursor import JsonCursor
 from thinkstrict.engine.protocol.events import Answer
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.prompt.call_format import CallFormat
@@ -39,16 +40,16 @@ class CallReader:
         self._scanner = Scanner(self._starts)
         self._wrapper = calling.answer_open
         self._blank = True
-        self._depth: int | None = None  # of the braces in the arguments being read
-        self._in_string = self._escaped = False
+        self._arguments: JsonCursor | None = None  # while they are being read
         self.count = 0
 
     def push(self, text: str) -> Iterator[Answer | CallStart | CallArguments]:
         while text:
-            if self._depth is not None:
-                end = self._arguments_end(text)
-                yield CallArguments(self.count - 1, text[:end])
-                text = text[end:]
+            if cursor := self._arguments:
+                data, start_at = text.encode(), cursor.offset
+                list(cursor.read(data))
+                yield CallArguments(self.count - 1, data[: cursor.offset - start_at].decode())
+                text, self._arguments = data[cursor.offset - start_at :].decode(), None if cursor.done else cursor
                 continue
             prose, start, text = self._scanner.push(text)
             if prose and not self.count:
@@ -68,7 +69,7 @@ class CallReader:
         format = self._calling.format
         self._starts = {(format.join or format.first) + each + format.middle: each for each in self._calling.names}
         self._scanner = Scanner(self._starts)
-        self._depth = 0
+        self._arguments = JsonCursor()
         self.count += 1
         return CallStart(self.count - 1, f"call_{secrets.token_hex(12)}", name)
 
@@ -79,18 +80,3 @@ class CallReader:
         if text:
             self._blank = False
             yield Answer(text)
-
-    def _arguments_end(self, text: str) -> int:
-        assert self._depth is not None
-        for offset, character in enumerate(text):
-            if self._in_string:
-                self._in_string = self._escaped or character != '"'
-                self._escaped = not self._escaped and character == "\\"
-            elif character == '"':
-                self._in_string = True
-            elif character in "{}":
-                self._depth += 1 if character == "{" else -1
-                if not self._depth:
-                    self._depth = None
-                    return offset + 1
-        return len(text)

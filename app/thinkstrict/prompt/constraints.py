@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import grammars
 from grammars import Grammar, compose
-from grammars.schema import FORMAT_HINTS
+from grammars.schema import FORMAT_HINTS, Freedom, compile_for_engine
+from grammars.tags import compile_tag
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint, ConstraintKind, Tool, Tools
 from thinkstrict.prompt.calls import Calling
@@ -19,13 +20,25 @@ _NULLABLE = re.compile(r'"type": (?:\[[^]]*)?"null"|"nullable": true')
 # A model reads `required` as "must have a value", and makes one up.
 NULL_HINT = "Where the schema allows null and the value is not given, write null. A required key may be null."
 
-_COMPILERS: dict[ConstraintKind, Callable[[Any, Any], Grammar]] = {
-    "json_schema": lambda schema, whitespace: grammars.compile_schema(schema, whitespace=whitespace),
-    "json_object": lambda _, whitespace: grammars.compile_schema({"type": "object"}, whitespace=whitespace),
+
+@dataclass(frozen=True)
+class JsonOptions:
+    whitespace: str
+    freedom: Freedom | None = None  # None gives GBNF that any llama.cpp can use
+
+    def compile(self, schema: Any, whitespace: str | None = None) -> Grammar:
+        if self.freedom is None:
+            return grammars.compile_schema(schema, whitespace=whitespace or self.whitespace)
+        return compile_for_engine(schema, whitespace or self.whitespace, self.freedom)
+
+
+_COMPILERS: dict[ConstraintKind, Callable[[Any, JsonOptions], Grammar]] = {
+    "json_schema": lambda schema, options: options.compile(schema),
+    "json_object": lambda _, options: options.compile({"type": "object"}),
     "regex": lambda pattern, _: grammars.compile_regex(pattern),
-    "choice": lambda options, _: grammars.compile_choice(options),
+    "choice": lambda choices, _: grammars.compile_choice(choices),
     "grammar": lambda gbnf, _: grammars.compile_gbnf(gbnf),
-    "structural_tag": lambda tags, whitespace: grammars.compile_structural_tag(tags, whitespace=whitespace),
+    "structural_tag": lambda tags, options: compile_tag(tags, options.whitespace, options.compile),
 }
 
 
@@ -33,15 +46,15 @@ def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def compile_constraint(constraint: Constraint, whitespace: str) -> Grammar:
+def compile_constraint(constraint: Constraint, options: JsonOptions) -> Grammar:
     with _naming(constraint.origin):
-        return _COMPILERS[constraint.kind](constraint.value, whitespace)
+        return _COMPILERS[constraint.kind](constraint.value, options)
 
 
-def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, whitespace: str) -> Grammar:
+def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, options: JsonOptions) -> Grammar:
     """A grammar for tool calls or, unless a call is required, an answer. With no constraint, that is free text."""
     format = calling.format
-    arguments = {tool.name: _arguments(tool, whitespace) for tool in tools.shown if tool.name in tools.callable}
+    arguments = {tool.name: _arguments(tool, options) for tool in tools.shown if tool.name in tools.callable}
 
     def call(before: str) -> Grammar:
         return compose.either(
@@ -84,13 +97,13 @@ def format_hints(schema: str) -> list[str]:
     return [f"Write format {name} as {FORMAT_HINTS[name]}." for name in names if name in FORMAT_HINTS]
 
 
-def _arguments(tool: Tool, whitespace: str) -> Grammar:
+def _arguments(tool: Tool, options: JsonOptions) -> Grammar:
     schema = dict(tool.parameters or _NO_PARAMETERS)
     kinds = schema.get("type", "object")
     with _naming(f"tool {tool.name}"):
         if kinds != "object" and not (isinstance(kinds, list) and "object" in kinds):
             raise grammars.GrammarError(f"its parameters must be an object's schema, and have the type {dump(kinds)}")
-        grammar = _COMPILERS["json_schema"](schema | {"type": "object"}, whitespace)
+        grammar = options.compile(schema | {"type": "object"})
     return replace(grammar, notes=tuple(f"tool {tool.name}: {note}" for note in grammar.notes))
 
 

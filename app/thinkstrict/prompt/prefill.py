@@ -3,13 +3,10 @@
 A prefill never goes through the template, which may trim it, drop its thought or close it.
 """
 
-import re
 from dataclasses import dataclass
 
 from thinkstrict.engine.protocol.job import Segment
 from thinkstrict.prompt.families import FAMILIES, Family
-
-_FIXED_LAYOUT = re.compile(r"""(?:"(?:[^"\\]|\\.?)*+"?|[,:](?: |\Z)|[^\s",:])*+""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,6 @@ def read_prefill(text: str, thought: str, family: Family | None) -> Prefill:
             answer = answer.lstrip("\n").removeprefix(tags.bridge.strip()).removeprefix(tags.answer_open)
             return Prefill(thought.rstrip("\n") if closed else thought, bool(closed), answer)
     return Prefill(answer=text.removeprefix(family.answer_open) if family else text)
-
-
-def has_fixed_layout(json: str) -> bool:
-    """Whether this prefix of a JSON text has the whitespace that `json.dumps` would write."""
-    return _FIXED_LAYOUT.fullmatch(json) is not None
 
 
 def open_thought(prompt: str, family: Family) -> list[Segment]:

@@ -4,21 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from grammars import Grammar
 from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
 from thinkstrict.engine.protocol.model import ModelInfo
 from thinkstrict.errors import RequestError
+from thinkstrict.prompt.answer import answer_format, answer_grammar
 from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
-from thinkstrict.prompt.constraints import compile_calls, compile_constraint, describe, dump
+from thinkstrict.prompt.constraints import describe
 from thinkstrict.prompt.conversation import Conversation
 from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family, choose_family
 from thinkstrict.prompt.prefill import (
     Prefill,
     close_thought,
-    has_fixed_layout,
     open_thought,
     read_prefill,
     skip_thought,
@@ -88,24 +87,23 @@ class Prompter:
         if family is None and (ask.think.demanded or prefill.thought is not None):
             raise RequestError(_NO_FAMILY, "think")
         calling = self._calling(ask)
-        grammar = self._grammar(ask, calling, prefill.answer)
-        chosen_wrapper = calling.answer_open if calling else ""
-        segments, thinking = self._open_reply(ask, start, "" if chosen_wrapper or not family else family.answer_open)
+        format = answer_format(ask, calling, family.answer_close if family else "", is_turn=start.is_turn)
+        written = prefill.answer and format.open + prefill.answer
+        grammar = answer_grammar(ask, calling, format, written)
+        segments, thinking = self._open_reply(ask, start, "" if format.open or not family else family.answer_open)
         job = Job(
             prompt=tuple(self._escaper.restore(segments)),
             thinking=thinking,
-            prefill=prefill.answer and chosen_wrapper + prefill.answer,
+            prefill=written,
             grammar=grammar,
-            json=_is_json(ask),
-            prose=start.is_turn and not ask.constraint,
+            format=format,
             stop=() if grammar else ask.stop,
-            answer_close=family.answer_close if family else "",
             tags=family.tags if family and start.is_turn else (),
-            markers=_markers(ask, calling),
             max_tokens=ask.max_tokens,
             sampling=replace(self._sampling, **ask.sampling),
             logprobs=ask.logprobs,
             draft=ask.draft,
+            cache_prompt=ask.cache_prompt,
         )
         unused = {
             "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
@@ -182,19 +180,3 @@ class Prompter:
         wrapper = self.family.answer_open if own and self.family else ""
         after_prose = not (ask.tools.required or ask.constraint or wrapper)
         return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
-
-    def _grammar(self, ask: Ask, calling: Calling | None, prefill: str) -> Grammar | None:
-        # A prefill with other whitespace, such as indented JSON, needs the grammar that allows any whitespace.
-        whitespace = "flexible" if _is_json(ask) and not has_fixed_layout(prefill) else ask.whitespace
-        answer = compile_constraint(ask.constraint, whitespace) if ask.constraint else None
-        return compile_calls(ask.tools, calling, answer, ask.whitespace) if ask.tools and calling else answer
-
-
-def _is_json(ask: Ask) -> bool:
-    return ask.constraint is not None and ask.constraint.kind in ("json_schema", "json_object")
-
-
-def _markers(ask: Ask, calling: Calling | None) -> str:
-    if calling:
-        return calling.format.write([("", ""), ("", "")]) + calling.answer_open
-    return dump(ask.constraint.value) if ask.constraint and ask.constraint.kind == "structural_tag" else ""

@@ -33,6 +33,7 @@ class Reply:
         self._host = host
         self._cleanup = ExitStack()  # releases the model and the place in the queue
         self._notes: list[str] = []
+        self._answers_now = False
         self._tickets: list[Ticket] = []
         self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
         self._buffered: list[tuple[int, Event]] = []  # output that came while `start` waited for other jobs
@@ -51,6 +52,8 @@ class Reply:
         for index, (ask, plan) in enumerate(zip(self.group.asks, plans, strict=True)):
             self.choices.append(Choice(plan, self.group, ask.raw))
             self._tickets.append(self._loaded.engine.submit(plan.job, self._event_callback(index)))
+        if self._answers_now:
+            self.answer_now()
         waiting = len(plans)
         while waiting:
             index, event = await self._next_event()
@@ -79,6 +82,7 @@ class Reply:
             pass
 
     def answer_now(self) -> None:
+        self._answers_now = True  # for jobs that are still being compiled
         for ticket in self._tickets:
             self._loaded.engine.answer_now(ticket)
 

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.constraints import compile_constraint
+from thinkstrict.prompt.constraints import JsonOptions, compile_constraint
 from thinkstrict.runtime import limits
 from thinkstrict.runtime.compiling import compiled
 from thinkstrict.runtime.host import Host, Loaded
@@ -93,7 +93,7 @@ async def grammar(request: Request) -> GrammarReply:
     if constraint is None:
         raise RequestError("the body has no constraint; send one, such as json_schema, regex or response_format")
     limits.refuse_large_constraint(constraint)
-    result = await compiled(lambda: compile_constraint(constraint, body.json_whitespace))
+    result = await compiled(lambda: compile_constraint(constraint, JsonOptions(body.json_whitespace)))
     notes = [*result.notes, *(f"{name} had no effect" for name in ignored)]
     residual = [ResidualKeyword(pointer=each.pointer, keyword=each.keyword) for each in result.residual]
     return {"gbnf": result.gbnf, "residual": residual, "notes": notes}

@@ -1,6 +1,6 @@
 """What the writers of arrays and objects share: the layout, and a way to ask for a member's rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from grammars.automata.rulebook import Phrase, Rule, Rulebook, Symbol
@@ -9,6 +9,7 @@ from grammars.schema.emit.strings import Strings
 from grammars.schema.emptiness import Emptiness
 from grammars.schema.tree import Shape, Term
 
+KeyOrders = tuple[tuple[str, ...], ...]
 Symbols = tuple[Symbol, ...]
 
 _MOST_WHITESPACE = 64
@@ -35,7 +36,8 @@ class Context:
     strings: Strings
     algebra: Algebra
     emptiness: Emptiness
-    shapes: Callable[[Term], list[Shape]]
+    shapes: Callable[[Term], Sequence[Shape]]
     value: Callable[[Term, str], Rule]
+    key_orders: KeyOrders | None  # None keeps every key in the declared order
     #: Rules are named first and filled later, so neither recursion nor depth in a schema deepens the call stack.
     unfilled: list[Callable[[], None]] = field(default_factory=list)

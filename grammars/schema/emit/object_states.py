@@ -49,27 +49,47 @@ class ObjectState(NamedTuple):
         return not (self.low or self.owed or self.witnesses or (self.slot and self.slot.required_count))
 
 
+def in_declared_order(shape: Object) -> list[Property]:
+    """The keys that an object may have by name."""
+    possible = [each for each in shape.properties if each.value is not NEVER or each.required]
+    return sorted(possible, key=lambda each: not each.declared)
+
+
+def skips_keys(shape: Object) -> bool:
+    """Whether a model that follows the declared order can pass a key by, and then has no way to write it."""
+    return any(not each.required and (each.declared or not shape.regions) for each in in_declared_order(shape)[:-1])
+
+
 class ObjectStates:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._slots: dict[tuple[str, Term, bool, Slot | None], Slot] = {}
         self._floating: dict[tuple[object, ...], Floating] = {}
 
-    def start(self, shape: Object, rule: Rule) -> ObjectState:
-        """The state before the first member. A `minProperties` or `maxProperties` it can't enforce becomes residual."""
-        possible = [each for each in shape.properties if each.value is not NEVER or each.required]
-        undeclared = [each for each in possible if not each.declared] if shape.regions else []
-        if sum(each.required for each in undeclared) > _MAX_FLOATING_REQUIRED:
-            undeclared = [each for each in undeclared if not each.required]
-        floats = {each.name for each in undeclared}
+    def starts(self, shape: Object, rule: Rule) -> Iterator[ObjectState]:
+        """The states before the first member: one for the declared order, and one for each order of a prefill."""
+        possible = in_declared_order(shape)
+        yield self._start(shape, rule, possible)
+        named = {each.name: each for each in possible}
+        for order in self._context.key_orders or ():
+            if shape.regions or named.keys() >= set(order):
+                first = {name: named[name] for name in order if name in named}
+                yield self._start(shape, rule, list((first | named).values()))
+
+    def _start(self, shape: Object, rule: Rule, possible: list[Property]) -> ObjectState:
+        """A `minProperties` or `maxProperties` that the states can't enforce becomes residual."""
+        free = [each for each in possible if not each.declared] if shape.regions else []
+        if sum(each.required for each in free) > _MAX_FLOATING_REQUIRED:
+            free = [each for each in free if not each.required]
+        floats = {each.name for each in free}
+        if self._context.key_orders is not None and skips_keys(shape):
+            floats |= {each.name for each in possible if not each.required}
         slot = None
-        for each in reversed(
-            [each for each in possible if each.declared] + [each for each in possible if not each.declared]
-        ):
+        for each in reversed(possible):
             if each.name not in floats:
                 slot = self._slot(each, slot)
-        key = (tuple(undeclared), shape.regions, frozenset(shape.named))
-        floating = self._floating.setdefault(key, Floating(*key)) if shape.regions else None
+        key = (tuple(each for each in shape.properties if each.name in floats), shape.regions, frozenset(shape.named))
+        floating = self._floating.setdefault(key, Floating(*key)) if shape.regions or floats else None
 
         low, high = shape.low, shape.high
         if max(low, high or 0) * (len(possible) + 1) > _MAX_COUNTED_STATES and (
@@ -77,9 +97,9 @@ class ObjectStates:
         ):
             low, high = min(low, 1), None
             rule.residual |= shape.origin
-        if floating and low > len(shape.required) + 1:  # a grammar can't stop an undeclared key from repeating
+        if shape.regions and low > len(shape.required) + 1:  # a grammar can't stop an undeclared key from repeating
             rule.residual |= shape.origin
-        owed = frozenset(each.name for each in undeclared if each.required)
+        owed = frozenset(each.name for each in free if each.required)
         return _simplified(ObjectState(slot, floating, owed, shape.witnesses, low, high))
 
     def _slot(self, member: Property, following: Slot | None) -> Slot:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from grammars.automata.rulebook import Rule, Symbol
 from grammars.schema.emit.context import Context, Symbols
-from grammars.schema.emit.object_states import ObjectState, ObjectStates
+from grammars.schema.emit.object_states import Floating, ObjectState, ObjectStates
 from grammars.schema.emit.strings import quoted
 from grammars.schema.tree import Object, Term
 
@@ -26,13 +26,14 @@ class ObjectWriter:
         self._hint = hint
         self._joint_room = 0
         self._tails: dict[frozenset[ObjectState], Rule] = {}
+        self._optional_members: dict[Floating, Rule] = {}
         self._chains: dict[frozenset[ObjectState], _Chain] = {}
 
     def fill(self, rule: Rule, shapes: list[Object]) -> None:
         self._joint_room = 64 + _JOINT_STATES_A_PROPERTY * sum(len(shape.properties) for shape in shapes)
         for shape in shapes:
             rule.residual |= shape.residual
-        group = tuple(dict.fromkeys(self._object_states.start(shape, rule) for shape in shapes))
+        group = tuple(dict.fromkeys(state for shape in shapes for state in self._object_states.starts(shape, rule)))
         opening = ("{", *self._context.layout.pad)
         if any(state.can_end for state in group):
             rule.options.append((*opening, "}"))
@@ -60,17 +61,33 @@ class ObjectWriter:
     def _next(self, lead: Symbols, group: Group) -> list[Symbols]:
         """`lead`, then one more member and all that follows it."""
         members: Members = {}
+        shared = self._optional_member(group)
         for state in group:
-            for name, value, after in self._object_states.floating_named(state):
+            for name, value, after in () if shared else self._object_states.floating_named(state):
                 self._add(members, quoted(name)[1:], value, name, after)
             for region, named, after in self._object_states.floating_others(state):
                 key = self._context.strings.key_tail(region.keys, named, f"{self._hint}-key")
                 self._add(members, key, region.value, f"{self._hint}-value", after)
         ordered = self._ordered(group)
         options = ([(ordered.rule,)] if ordered else []) + self._options(members)
+        options += [(shared, self._tail(group))] if shared else []
         if len(options) > 1:
             options = [(self._context.book.add(f"{self._hint}-member", *options),)]
         return [(*lead, '"', *option) for option in options]
+
+    def _optional_member(self, group: Group) -> Rule | None:
+        """One rule for all floating keys, if none of them changes the state. Then each state need not list them."""
+        state = group[0]
+        changes = len(group) > 1 or state.owed or state.witnesses or state.low or state.high is not None
+        if changes or self._context.key_orders is None or not (state.floating and state.floating.properties):
+            return None
+        if state.floating not in self._optional_members:
+            colon, value = self._context.layout.colon, self._context.value
+            named = list(self._object_states.floating_named(state))
+            self._context.algebra.budget.spend(3 * len(named))
+            options = [(quoted(name)[1:], *colon, value(term, name)) for name, term, _ in named]
+            self._optional_members[state.floating] = self._context.book.add(f"{self._hint}-optional", *options)
+        return self._optional_members[state.floating]
 
     def _ordered(self, group: Group) -> "_Chain | None":
         """The options for the next ordered key, or for a later one if it is optional: each with its value and tail."""

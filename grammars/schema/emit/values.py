@@ -1,12 +1,12 @@
 """Gives each term a rule: the union of its shapes, with one option for each type where that is possible."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from grammars.automata.gbnf import words_rule
 from grammars.automata.rulebook import Rule, Rulebook
 from grammars.schema.algebra import Algebra
 from grammars.schema.emit.arrays import ArrayWriter
-from grammars.schema.emit.context import Context, Layout
+from grammars.schema.emit.context import Context, KeyOrders, Layout
 from grammars.schema.emit.numbers import Numbers, only_value, spellings
 from grammars.schema.emit.object_states import ObjectStates
 from grammars.schema.emit.objects import ObjectWriter
@@ -38,12 +38,18 @@ _WELL_KNOWN: dict[tuple[Shape, ...], str] = {
 
 class Emitter:
     def __init__(
-        self, algebra: Algebra, emptiness: Emptiness, shapes: Callable[[Term], list[Shape]], *, flexible: bool
+        self,
+        algebra: Algebra,
+        emptiness: Emptiness,
+        shapes: Callable[[Term], Sequence[Shape]],
+        *,
+        flexible: bool,
+        key_orders: KeyOrders | None,
     ) -> None:
         self._book = book = Rulebook()
         layout = Layout.flexible(book) if flexible else Layout()
         strings = Strings(book, algebra.languages)
-        self._context = Context(book, layout, strings, algebra, emptiness, shapes, self._value)
+        self._context = Context(book, layout, strings, algebra, emptiness, shapes, self._value, key_orders)
         self._numbers = Numbers(book, algebra.languages)
         self._object_states = ObjectStates(self._context)
         self._of_term: dict[Term, Rule] = {}

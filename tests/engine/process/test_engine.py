@@ -9,12 +9,13 @@ from grammars import Grammar, compile_gbnf
 from thinkstrict.engine.process import engine as engine_module
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.events import Answer, Done, Failed
-from thinkstrict.engine.protocol.job import Job, Sampling, Segment
+from thinkstrict.engine.protocol.format import AnswerFormat
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.errors import ModelError
 
-ENDLESS = Job((Segment("Count: 1, 2,"),), grammar=compile_gbnf("root ::= [0-9, ]{900}"), prose=False)
+ENDLESS = Job((Segment("Count: 1, 2,"),), grammar=compile_gbnf("root ::= [0-9, ]{900}"), format=AnswerFormat("text"))
 SHORT = Job((Segment("The capital of France is"),), max_tokens=3, sampling=Sampling(temperature=0))
 
 
@@ -54,6 +55,27 @@ def test_a_lost_worker_fails_what_ran_and_its_successor_serves_what_waited(small
     assert fate in failure.message
     assert isinstance(served, Done)
     assert later.text.startswith("Paris")
+
+
+def test_answer_now_reaches_a_job_that_waits_for_a_new_worker(small_model):
+    async def scenario():
+        before = set(psutil.Process().children())
+        engine = Engine(Settings(small_model, 1024, parallel=1, threads=1))
+        await engine.start()
+        try:
+            [worker] = set(psutil.Process().children()) - before
+            worker.kill()
+            while engine.ready:
+                await asyncio.sleep(0.01)
+            events = asyncio.Queue()
+            engine.answer_now(
+                engine.submit(Job(ENDLESS.prompt, ThoughtSpec("</think>"), max_tokens=4), events.put_nowait)
+            )
+            return await until(events, Done | Failed)
+        finally:
+            await engine.close()
+
+    assert asyncio.run(scenario()).thought_ended_by == "request"
 
 
 def test_an_idle_worker_that_falls_silent_is_replaced(small_model, monkeypatch):
@@ -99,7 +121,7 @@ def rule_of_dashes(model):
 def test_a_pathological_grammar_fails_alone_and_the_stream_beside_it_is_whole(small_model, stage):
     bias = Sampling(temperature=0, logit_bias={rule_of_dashes(small_model): 100})
     pathological = Job((Segment("A rule:"),), grammar=DOUBLING if stage == "loading" else FORKING, sampling=bias)
-    digits = Job(ENDLESS.prompt, grammar=compile_gbnf("root ::= [0-9]{40}"), prose=False)
+    digits = Job(ENDLESS.prompt, grammar=compile_gbnf("root ::= [0-9]{40}"), format=AnswerFormat("text"))
 
     async def scenario():
         before = set(psutil.Process().children())

@@ -1,4 +1,4 @@
-"""The server's side of the engine: starts the worker, passes jobs to it, and replaces it when it dies or hangs."""
+"""Starts the worker, passes jobs to it, and replaces it when it dies or hangs."""
 
 import asyncio
 import contextlib
@@ -30,7 +30,7 @@ from thinkstrict.errors import ModelError
 
 #: A worker has hung if it has jobs and finishes no pass in this many seconds. A large model's can take long.
 PATIENCE = 180.0
-#: Or if it gives no sign of life for this many, with jobs or without.
+#: It has also hung if it sends no heartbeat for this many seconds, with jobs or without.
 SILENCE = 15
 #: No real text has this many characters to a token, so a longer prompt is refused without being tokenised.
 CHARACTERS_A_TOKEN = 32
@@ -42,13 +42,14 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Ticket:
-    """A job in the engine's hands."""
+    """A job that has been submitted and has not ended."""
 
     job_id: int
     job: Job
     deliver: Callable[[Event], None]
     accepted: bool = False
     ran: bool = False
+    answer_now: bool = False
     suspect: bool = False  # a worker was lost before it had accepted this job, which may be why
 
 
@@ -59,7 +60,7 @@ class Engine:
         self.settings = settings
         self.ready = False
         self.restarts = 0
-        self._outage = ""  # why no worker is to be expected soon
+        self._outage = ""  # why jobs fail at once, if the worker can't be restarted
         self._running: list[int] = []
         self._silent = 0
         self._tickets: dict[int, Ticket] = {}
@@ -81,11 +82,11 @@ class Engine:
     async def close(self) -> None:
         if self._keeper:
             self._keeper.cancel()
-        self._go_out("the server is shutting down")
+        self._fail_all("the server is shutting down")
         await self._kill()
 
     def submit(self, job: Job, deliver: Callable[[Event], None]) -> Ticket:
-        """While a lost worker's successor loads, the job waits for it."""
+        """If the worker is being restarted, the job waits for the new one."""
         ticket = Ticket(next(self._ids), job, deliver)
         if refusal := Failed("worker", self._outage) if self._outage else _too_long(job, self.info.context):
             ticket.deliver(refusal)
@@ -103,7 +104,9 @@ class Engine:
             self._send(Cancel(ticket.job_id))
 
     def answer_now(self, ticket: Ticket) -> None:
-        self._send(AnswerNow(ticket.job_id))
+        ticket.answer_now = True
+        if self.ready:
+            self._send(AnswerNow(ticket.job_id))
 
     def _send(self, message: object) -> None:
         if self._process and self._process.stdin and not self._process.stdin.is_closing():
@@ -122,7 +125,7 @@ class Engine:
         # numpy's BLAS threads would only spin beside the model's.
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
         pipe = asyncio.subprocess.PIPE
-        # In a group of its own, since Ctrl-C is the server's to handle.
+        # In a session of its own, so that Ctrl-C reaches only the parent.
         self._process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, env=env, start_new_session=True
         )
@@ -170,12 +173,14 @@ class Engine:
                     await self._spawn()
                 except (ModelError, OSError) as error:
                     log.error("%s", error)
-                    self._go_out(f"the model did not load again: {error}")
+                    self._fail_all(f"the model did not load again: {error}")
             for ticket in self._tickets.values():
                 self._send(Submit(ticket.job_id, ticket.job))
+                if ticket.answer_now:
+                    self._send(AnswerNow(ticket.job_id))
 
     async def _relay(self) -> str:
-        """Hands out the worker's events until it is lost, and says how it was."""
+        """Delivers the worker's events until it ends, and returns how: died, hung or retired."""
         watch = asyncio.create_task(self._watch())
         try:
             while not isinstance(message := await self._receive(), Retiring):
@@ -197,7 +202,7 @@ class Engine:
             self._deliver(job_id, event)
 
     async def _watch(self) -> None:
-        # Silence is counted in this loop's own turns, so that a server which was itself stopped blames nobody.
+        # Silence is counted in iterations, not by the clock, so suspending this process does not look like a hang.
         while self._silent < SILENCE and (not self._tickets or time.monotonic() - self._heard < PATIENCE):
             await asyncio.sleep(1)
             self._silent += 1
@@ -215,14 +220,14 @@ class Engine:
             del self._tickets[job_id]
 
     def _fail_those_harmed(self, fate: str) -> None:
-        """Jobs that had not run go to the next worker, but for one that two workers were lost over."""
+        """Jobs that had not run go to the next worker, unless two workers were lost before accepting them."""
         failure = Failed("worker", f"the model's process {fate} during this request; try again")
         for ticket in list(self._tickets.values()):
             if ticket.ran or (ticket.suspect and not ticket.accepted and fate != "retired"):
                 self._deliver(ticket.job_id, failure)
             ticket.suspect = fate != "retired"
 
-    def _go_out(self, reason: str) -> None:
+    def _fail_all(self, reason: str) -> None:
         self._outage = reason
         for job_id in list(self._tickets):
             self._deliver(job_id, Failed("worker", reason))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from grammars import Grammar
+from thinkstrict.engine.protocol.format import AnswerFormat
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,12 @@ class Job:
     thinking: ThoughtSpec | None = None
     prefill: str = ""  # the start of the answer, placed after the thought if there is one
     grammar: Grammar | None = None
-    json: bool = False  # the answer is JSON, so a run of whitespace in the prefill counts as one space
-    prose: bool = True  # the answer is unconstrained text, so it may not be blank and needs no leading space
+    format: AnswerFormat = field(default_factory=AnswerFormat)
     stop: tuple[str, ...] = ()
-    answer_close: str = ""  # the tag that closes the answer, such as </answer>
     tags: tuple[str, ...] = ()  # the thinking family's tags, such as <think>, which the answer may not contain
-    markers: str = ""  # text in the grammar, such as <tool_call>, whose special tokens the answer may use
     max_tokens: int | None = None
     sampling: Sampling = field(default_factory=Sampling)
     draft: bool = True
+    cache_prompt: bool = True  # if not, the whole prompt is computed, whatever the KV cache holds
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer
     count_only: bool = False  # only count the prompt's tokens (in `Accepted`), even if they don't fit the context

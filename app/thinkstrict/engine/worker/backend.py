@@ -33,6 +33,7 @@ class Backend(Protocol):
     vocabulary: Vocabulary
     info: ModelInfo
     slots: int
+    can_roll_back: bool  # if not, truncating a slot loses all of it
     chunk: int  # chunked prefill: how many tokens go into a pass that processes a prompt
     costs: PassCosts | None  # None if the KV cache can't be rolled back, which rules out speculative decoding
 

@@ -46,7 +46,9 @@ class Scheduler:
             if job.count_only:
                 self._emit(job_id, Accepted(Sequence(job, self._backend.vocabulary, sys.maxsize).prompt_tokens))
                 return
-            self.waiting[job_id] = sequence = Sequence(job, self._backend.vocabulary, self._backend.info.context)
+            backend = self._backend
+            sequence = Sequence(job, backend.vocabulary, backend.info.context, can_roll_back=backend.can_roll_back)
+            self.waiting[job_id] = sequence
             self._emit(job_id, Accepted(sequence.prompt_tokens))
             self._draft(sequence)
 
@@ -61,6 +63,8 @@ class Scheduler:
         for sequence in self.running.values():
             held = self._kv_cache.held[sequence.slot]
             del held[self._backend.truncate(sequence.slot, len(held)) :]
+        if (stuck := self._find(job_id)) and not stuck.job.grammar:
+            failure = Failed("internal", "the engine took too long over one step of this request")
         self._emit(job_id, failure)
         self.remove(job_id)
 
@@ -76,13 +80,14 @@ class Scheduler:
         if len(self.running) >= self._parallel or (self._preempted and self.running):
             return
         for job_id, sequence in list(self.waiting.items()):
-            source, cached = self._kv_cache.best_prefix(sequence.tokens)
+            reusable = sequence.tokens if sequence.job.cache_prompt else sequence.tokens[:1]
+            source, cached = self._kv_cache.best_prefix(reusable)
             owner = next((other for other, each in self.running.items() if each.slot == source), None)
             if self.running and not self._fits(sequence, cached if owner is not None else 0):
                 return
-            if self._prefix_is_coming(sequence, cached):
+            if sequence.job.cache_prompt and self._prefix_is_coming(sequence, cached):
                 continue
-            slot = self._kv_cache.claim(sequence.tokens)
+            slot = self._kv_cache.claim(reusable)
             sequence.admit(slot, len(self._kv_cache.held[slot]))
             self.running[job_id] = self.waiting.pop(job_id)
             if owner is not None:

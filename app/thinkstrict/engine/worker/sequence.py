@@ -1,4 +1,4 @@
-"""One job on its way: its tokens, from the prompt through the thought to the end of the answer."""
+"""One job's tokens, from the prompt through the thought to the end of the answer."""
 
 import secrets
 import time
@@ -11,6 +11,7 @@ from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
 from thinkstrict.engine.worker.decoding.logprobs import reporter
 from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, adjust, chance, draw
 from thinkstrict.engine.worker.decoding.thought import OpenThought, thought_limit
+from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
@@ -30,8 +31,9 @@ def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[i
 
 
 class Sequence:
-    def __init__(self, job: Job, vocabulary: Vocabulary, context: int) -> None:
+    def __init__(self, job: Job, vocabulary: Vocabulary, context: int, *, can_roll_back: bool = True) -> None:
         self.job = job
+        self._probing_room = context if can_roll_back else 0
         self._vocabulary = vocabulary
         self._seed = secrets.randbits(63) if job.sampling.seed is None else job.sampling.seed
         for token in job.sampling.logit_bias:
@@ -68,7 +70,7 @@ class Sequence:
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
         self.drafter = Drafter(vocabulary)
-        self.settled: list[int] = []  # the places in the draft that will be written without a look at the logits
+        self.settled: list[int] = []  # the places in the draft whose tokens are forced, and need no logits
         if self._thought is None:
             self._begin_answer([], None)
         elif self._thought_limit == 0:
@@ -86,7 +88,7 @@ class Sequence:
         self.settled = self._answer.settled_in(self.drafter.guesses) if position else []
 
     def verify(self, rows: list[Logits | None], acceptance: AcceptanceRates) -> None:
-        """Takes the logits after `tokens` and after each drafted token, for as long as the draft was right.
+        """Samples from the logits after `tokens`, and after each drafted token for as long as the draft matches.
 
         Each token is drawn just as it would be with no draft, so a draft changes no reply.
         """
@@ -95,14 +97,14 @@ class Sequence:
         for place, logits in enumerate(rows[: sent + 1]):
             length = len(self.tokens)
             if logits is not None:
-                self._advance(logits)
+                # A copy, since a thread that the watchdog left behind must not write to the backend's buffer.
+                self._advance(logits.copy())
             elif self._answer.advance_unasked():
-                self.tokens.append(self._answer.tokens[-1])
-                self._report()
-            else:  # the model has a say after all, so the last token is run again
+                self._follow_answer()
+            else:  # the logits are needed after all, so the last token is run again
                 self.computed_tokens -= 1
                 return
-            # The first token that was not sent is judged too, so a kind that is never sent can still prove itself.
+            # The first token that was not sent counts too, so that the acceptance rate of an unused kind can recover.
             if not self.drafter.was_right(place, self.tokens[length:], acceptance) or place == sent or self.finished:
                 return
             self.computed_tokens += 1
@@ -115,13 +117,16 @@ class Sequence:
         answer, job = self._answer, self.job
         report = None if job.logprobs is None else reporter(logits, job.logprobs, self._vocabulary.pieces)
         adjust(logits, job.sampling, answer.tokens)
-        before = len(answer.tokens)
+        answer.spare_tokens = self._probing_room - len(self.tokens)
         answer.advance(logits, self._draw, report)
-        if len(answer.tokens) > before:
-            self.tokens.append(answer.tokens[-1])
-        else:  # it ended, or was cut back
-            del self.tokens[self._answer_start + len(answer.tokens) :]
-            self.computed_tokens = min(self.computed_tokens, len(self.tokens) - 1)
+        self._follow_answer()
+
+    def _follow_answer(self) -> None:
+        """The answer has grown by a token, or has ended or rolled back. The KV cache is truncated to match."""
+        tokens, before = self._answer.tokens, self.tokens[self._answer_start :]
+        kept = len(before) if tokens[:-1] == before else common_prefix(tokens, before)
+        self.tokens[self._answer_start + kept :] = tokens[kept:]
+        self.computed_tokens = min(self.computed_tokens, self._answer_start + kept, len(self.tokens) - 1)
         self._report()
 
     def end_thought(self, by: ThoughtEnd) -> None:
@@ -159,7 +164,9 @@ class Sequence:
 
     def _report(self) -> None:
         answer = self._answer
-        self.finished = answer.finished or self._thought_tokens + answer.length >= self.max_tokens
+        if is_at_limit := self._thought_tokens + answer.length >= self.max_tokens:
+            answer.end_if_whole()
+        self.finished = answer.finished or is_at_limit
         if text := answer.collect(last=self.finished):
             self.events.append(text)
         if self.finished:
@@ -172,4 +179,4 @@ class Sequence:
             )
             stop = answer.stop if answer.stop in self.job.stop else None
             reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
-            self.events.append(Done(reason, usage, self._thought_ended_by, stop, answer.notes, answer.overruled))
+            self.events.append(Done(reason, usage, self._thought_ended_by, stop, answer.notes, tuple(answer.overruled)))

@@ -45,6 +45,7 @@ class Options(ThinkingFields):
     schema_in_prompt: bool = True
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
     draft: bool = True
+    cache_prompt: bool = True
 
     def group(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> AskGroup:
         """Applies these options to each prompt. `fields` are searched for a constraint along with the body's own."""
@@ -71,6 +72,7 @@ class Options(ThinkingFields):
                 schema_in_prompt=self.schema_in_prompt,
                 whitespace=self.json_whitespace,
                 draft=self.draft,
+                cache_prompt=self.cache_prompt,
             )
             for prompt in prompts
             for copy in range(self.n)

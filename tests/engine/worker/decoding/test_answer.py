@@ -126,5 +126,5 @@ def test_text_that_the_grammar_forces_is_spelled_in_whole_tokens_and_a_choice_st
 def test_a_key_that_the_model_made_up_is_not_repeated_in_its_own_object():
     kept = '{"a\\"": {"a\\"": ["a", "a"]}, "b": 1, "a\\"'
     script = Continues(kept + '": 2}', kept + '2": 2}')
-    outcome = run(tagged(), script, grammar=compile_schema({"type": "object"}), json=True)
+    outcome = run(tagged(), script, grammar=compile_schema({"type": "object"}))
     assert (outcome.answer, outcome.end.finish_reason) == (kept + '2": 2}', "stop")

@@ -8,7 +8,7 @@ WORDS = tagged('",\n', "{\n", "250", "null", " null")
 
 def overruled(schema, *wanted):
     grammar = compile_schema({"type": "object", "properties": {"a/b": schema}, "required": ["a/b"]})
-    outcome = run(WORDS, Says(*wanted), grammar=grammar, json=True)
+    outcome = run(WORDS, Says(*wanted), grammar=grammar)
     assert outcome.end.finish_reason == "stop"
     return outcome.end.overruled
 
@@ -17,7 +17,7 @@ def overruled(schema, *wanted):
     ("schema", "value", "pointer"),
     [
         ({"type": "integer", "minimum": 0, "maximum": 100}, "250", "/a~1b"),
-        ({"type": "integer", "minimum": 0, "maximum": 9}, "2.", "/a~1b"),
+        ({"type": "integer", "minimum": 0, "maximum": 9}, "2.5", "/a~1b"),
         ({"type": "integer", "minimum": 0, "maximum": 9}, "null", "/a~1b"),
         ({"type": "string", "maxLength": 3}, '"oak tree"', "/a~1b"),
         ({"enum": ["oak", "elm"]}, '"ash"', "/a~1b"),

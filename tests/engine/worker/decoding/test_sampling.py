@@ -26,6 +26,19 @@ class Allowing:
         return np.ones(SIZE, dtype=bool)
 
 
+@pytest.mark.parametrize("legal_share", [1, 0.5])
+@pytest.mark.parametrize("top_p", [1, 0.8])
+def test_with_no_top_k_a_flat_distribution_is_drawn_from_a_bounded_number_of_checks(legal_share, top_p):
+    random = np.random.default_rng(3)
+    logits, allowing = random.normal(0, 1.5, SIZE).astype(np.float32), Allowing(random.random(SIZE) < legal_share)
+    sampling, steps = Sampling(temperature=1.5, top_k=0, top_p=top_p), 400
+    drawn = [draw(logits, sampling, chance(1, step) / steps + step / steps, allowing) for step in range(steps)]
+    assert allowing.mask[drawn].all() and allowing.checked <= 1536 * steps
+    expected = masked_distribution(logits, allowing.mask, sampling)
+    for level in range(-2, 5):
+        assert np.mean(logits[drawn] > level) == pytest.approx(expected[logits > level].sum(), abs=0.02)
+
+
 def masked_distribution(logits, mask, sampling):
     """The textbook way: mask the whole vocabulary, then truncate."""
     scaled = np.where(mask, logits.astype(float), -np.inf) / sampling.temperature

@@ -68,7 +68,6 @@ def test_drafts_change_no_reply(sampling, grammar):
             thinking=replace(THINK, budget=budget),
             grammar=grammar,
             sampling=replace(sampling, seed=budget),
-            json=grammar is not None,
             logprobs=0 if budget % 2 else None,
             max_tokens=120,
         )
@@ -106,7 +105,7 @@ def test_no_logits_are_asked_for_inside_a_forced_key():
     runs = {}
     for logprobs in (None, 0):  # which need every row
         backend = ScriptedBackend(WORDS, Continues(answer)).drafting()
-        [outcome] = Bench(backend).run(job(PROMPT, grammar=PERSON, json=True, logprobs=logprobs))
+        [outcome] = Bench(backend).run(job(PROMPT, grammar=PERSON, logprobs=logprobs))
         assert outcome.answer == answer
         rows = sum(len(set(range(span.outputs)) - span.unread) for [span] in backend.passes)
         runs[logprobs] = rows, len(backend.passes)
@@ -115,7 +114,7 @@ def test_no_logits_are_asked_for_inside_a_forced_key():
 
 
 def test_a_row_that_was_wrongly_spared_is_run_again(monkeypatch):
-    jobs = [job(PROMPT, grammar=PERSON, json=True, sampling=Sampling(seed=seed)) for seed in range(3)]
+    jobs = [job(PROMPT, grammar=PERSON, sampling=Sampling(seed=seed)) for seed in range(3)]
     plain = Bench(ScriptedBackend(WORDS, wavers)).run(*jobs)
     monkeypatch.setattr(ConstrainedAnswer, "settled_in", lambda _, draft: list(range(1, len(draft))))
     drafted = Bench(ScriptedBackend(WORDS, wavers).drafting(FREE_PASSES)).run(*jobs)

@@ -1,4 +1,4 @@
-"""What every answer has, and the answer that no grammar holds."""
+"""The interface of an answer that is being written, and the answer that has no grammar."""
 
 import codecs
 from abc import ABC, abstractmethod
@@ -24,68 +24,74 @@ class OpenAnswer(ABC):
     def __init__(self, job: Job, vocabulary: Vocabulary) -> None:
         self._job = job
         self._vocabulary = vocabulary
-        self._ends = vocabulary.ends | ({vocabulary.specials.get(job.answer_close, vocabulary.end)})
-        markers = frozenset(vocabulary.specials_in([job.markers]) - self._ends)
-        banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markers
+        self._ends = vocabulary.ends | ({vocabulary.specials.get(job.format.close, vocabulary.end)})
+        markup = frozenset(vocabulary.specials_in([job.format.calls.markup] if job.format.calls else []) - self._ends)
+        banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markup
         self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unsent = ""
         self._logprobs: list[Logprob] = []
-        self.opening, self._owed = heal(vocabulary, job.prefill, markers)
-        self.tokens: list[int] = []
+        self.opening, self._owed = heal(vocabulary, job.prefill, markup)
+        self.spare_tokens = 0  # how many more the model may be given for a moment, and then have taken back
         self.finished = False
         self.stop: str | None = None
         self.notes: tuple[str, ...] = ()
-        self.overruled: tuple[str, ...] = ()
+        self.overruled: dict[str, str | None] = {}
+
+    @property
+    @abstractmethod
+    def tokens(self) -> list[int]: ...
 
     @property
     def length(self) -> int:
-        """How many tokens count against `max_tokens`: not one that only gives the prefill's end again."""
+        """How many tokens count against `max_tokens`: not one that only repeats the prefill's last token."""
         return len(self.tokens) - (bool(self.tokens) and self._vocabulary.pieces[self.tokens[0]] == self._owed)
 
     @abstractmethod
     def begin(self, *, thought_was_cut: bool) -> None:
-        """A model whose thought was cut tends to think on and close again, so its tag is then kept out."""
+        """A model whose thought was cut tends to think on and close again, so the closing tag is then kept out."""
 
     @abstractmethod
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
         """Chooses the next token. The answer may end instead, or take tokens back."""
 
+    def end_if_whole(self) -> None:
+        """Finishes an answer to which the grammar can add nothing."""
+        return
+
     def advance_unasked(self) -> bool:
-        """Writes the next token if no logits could change it, or anything that is said of it."""
+        """Writes the next token without logits, if the grammar forces it."""
         return False
 
     def settled_in(self, draft: list[Guess]) -> list[int]:
-        """The places in a draft at which `advance_unasked` is likely to succeed. At the first it must be sure to."""
+        """The places in a draft at which `advance_unasked` is likely to succeed. Place 0 only if it will."""
         return []
 
-    def position(self) -> Matcher | None:
-        """A copy of the place in the grammar, to try a draft on."""
+    def position(self) -> tuple[Matcher, bytes] | None:
+        """A copy of the matcher to try a draft on, and any text that is sure to come next. None in free text."""
         return None
 
+    @abstractmethod
     def collect(self, *, last: bool) -> Answer | None:
         """The text that may be shown and has not been yet."""
-        if not self._unsent and not (last and self._logprobs):
-            return None
-        event = Answer(self._unsent, tuple(self._logprobs))
-        self._unsent, self._logprobs = "", []
-        return event
 
     def _restrict(self, logits: Logits) -> None:
         logits[self._banned] = -np.inf
         if not self.tokens:
             require_prefix(self._vocabulary, logits, self._owed)
 
-    def _new_bytes(self, token: int) -> bytes:
-        return self._vocabulary.pieces[token][0 if self.tokens else len(self._owed) :]
-
 
 class FreeAnswer(OpenAnswer):
     def __init__(self, job: Job, vocabulary: Vocabulary) -> None:
         super().__init__(job, vocabulary)
-        self._blank = job.prose and not job.prefill
-        self._stops = Scanner([*job.stop, job.answer_close])
+        self._blank = job.format.kind == "prose" and not job.prefill
+        self._stops = Scanner([*job.stop, job.format.close])
         self._stray_tags = Scanner([])
+        self._tokens: list[int] = []
+
+    @property
+    def tokens(self) -> list[int]:
+        return self._tokens
 
     def begin(self, *, thought_was_cut: bool) -> None:
         if self._job.thinking and (thought_was_cut or self._job.thinking.close not in self._vocabulary.specials):
@@ -99,8 +105,8 @@ class FreeAnswer(OpenAnswer):
         if token is None or token in self._ends:
             self.finished = True
             return
-        text = self._decoder.decode(self._new_bytes(token))
-        self.tokens.append(token)
+        text = self._decoder.decode(self._vocabulary.pieces[token][0 if self.tokens else len(self._owed) :])
+        self._tokens.append(token)
         if report:
             self._logprobs.append(report(token))
         while text:
@@ -111,7 +117,11 @@ class FreeAnswer(OpenAnswer):
         if last:
             self._write(self._stray_tags.flush())
             self._unsent += self._stops.flush()
-        return super().collect(last=last)
+        if not self._unsent and not (last and self._logprobs):
+            return None
+        event = Answer(self._unsent, tuple(self._logprobs))
+        self._unsent, self._logprobs = "", []
+        return event
 
     def _write(self, text: str) -> None:
         if self._blank:

@@ -1,235 +1,274 @@
-"""An answer that is held to a grammar, and validated once it is whole."""
+"""An answer that is held to a grammar. Each step draws a token; a fault rolls the state back, and a probe forks it."""
 
-import codecs
+from bisect import bisect_right
 from collections.abc import Callable
 
 import numpy as np
 
 from grammars import Grammar, find_fault
+from grammars.json_values import JsonValues
 from thinkstrict.engine.protocol.events import Answer, JobError, Logprob
 from thinkstrict.engine.protocol.job import Job
-from thinkstrict.engine.scanner import Scanner
+from thinkstrict.engine.scanner import partial_start
+from thinkstrict.engine.worker.decoding import ending
 from thinkstrict.engine.worker.decoding.answer import Draw, OpenAnswer
-from thinkstrict.engine.worker.decoding.keys import OpenKeys
+from thinkstrict.engine.worker.decoding.filter import GrammarFilter
+from thinkstrict.engine.worker.decoding.forced import Speller
+from thinkstrict.engine.worker.decoding.output import Output
 from thinkstrict.engine.worker.decoding.overruled import Overrulings
 from thinkstrict.engine.worker.decoding.prefill import pass_prefill
-from thinkstrict.engine.worker.decoding.redraw import Redraws
-from thinkstrict.engine.worker.decoding.sampling import Logits, Mask, Tokens
-from thinkstrict.engine.worker.decoding.spelling import Speller
+from thinkstrict.engine.worker.decoding.probe import PROBE_TOKENS, Probe, refused_value
+from thinkstrict.engine.worker.decoding.redraw import Redraw, Redraws, key_that_is_due
+from thinkstrict.engine.worker.decoding.sampling import Logits, keep_only
+from thinkstrict.engine.worker.decoding.state import DecodingState
+from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.library import LlamaError
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
 
+Report = Callable[[int], Logprob] | None
+
 
 class ConstrainedAnswer(OpenAnswer):
-    """It is also the sampler's `TokenFilter`."""
-
     def __init__(self, job: Job, grammar: Grammar, vocabulary: Vocabulary) -> None:
         super().__init__(job, vocabulary)
         self._grammar = grammar
         self._prefill = job.prefill.encode()
-        try:
-            self._start = Matcher.load(vocabulary, grammar.gbnf)
-        except LlamaError as error:
-            raise JobError("grammar", str(error)) from None
-        self._pass_prefill()
-        self._restart()
-        self._redraws = Redraws(vocabulary, len(self._prefill))
-        self._overrulings = Overrulings(vocabulary) if job.json and not job.markers else None
+        self._filter = GrammarFilter(self._after_prefill(), job.format, self._ends)
+        self._filter.pinned = self._prefill
+        self._speller = Speller(vocabulary)
+        self._redraws = Redraws(len(self._prefill))
+        self._overrulings = Overrulings(job.format)
+        self._probe: Probe | None = None
         self._stray_tag = b""
-        # A model that is done writes its wrapper's end, not end-of-text, so the start of that counts as an end.
-        close = job.answer_close.encode()
-        starts = (space + close[:size] for space in (b"", b" ", b"\n") for size in range(1, len(close) + 1))
-        self._wrapper_starts = {token for start in starts for token in vocabulary.spell(start)[:1]}
-        self._closers: Tokens = np.fromiter(self._ends | self._wrapper_starts, dtype=np.intp)
-        self._odd = vocabulary.ragged.copy()  # tokens on which the matcher's word is not the last
-        self._odd[self._closers] = True
+        self._sent = len(self._prefill)  # bytes of the text that have been collected
+        self._logprobs_sent = 0
+
+    @property
+    def state(self) -> DecodingState:
+        return self._filter.state
+
+    @property
+    def tokens(self) -> list[int]:
+        return self.state.tokens + self._probe.tokens if self._probe else self.state.tokens
+
+    @property
+    def length(self) -> int:
+        return super().length - (len(self._probe.tokens) if self._probe else 0)
 
     def begin(self, *, thought_was_cut: bool) -> None:
         if thought_was_cut and self._job.thinking:
             self._stray_tag = self._job.thinking.close.encode()
-        self._end_if_whole()
+        self.end_if_whole()
 
-    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
+    def advance(self, logits: Logits, draw: Draw, report: Report) -> None:
+        if probe := self._probe:
+            logits[self._banned] = -np.inf
+            if probe.take(None if (likeliest := int(logits.argmax())) in self._ends else likeliest):
+                return
+            logits, report = self._end_probe(probe), probe.report
         self._restrict(logits)
-        self._redraws.restrict(logits, self._text, self._ends, b"" if self.tokens else self._owed)
-        if self._job.markers and self._can_end() and not self.allows(int(logits.argmax())):
-            self._end()  # a model that wants to chat after a tool call is done; the best legal token starts another
+        self._redraws.restrict(logits, self.state, self._ends)
+        self._require_pinned(logits)
+        wanted = int(logits.argmax())
+        if not self._filter.allows(wanted) and self._after_refusal(logits, wanted, report):
             return
-        token = self._speller.token(self._matcher)
-        watch = None if token is not None and self._keys and self._keys.at_key else self._overrulings
+        if wanted in self._ends and (calls := self._job.format.calls):
+            self._filter.pinned = max(
+                self._filter.pinned, bytes(self.state.text) + ending.finish_trigger(self.state, calls), key=len
+            )
+            self._require_pinned(logits)
+        token = self._speller.token(self.state.matcher)
         if token is None or token in self._ends or logits[token] == -np.inf:
-            token = self._draw_warily(logits, draw)
-        if watch and token != (wanted := int(logits.argmax())) and not self.allows(wanted):
-            passed = len(self._text) - (0 if self.tokens else len(self._owed))
-            watch.note(logits, self._matcher, bytes(self._text[:passed]))
+            token = self._draw_without_stray_tag(logits, draw)
         if token is None:
-            self._cut(self._redraws.after_dead_end(bytes(self._text)))
-        elif token in self._ends or not self._matcher.accept(token):
+            self._redraw(self._redraws.after_dead_end(self.state, self._sent))
+        elif token in self._ends or not self.state.matcher.allows(token):
             self._end()
         else:
+            if self._grammar.residual or self.state.output.is_guarding:
+                self._redraws.record(self.state, logits, token)
+            self._logprobs += [report(token)] if report else []
             self._append(token)
-            if report:
-                self._logprobs.append(report(token))
-            self._end_if_whole()
 
     def advance_unasked(self) -> bool:
-        token = self._settled_token()
-        if token is None:
-            return False
-        self._matcher.accept(token)
-        self._append(token)
-        self._end_if_whole()
-        return True
+        if (token := self._forced_key_token()) is not None:
+            self._append(token)
+        return token is not None
 
     def settled_in(self, draft: list[Guess]) -> list[int]:
-        if not self._keys or not self._is_plain():
+        if not self.state.cursor or not self._is_plain():
             return []
-        keys, places = self._keys.copy(), []
+        cursor, places = self.state.cursor.fork(), []
         for place, guess in enumerate(draft):
-            if keys.at_key and guess.amid_forced and (place or self._settled_token() is not None):
+            if cursor.at_key and guess.amid_forced and (place or self._forced_key_token() is not None):
                 places.append(place)
-            keys.read(self._vocabulary.pieces[guess.token])
+            list(cursor.read(self._vocabulary.pieces[guess.token]))
         return places
 
+    def position(self) -> tuple[Matcher, bytes] | None:
+        return None if self._probe else (self.state.matcher.clone(), self._filter.owed)
+
     def collect(self, *, last: bool) -> Answer | None:
+        state, close = self.state, self._job.format.close.encode()
         if last:
-            self._unsent += self._wrapper.flush()
             self.notes = self._redraws.notes()
-        # While a residual keyword may still fail, any part of the answer may be taken back.
-        return super().collect(last=last) if last or not self._grammar.residual else None
+        elif self._grammar.residual:  # until it is validated, any part of the answer may be taken back
+            return None
+        ready = len(state.text) if last else min(state.output.ready(len(state.text)), partial_start(state.text, close))
+        if ready > self._sent:
+            self._unsent += self._decoder.decode(state.output.render(state.text, self._sent, ready))
+            self._sent = ready
+        count = len(self._logprobs) if last else bisect_right(state.ends, self._sent)
+        logprobs, self._logprobs_sent = self._logprobs[self._logprobs_sent : count], max(count, self._logprobs_sent)
+        text, self._unsent = self._unsent, ""
+        return Answer(text, tuple(logprobs)) if text or logprobs else None
 
-    def position(self) -> Matcher:
-        return self._matcher.clone()
+    def _after_prefill(self) -> DecodingState:
+        """The state before the prefill's last token, which is generated again, or else after the whole prefill."""
+        try:
+            matcher = Matcher.load(self._vocabulary, self._grammar.gbnf)
+        except LlamaError as error:
+            raise JobError("grammar", str(error)) from None
+        values = JsonValues(self._grammar, self._job.format.json_at)
+        healed = DecodingState(self._vocabulary, matcher, values, Output(len(self._prefill)))
+        state = healed.fork()
+        pass_prefill(state, self._prefill)
+        if self._owed and state.matcher.next_bytes():
+            pass_prefill(healed, self._prefill[: -len(self._owed)])
+            state = healed if healed.matcher.clone().feed(self._owed) == len(self._owed) else state
+        if state is not healed:  # nothing can follow, or the last token has spare whitespace
+            self.opening += self._vocabulary.spell(self._owed)
+            self._owed = b""
+        state.set_origin()
+        return state
 
-    def allows(self, token: int) -> bool:
-        verdict = self._matcher.allows(token)
-        return self._review(token, verdict) if self._odd[token] or self._half_character() else verdict
+    def _after_refusal(self, logits: Logits, wanted: int, report: Report) -> bool:
+        """Called when the likeliest token is illegal. Returns whether that has taken the place of this step."""
+        state, format = self.state, self._job.format
+        if format.calls and self._filter.can_end():
+            if ending.is_done_calling(state):
+                self._end()
+                return True
+            ending.keep_going(state, logits, wanted, self._ends)
+        if self._filter.owed:
+            return False
+        if due := key_that_is_due(state, self._vocabulary.pieces[wanted], self._sent):
+            self._redraw(due)
+            if len(self.state.tokens) < len(state.tokens):
+                return True
+            self._require_pinned(logits)
+            return False
+        refused = refused_value(state, format, logits, self._filter.allows)
+        if not refused or refused[0].pointer in self._overrulings:
+            return False
+        place, token = refused
+        if place.before is None or self.spare_tokens < PROBE_TOKENS:
+            self._overrulings.add(place.pointer, len(state.text), None)
+            return False
+        self._probe = probe = Probe(state, place, logits, report)
+        if not probe.take(None if token in self._ends else token):
+            self._end_probe(probe)
+            self._require_pinned(logits)
+        return self._probe is not None
 
-    def allowed(self, tokens: Tokens) -> Mask:
-        verdicts = self._matcher.allowed(tokens)
-        for place in range(len(tokens)) if self._half_character() else np.flatnonzero(self._odd[tokens]):
-            verdicts[place] = self._review(int(tokens[place]), bool(verdicts[place]))
-        return verdicts
+    def _end_probe(self, probe: Probe) -> Logits:
+        """If the grammar takes the wanted value in another spelling, that is pinned."""
+        self._probe = None
+        state, place = self.state, probe.place
+        at_start = len(state.text) <= len(place.before or b"")
+        self._overrulings.add(place.pointer, len(state.text), probe.wanted, is_whole=probe.is_whole, at_start=at_start)
+        if respelled := probe.respelled(state, as_json=place.is_json or self._job.format.kind == "json"):
+            self._filter.pinned = respelled
+            self._redraws.ban_longer(respelled)
+        return probe.logits
 
-    def plausible(self) -> Mask:
-        first = np.zeros(256, dtype=np.bool_)
-        first[list(self._matcher.next_bytes())] = True
-        mask = first.take(self._vocabulary.first_bytes)
-        mask[self._closers] = True
-        return mask
+    def _require_pinned(self, logits: Logits) -> None:
+        """Leaves the tokens that spell the pinned text, in the tokeniser's way up to its last token."""
+        if not (owed := self._filter.owed) or len(self.state.text) < len(self._prefill):
+            return
+        vocabulary = self._vocabulary
+        longer = vocabulary.starting_with(owed)
+        first = vocabulary.encode_markup(owed[:256].decode(errors="ignore"))[:1]
+        if not first or not owed.startswith(vocabulary.pieces[first[0]]) or logits[first[0]] == -np.inf:
+            first = vocabulary.spell(owed[:32])[:1]
+        keep_only(logits, np.array([*first, *longer], dtype=np.intp))
 
-    def _settled_token(self) -> int | None:
-        token = self._speller.token(self._matcher) if self._keys and self._keys.at_key and self._is_plain() else None
-        if token is None or token in self._ends or token in self._banned or not self._matcher.allows(token):
+    def _forced_key_token(self) -> int | None:
+        cursor = self.state.cursor
+        token = self._speller.token(self.state.matcher) if cursor and cursor.at_key and self._is_plain() else None
+        if token is None or token in self._ends or token in self._banned or not self.state.matcher.allows(token):
             return None
         return token
 
     def _is_plain(self) -> bool:
-        """Whether a forced key is all that there is to the next steps."""
-        healing = self._owed and not self.tokens
-        return self._job.logprobs is None and not (self._job.markers or healing or self._redraws.active)
+        """Whether a forced key needs no logits. Where keys are optional, they show which one the model wanted."""
+        return self._job.logprobs is None and not (
+            self._probe or self._filter.owed or self._redraws.restricts(self.state) or self.state.output.is_guarding
+        )
 
-    def _review(self, token: int, verdict: bool) -> bool:
-        if token in self._ends or (token in self._wrapper_starts and not verdict):
-            return self._can_end()
-        return verdict and _is_utf8(self._half_character() + self._vocabulary.pieces[token])
-
-    def _half_character(self) -> bytes:
-        return self._decoder.getstate()[0]
-
-    def _can_end(self) -> bool:
-        if self._half_character() or (self._owed and not self.tokens) or not self._matcher.can_end():
-            return False
-        return not self._job.prose or bool(self._text.strip())
-
-    def _pass_prefill(self) -> None:
-        whole = self._start.clone()
-        pass_prefill(whole, self._prefill, json=self._job.json)
-        if self._owed and whole.next_bytes():
-            pass_prefill(self._start, self._prefill[: -len(self._owed)], json=self._job.json)
-            if self._start.clone().feed(self._owed) == len(self._owed):
-                return
-        # Nothing can follow, or the last token holds spare whitespace: the join is left as it is.
-        self.opening += self._vocabulary.spell(self._owed)
-        self._start, self._owed = whole, b""
-
-    def _restart(self) -> None:
-        """Goes to the end of the prefill."""
-        self.tokens, self._unsent = [], ""
-        self._text = bytearray(self._prefill)
-        self._matcher = self._start.clone()
-        self._speller = Speller(self._vocabulary)
-        self._keys = OpenKeys(self._prefill) if self._job.json else None
-        self._wrapper = Scanner([self._job.answer_close])
-        self._decoder.reset()
-
-    def _draw_warily(self, logits: Logits, draw: Draw) -> int | None:
-        """Avoids finishing a stray closing tag, or a repeated key."""
-        tag = self._stray_tag
-        rests = [tag[size:] for size in range(1, len(tag)) if self._text.endswith(tag[:size])]
-        rests += self._keys.repeats() if self._keys else ()
-        if rests:
+    def _draw_without_stray_tag(self, logits: Logits, draw: Draw) -> int | None:
+        tag, text = self._stray_tag, self.state.text
+        if rests := [tag[size:] for size in range(1, len(tag)) if text.endswith(tag[:size])]:
             wary = logits.copy()
             for rest in rests:
-                wary[self._vocabulary.starting_with(rest if self.tokens else self._owed + rest)] = -np.inf
-            if (token := draw(wary, self)) is not None:  # else the grammar demands those very letters
+                wary[self._vocabulary.starting_with(rest)] = -np.inf
+            if (token := draw(wary, self._filter)) is not None:  # else the grammar demands those very letters
                 return token
-        return draw(logits, self)
+        return draw(logits, self._filter)
 
     def _append(self, token: int) -> None:
-        data = self._new_bytes(token)
-        self.tokens.append(token)
-        self._speller.passed(self._vocabulary.pieces[token])
-        self._text += data
-        if self._keys:
-            self._keys.read(data)
-        clear, wrapper, after = self._wrapper.push(self._decoder.decode(data))
-        self._unsent += clear
-        if wrapper is not None:
-            before = bytes(self._text[: self._text.rindex(wrapper.encode())])
-            position, written = self._start.clone(), before[len(self._prefill) - len(self._owed) :]
-            if position.feed(written) == len(written) and position.can_end():
-                self._text[:] = before
-                self._end()
-            else:
-                self._unsent += wrapper + after
+        state, piece, close = self.state, self._vocabulary.pieces[token], self._job.format.close.encode()
+        state.append(token)
+        self._speller.passed(piece)
+        tag_at = (
+            state.text.find(close, max(len(self._prefill), len(state.text) - len(piece) - len(close) + 1))
+            if close
+            else -1
+        )
+        if state.repeated_key:
+            self._redraw(self._redraws.after_repeated_key(state))
+        elif tag_at >= 0 and (before := state.at(tag_at)).matcher.can_end():
+            before.tokens, before.ends = state.tokens, state.ends
+            self._filter.state = before
+            self._end()
+        else:
+            self._end_unless_cut_off()
 
-    def _end_if_whole(self) -> None:
-        """Where nothing but the end can follow, no pass is spent on asking the model for it."""
-        if not self.finished and self._can_end() and not self._matcher.next_bytes():
+    def end_if_whole(self) -> None:
+        if not self.finished and self._filter.can_end() and not self.state.matcher.next_bytes():
             self._end()
 
+    def _end_unless_cut_off(self) -> None:
+        """No pass is spent on the end of a whole answer, unless the model may be in mid-word: 25 for 250."""
+        is_value = self._job.format.kind in ("json", "choice", "regex") and not self.state.values.calls
+        if not (is_value and self.state.text[-1:].isalnum()) or "" in self._overrulings:
+            self.end_if_whole()
+
     def _end(self) -> None:
-        text = self._text.decode()
+        state = self.state
+        text = state.output.blanked(state.text).decode()
         fault = find_fault(self._grammar, text)
         if fault is None:
             self.finished = True
-            self.overruled = self._overrulings.pointers(bytes(self._text)) if self._overrulings else ()
+            self.overruled = self._overrulings.differing(self._grammar, text.encode())
         elif self._grammar.residual:
-            self._cut(self._redraws.after_fault(text, fault))
+            self._redraw(self._redraws.after_fault(state, text, fault))
         else:
             raise JobError("residual", f"the answer breaks `{fault.keyword}` at {fault.pointer!r}: {fault.message}")
 
-    def _cut(self, length: int) -> None:
-        """Takes tokens back until the text has at most this many bytes."""
-        tokens = self.tokens
-        self._restart()
-        for token in tokens:
-            if len(self._text) + len(self._new_bytes(token)) > length:
-                break
-            self._matcher.accept(token)
-            self._append(token)
-        del self._logprobs[len(self.tokens) :]
-        if self._overrulings:
-            self._overrulings.cut(len(self._text))
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Whether these bytes begin valid text. The matcher lets overlong forms through, and stops reading at a NUL."""
-    try:
-        codecs.utf_8_decode(data, "strict", False)
-    except UnicodeDecodeError:
-        return False
-    return b"\0" not in data
+    def _redraw(self, redraw: Redraw) -> None:
+        """Rolls back to where the pinned text and the answer part."""
+        shared = redraw.kept or common_prefix(redraw.pinned, self.state.text)
+        if not redraw.keeps_the_rest:
+            self._overrulings.forget_after(shared)
+        if redraw.pointer is not None:
+            self._overrulings.add(redraw.pointer, shared, redraw.wanted)
+        if shared < len(self.state.text):
+            self._filter.state = self.state.rolled_back(shared)
+        state = self.state
+        self._filter.pinned = max(redraw.pinned, self._prefill, key=len)
+        self._speller = Speller(self._vocabulary)
+        self._redraws.forget_from(len(state.tokens))
+        del self._logprobs[len(state.tokens) :]

@@ -1,102 +1,54 @@
-"""Finds the values of a JSON answer in which the grammar refused most of the model's probability."""
+"""Keeps what the model wanted wherever it was refused, and says at the end which of those values differ."""
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from thinkstrict.engine.worker.decoding.sampling import Logits, likeliest
-from thinkstrict.engine.worker.kv_cache import common_prefix
-from thinkstrict.engine.worker.llama.matcher import Matcher
-from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-
-_WEIGHED = 16  # tokens, at a step whose likeliest one was refused
-_MOST = 0.5
-_SPACE = b" \t\r\n"
-_END = b"\0"
-_ANY_BYTE = range(256)
-_MORE_OF_A_NUMBER = b"0123456789.eE"
-_LEXEMES = re.compile(rb'"(?:[^"\\]|\\.)*"|[\[\]{},:]|[^\s"\[\]{},:]+')
-_OUTSIDE_STRINGS = re.compile(rb'(?:[^"]++|"(?:[^"\\]++|\\.)*+")*+')
+from grammars import Grammar
+from grammars.json_values import JsonValues
+from thinkstrict.engine.protocol.format import AnswerFormat
+from thinkstrict.engine.worker.decoding.spellings import is_same, mentions, plain
 
 
-@dataclass(frozen=True)
-class _Refusal:
-    step: int  # the answer's length when the token was refused
-    taken: bytes  # the start of it that the grammar did allow
-    byte: int  # the first that it did not
-    probability: float
+class _Refusal(NamedTuple):
+    offset: int
+    wanted: bytes | None  # None if it is not known, or is not one scalar
+    is_whole: bool
+    at_start: bool
 
 
 class Overrulings:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self._refusals: list[_Refusal] = []
+    def __init__(self, format: AnswerFormat) -> None:
+        self._format = format
+        self._refusals: dict[str, _Refusal] = {}
 
-    def note(self, logits: Logits, matcher: Matcher, text: bytes) -> None:
-        """Called at a step whose likeliest token is illegal, with the text that the matcher has passed."""
-        weights = np.exp(logits - logits.max())
-        total = float(weights.sum())
-        in_string = _OUTSIDE_STRINGS.fullmatch(text) is None
-        for token in likeliest(logits, _WEIGHED).tolist():
-            piece = _END if token in self._vocabulary.ends else self._vocabulary.pieces[token]
-            if not matcher.allows(token) and (refused := _first_refused(matcher.clone(), piece, in_string)):
-                self._refusals.append(_Refusal(len(text), *refused, float(weights[token]) / total))
+    def __contains__(self, pointer: str) -> bool:
+        return pointer in self._refusals
 
-    def cut(self, length: int) -> None:
-        self._refusals = [refusal for refusal in self._refusals if refusal.step < length]
+    def add(
+        self, pointer: str, offset: int, wanted: bytes | None, *, is_whole: bool = True, at_start: bool = False
+    ) -> None:
+        self._refusals.setdefault(pointer, _Refusal(offset, wanted, is_whole, at_start))
 
-    def pointers(self, answer: bytes) -> tuple[str, ...]:
-        by_offset = defaultdict(list)
-        for refusal in self._refusals:
-            # It is placed where the wanted token and the answer part, unless the token went on to another value.
-            shared = common_prefix(refusal.taken, answer[refusal.step : refusal.step + len(refusal.taken)])
-            if not set(refusal.taken[shared:]) & set(b'",:]}'):
-                by_offset[refusal.step + shared].append(refusal)
-        shares: defaultdict[tuple[int, str], float] = defaultdict(float)
-        for offsets, telling, pointer in _values(answer) if by_offset else ():
-            for refusal in (each for offset in offsets for each in by_offset.get(offset, ())):
-                shares[refusal.step, pointer] += refusal.probability * (refusal.byte in telling)
-        return tuple(dict.fromkeys(pointer for (_, pointer), share in shares.items() if share > _MOST))
+    def forget_after(self, offset: int) -> None:
+        self._refusals = {pointer: each for pointer, each in self._refusals.items() if each.offset <= offset}
 
+    def differing(self, grammar: Grammar, answer: bytes) -> dict[str, str | None]:
+        """Each overruled pointer of the finished answer, with what the model wanted there if that is known."""
+        if not self._refusals:
+            return {}
+        values = JsonValues(grammar, self._format.json_at)
+        written = {each.pointer: each.text for each in values.read(answer) if each.ends_value}
+        if not values.calls:
+            written.setdefault("", answer[len(self._format.open.encode()) :].strip())
+        return {
+            pointer: None if refusal.wanted is None else plain(refusal.wanted)
+            for pointer, refusal in self._refusals.items()
+            if pointer in written and not self._is_kept(pointer, refusal, written[pointer])
+        }
 
-def _first_refused(position: Matcher, piece: bytes, in_string: bool) -> tuple[bytes, int] | None:
-    """What the grammar takes of a token, and the byte that it refuses. None if only the token's layout is wrong."""
-    taken = b""
-    for byte in piece:
-        if not in_string:
-            taken += b" " * position.feed(b" ")
-        if in_string or byte not in _SPACE:
-            if not position.feed(bytes([byte])):
-                return taken, byte
-            taken += bytes([byte])
-            in_string ^= byte == ord('"')
-    return None
-
-
-def _values(answer: bytes) -> Iterator[tuple[range, Container[int], str]]:
-    """Offsets, the refused bytes that there say something of a value, and that value's pointer. Keys are left out."""
-    path: list[str | int] = []
-    lexemes = list(_LEXEMES.finditer(answer))
-    for lexeme, following in zip(lexemes, [*lexemes[1:], None], strict=True):
-        text, (start, end) = lexeme[0], lexeme.span()
-        index = path[-1] if path else None
-        if text in (b",", b"]") and isinstance(index, int):  # the model wanted one more item, or one fewer
-            yield range(start, end), b",]", _pointer(path[:-1])
-            path[-1] = index + 1
-        if text in (b"[", b"{"):
-            path.append(0 if text == b"[" else "")
-        elif text in (b"]", b"}"):
-            path.pop()
-        elif following and following[0] == b":":
-            path[-1] = json.loads(text)
-        elif text not in (b",", b":"):
-            yield range(start, end), _ANY_BYTE, _pointer(path)
-            yield range(end, end + text[-1:].isdigit()), _MORE_OF_A_NUMBER, _pointer(path)
-
-
-def _pointer(path: list[str | int]) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+    def _is_kept(self, pointer: str, refusal: _Refusal, written: bytes) -> bool:
+        if refusal.wanted is None:
+            return False
+        wanted, value = plain(refusal.wanted), plain(written)
+        # "The sky is blue" and "12 apples" have the answer in them, but "New York" is not "New".
+        may_be_in_words = not pointer and (refusal.at_start or self._format.kind == "choice" or value[-1:].isdigit())
+        return (may_be_in_words and mentions(wanted, value)) or is_same(wanted, value, is_whole=refusal.is_whole)

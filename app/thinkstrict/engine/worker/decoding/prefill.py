@@ -1,25 +1,22 @@
 """Joins a prefill to what the model writes next, and passes it through the grammar."""
 
-import re
-
-import numpy as np
-
+from grammars.cursor import WHITESPACE
 from thinkstrict.engine.protocol.events import JobError
-from thinkstrict.engine.worker.decoding.sampling import Logits
+from thinkstrict.engine.worker.decoding.sampling import Logits, keep_only
+from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
-_JSON_PIECES = re.compile(rb'(?P<space>[ \t\r\n]+)|"(?:[^"\\]|\\.?)*"?|[^" \t\r\n]+', re.DOTALL)
 _SHOWN_BYTES = 24
 
 
-def heal(vocabulary: Vocabulary, prefill: str, markers: frozenset[int] = frozenset()) -> tuple[list[int], bytes]:
-    """The prefill's tokens but the last, and that one's bytes, with which the model's first token must begin.
+def heal(vocabulary: Vocabulary, prefill: str, markup: frozenset[int] = frozenset()) -> tuple[list[int], bytes]:
+    """Token healing: the prefill's tokens but the last, and the last one's bytes, which the next token must start with.
 
-    A model that has only ever seen `":` as one token is lost after a lone `"`.
+    That token is generated again, since a model that has only seen `":` as one token is lost after a lone `"`.
     """
-    tokens = vocabulary.encode_markup(prefill) if markers else []
-    if not markers or not vocabulary.specials_in([prefill]) <= markers:
+    tokens = vocabulary.encode_markup(prefill) if markup else []
+    if not markup or not vocabulary.specials_in([prefill]) <= markup:
         tokens = vocabulary.encode_text(prefill)
     if not tokens or vocabulary.ragged[tokens[-1]] or not prefill.encode().endswith(vocabulary.pieces[tokens[-1]]):
         return tokens, b""
@@ -28,26 +25,40 @@ def heal(vocabulary: Vocabulary, prefill: str, markers: frozenset[int] = frozens
 
 def require_prefix(vocabulary: Vocabulary, logits: Logits, owed: bytes) -> None:
     if owed:
-        tokens = vocabulary.starting_with(owed)
-        kept = logits[tokens]
-        logits[:] = -np.inf
-        logits[tokens] = kept
+        keep_only(logits, vocabulary.starting_with(owed))
 
 
-def pass_prefill(matcher: Matcher, prefill: bytes, *, json: bool) -> None:
-    """Moves the matcher past the prefill, or says where the grammar can't follow it."""
-    for piece in _JSON_PIECES.finditer(prefill) if json else re.finditer(rb".+", prefill, re.DOTALL):
-        taken = matcher.feed(piece[0])
-        # The grammar bounds whitespace so that a model can't run away in it. A prefill may have any amount.
-        spare = piece.lastgroup == "space" and (taken or not piece.start() or matcher.can_end())
-        if taken < len(piece[0]) and not spare:
-            before = prefill[: piece.start() + taken].decode(errors="ignore")
-            found = prefill.decode()[len(before)]
-            raise JobError(
-                "prefill",
-                f"the constraint can't continue the prefill: at offset {len(before)} it has {found!r}, "
-                f"where {_expected(matcher)} was expected: {_around(prefill.decode(), len(before))}",
+def pass_prefill(state: DecodingState, prefill: bytes) -> None:
+    """Moves the state past the prefill, or says where the grammar can't follow it."""
+    at = 0
+    while at < len(prefill):
+        taken = state.matcher.feed(prefill[at:])
+        state.read(prefill[at : at + taken])
+        at += taken
+        if at < len(prefill) and not _is_spare_whitespace(state, prefill[at]):
+            before = prefill[:at].decode(errors="ignore")
+            raise _refusal(
+                prefill,
+                len(before),
+                f"it has {prefill.decode()[len(before)]!r}, where {_expected(state.matcher)} was expected",
             )
+        state.read(prefill[at : at + 1])
+        at += 1
+    if key := state.repeated_key:
+        raise _refusal(prefill, len(prefill[: key.start].decode()), f"the key {key.text.decode()} is repeated")
+
+
+def _is_spare_whitespace(state: DecodingState, byte: int) -> bool:
+    """The grammar bounds whitespace in JSON so that a model can't run away in it. A prefill may have any amount."""
+    cursor = state.cursor
+    if byte not in WHITESPACE or not cursor:
+        return byte in WHITESPACE and state.values.has_answered
+    return not cursor.in_string and (not state.text or state.text[-1] in WHITESPACE or state.matcher.can_end())
+
+
+def _refusal(prefill: bytes, offset: int, cause: str) -> JobError:
+    around = _around(prefill.decode(), offset)
+    return JobError("prefill", f"the constraint can't continue the prefill: at offset {offset} {cause}: {around}")
 
 
 def _around(text: str, offset: int) -> str:

@@ -1,73 +1,220 @@
-"""Enforces residual keywords: a value that failed is taken back, and barred when it is drawn again."""
+"""Takes back a repeated key, or a value that broke a residual keyword, and chooses how the answer goes on.
 
+Only banning the faulty text would make the model invent: after `["a", "a` it could write anything but the quote. So
+the redraw takes the way out that the model liked best, among the runners-up of the tokens that it wrote. Closing the
+array or object before the comma is one of those ways.
+"""
+
+import json
+import string
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from typing import NamedTuple
 
 import numpy as np
 
 from grammars import Fault
+from grammars.cursor import WHITESPACE, Container
 from thinkstrict.engine.protocol.events import JobError
-from thinkstrict.engine.worker.decoding.sampling import Logits
-from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.decoding.sampling import Logits, likeliest
+from thinkstrict.engine.worker.decoding.state import DecodingState
 
 MAX_REDRAWS = 32
 MAX_DEAD_ENDS = 256
-_END = b"\0"  # stands for the end of the answer in a barred text
+REPEATED_KEY = "a repeated key"
+_RUNNERS_UP = 16
+_END = b"\0"  # stands for the end of the answer in a banned text
+_LENGTHENING = (string.ascii_letters + string.digits + ".").encode()
 _AFTER_NUMBER = (b",", b"]", b"}", b" ", b"\n", b"\t", b"\r", b"<", _END)
 
 
-class Redraws:
-    """The texts that the answer may not begin with, because each is known to lead to a fault."""
+class Redraw(NamedTuple):
+    pinned: bytes  # what the answer must now begin with
+    pointer: str | None = None  # to the value that changes
+    wanted: bytes | None = None  # what the model had written there
+    kept: int = 0  # how many bytes may stay, if that is more than is pinned
+    keeps_the_rest: bool = False  # only one member is dropped, and what followed it is pinned too
 
-    def __init__(self, vocabulary: Vocabulary, prefill_length: int) -> None:
-        self._vocabulary = vocabulary
+
+def key_that_is_due(state: DecodingState, refused: bytes, sent: int) -> Redraw | None:
+    """If the model wants a required key before its turn, pins the one whose turn it is.
+
+    Otherwise it would take an optional key that starts alike, such as `name_suffix` for `name`, and invent its value.
+    """
+    if not (state.cursor and state.output.is_guarding):
+        return None
+    cursor = state.cursor.fork()
+    key = next((each for each in cursor.read(refused) if each.role == "key"), None)
+    if not key and cursor.pending != "key":
+        return None
+    wanted, start = (key.text, key.start) if key else (cursor.pending_text, cursor.offset - len(cursor.pending_text))
+    top = cursor.containers[-1]
+    seen = top.keys.keys() - {top.step}
+    for node in top.subschema.objects(seen) if start >= sent and len(wanted) > 1 else ():
+        left = [json.dumps(each, ensure_ascii=False).encode() for each in node.keys if each in node.required - seen]
+        if node.floating and any(each.startswith(wanted) for each in left[1:]) and not left[0].startswith(wanted):
+            ahead = state.at(min(start, len(state.text)))
+            if ahead.feed((bytes(state.text) + refused)[len(ahead.text) : start] + left[0]):
+                return Redraw(bytes(ahead.text))
+    return None
+
+
+class _Step(NamedTuple):
+    """The likeliest tokens at one step, each with how far its logit fell short of the chosen one's."""
+
+    tokens: list[int]
+    regrets: list[float]
+
+
+class Redraws:
+    def __init__(self, prefill_length: int) -> None:
         self._prefill_length = prefill_length
-        self._barred: set[bytes] = set()
+        self._faulty: set[bytes] = set()  # beginnings of the answer that lead to a fault
+        self._banned: set[bytes] = set()  # those that the model may not write again
+        self._reopened: set[bytes] = set()
+        self._steps: dict[int, _Step] = {}  # by the token's place in the answer
         self._faults: list[Fault] = []
+        self._tries: Counter[int] = Counter()
         self._dead_ends = 0
 
-    @property
-    def active(self) -> bool:
-        return bool(self._barred)
+    def restricts(self, state: DecodingState) -> bool:
+        return any(each.startswith(state.text) for each in self._banned)
 
-    def restrict(self, logits: Logits, text: bytearray, ends: Set[int], owed: bytes) -> None:
-        for barred in self._barred:
-            if barred.startswith(text):
-                rest = barred[len(text) :]
-                logits[list(ends) if rest == _END else self._vocabulary.starting_with(owed + rest)] = -np.inf
+    def ban_longer(self, text: bytes) -> None:
+        """Keeps the value that `text` ends in from growing, as 250 would into 2500."""
+        if text[-1:] not in b'"]}':
+            self._banned.update(text + bytes([byte]) for byte in _LENGTHENING)
 
-    def after_fault(self, text: str, fault: Fault) -> int:
-        """Bars the value at fault, and returns how many bytes of the answer may stay."""
-        self._faults.append(fault)
-        before, value = text[: fault.start].encode(), text[fault.start : fault.end]
-        fixed = len(before + value.encode()) + value[-1:].isdigit() <= self._prefill_length
-        if fixed or len(self._faults) > MAX_REDRAWS:
-            raise self._failure("it is in the prefill" if fixed else f"it was drawn again {MAX_REDRAWS} times")
-        for barred in (value, *fault.barred):
-            # 12 must not bar 120.
-            endings = _AFTER_NUMBER if barred[-1:].isdigit() else (b"",)
-            self._barred.update(before + barred.encode() + ending for ending in endings)
-        return len(before)
+    def record(self, state: DecodingState, logits: Logits, token: int) -> None:
+        """Called before `token` is appended."""
+        tokens = likeliest(logits, _RUNNERS_UP)
+        self._steps[len(state.tokens)] = _Step(tokens.tolist(), (logits[token] - logits[tokens]).tolist())
 
-    def after_dead_end(self, text: bytes) -> int:
-        """Bars a text from which every way on is barred, and returns how many bytes of it may stay."""
+    def forget_from(self, place: int) -> None:
+        self._steps = {each: step for each, step in self._steps.items() if each < place}
+
+    def restrict(self, logits: Logits, state: DecodingState, ends: Set[int]) -> None:
+        if self._reopened and bytes(state.text) + b'"' in self._reopened:  # the runner-up was the quote alone
+            logits[state.vocabulary.starting_with(b'"')[1:]] = -np.inf
+        for banned in self._banned:
+            if banned.startswith(state.text):
+                rest = banned[len(state.text) :]
+                logits[list(ends) if rest == _END else state.vocabulary.starting_with(rest)] = -np.inf
+
+    def after_repeated_key(self, state: DecodingState) -> Redraw:
+        key = state.repeated_key
+        assert key
+        before = state.at(max(key.start, self._prefill_length))
+        assert before.cursor
+        container = before.cursor.containers[-1]
+        self._count(Fault(0, 0, key.pointer, REPEATED_KEY, "the object has this key already"), key.start, key.end)
+        self._faulty.update(bytes(state.text[: key.start]) + each for each in (key.text, *container.keys.values()))
+        return self._way_out(state, container, Redraw(b"", container.pointer), key.start, key.end, b"")
+
+    def after_fault(self, state: DecodingState, text: str, fault: Fault) -> Redraw:
+        """`fault` is in `text`, which is the state's text with omitted members blanked out."""
+        start, end = (len(text[:offset].encode()) for offset in (fault.start, fault.end))
+        before, value = bytes(state.text[:start]), bytes(state.text[start:end])
+        self._count(fault, None, end + value[-1:].isdigit())
+        for banned in (value, *map(str.encode, fault.barred)):
+            endings = _AFTER_NUMBER if banned[-1:].isdigit() else (b"",)  # 12 must not ban 120
+            self._faulty.update(before + banned + ending for ending in endings)
+        cursor = state.at(start).cursor if start >= self._prefill_length else None
+        container = cursor.containers[-1] if cursor and cursor.containers else None
+        changed = Redraw(b"", cursor.pointer if cursor else fault.pointer, value)
+        if container and not container.is_object and fault.keyword == "uniqueItems":
+            rest = bytes(state.text[end:])
+            if rest.lstrip(WHITESPACE).startswith(b",") and (without := self._without(state, container, rest)):
+                return Redraw(without, container.pointer, keeps_the_rest=True)
+            return self._way_out(state, container, changed, start, end, rest)
+        # Ending a list or an object early would lose what the model meant to say there.
+        return self._way_out(state, None, changed, start, end, b"")
+
+    def after_dead_end(self, state: DecodingState, sent: int) -> Redraw:
+        """Bans a text that has no legal way on, and steps back by one byte."""
+        text = bytes(state.text)
         if not self._faults:
             shown = text[-40:].decode(errors="replace")
             raise JobError("grammar", f"this model has no token that the constraint allows after {shown!r}")
         self._dead_ends += 1
-        if len(text) <= self._prefill_length or self._dead_ends > MAX_DEAD_ENDS:
+        if len(text) <= sent or self._dead_ends > MAX_DEAD_ENDS:
             raise self._failure("no other value is left")
-        self._barred.add(text)
-        return len(text) - 1
+        self._banned.add(text)
+        return Redraw(text[:sent], kept=len(text) - 1)
 
     def notes(self) -> tuple[str, ...]:
-        counts = Counter((fault.pointer, fault.keyword) for fault in self._faults)
+        counts = Counter(f"{fault.pointer or 'the answer'} {_described(fault)}" for fault in self._faults)
         return tuple(
-            f"{pointer or 'the answer'} broke `{keyword}` and was drawn again" + f" ({count} times)" * (count > 1)
-            for (pointer, keyword), count in counts.items()
+            f"{what} and was drawn again" + f" ({count} times)" * (count > 1) for what, count in counts.items()
         )
+
+    def _count(self, fault: Fault, place: int | None, end: int) -> None:
+        """The limit is for each place where a key repeats, and for all residual keywords together."""
+        self._faults.append(fault)
+        self._tries[-1 if place is None else place] += 1
+        if end <= self._prefill_length:
+            raise self._failure("it is in the prefill")
+        if max(self._tries.values()) > MAX_REDRAWS:
+            raise self._failure(f"it was drawn again {MAX_REDRAWS} times")
+
+    def _way_out(
+        self, state: DecodingState, container: Container | None, changed: Redraw, start: int, end: int, rest: bytes
+    ) -> Redraw:
+        """`container` is the one that may close before the fault, and `rest` the text to keep after that."""
+        start = max(start, self._prefill_length)
+        regret, pinned = min(self._runners_up(state, start, end), default=(np.inf, bytes(state.text[:start])))
+        if container:
+            closed = self._without(state, container, rest or (b"}" if container.is_object else b"]"))
+            if closed and self._regret_of_closing(state, container) <= regret:
+                return Redraw(closed, container.pointer, keeps_the_rest=bool(rest))
+        if pinned == state.text[:start] + b'"':  # this does not show yet which string the model's second choice is
+            self._reopened.add(pinned)
+        else:
+            self._banned |= self._faulty
+        return changed._replace(pinned=pinned)
+
+    def _runners_up(self, state: DecodingState, start: int, end: int) -> Iterator[tuple[float, bytes]]:
+        """For each token of the faulty text, the best other one that leads somewhere new."""
+        walker = state.rolled_back(start)
+        while len(walker.text) < end and (place := len(walker.tokens)) < len(state.tokens):
+            step = self._steps.get(place, _Step([], []))
+            for token, regret in zip(step.tokens, step.regrets, strict=True):
+                text = bytes(walker.text) + state.vocabulary.pieces[token]
+                is_new = not any(each.startswith(text) or text.startswith(each) for each in self._faulty)
+                is_new = is_new or (text == state.text[:start] + b'"' and regret > 0 and text not in self._reopened)
+                is_text = token not in state.vocabulary.controls and not state.vocabulary.ragged[token]
+                if is_new and is_text and text.startswith(state.text[:start]) and walker.matcher.allows(token):
+                    yield regret, text
+                    break
+            walker.append(state.tokens[place])
+
+    def _regret_of_closing(self, state: DecodingState, container: Container) -> float:
+        """If no runner-up closes the container, closing was at best as likely as the last of them."""
+        place = next(place for place, end in enumerate(state.ends) if end > container.previous_end)
+        piece = state.vocabulary.pieces[state.tokens[place]]
+        shared = bytes(state.text[state.ends[place] - len(piece) : container.previous_end])
+        step = self._steps.get(place, _Step([], [0.0]))
+        for token, regret in zip(step.tokens, step.regrets, strict=False):
+            other = state.vocabulary.pieces[token]
+            # Whitespace where the comma would be is how an indented object or array closes.
+            if other.startswith(shared) and other[len(shared) : len(shared) + 1] in (b"]", b"}", b" ", b"\n"):
+                return regret
+        return step.regrets[-1]
+
+    def _without(self, state: DecodingState, container: Container, rest: bytes) -> bytes | None:
+        """The text with the current member and its comma replaced by `rest`, if the grammar allows that."""
+        if not container.has_previous or container.previous_end < self._prefill_length:
+            return None
+        shorter = state.at(container.previous_end)
+        text = bytes(shorter.text) + rest
+        return text if shorter.feed(rest) and not any(map(text.startswith, self._faulty)) else None
 
     def _failure(self, reason: str) -> JobError:
         fault = self._faults[-1]
         place = fault.pointer or "the whole answer"
-        return JobError("residual", f"the answer never met `{fault.keyword}` at {place} ({fault.message}); {reason}")
+        what = f"has {REPEATED_KEY}" if fault.keyword == REPEATED_KEY else f"never met `{fault.keyword}`"
+        return JobError("residual", f"the answer {what} at {place} ({fault.message}); {reason}")
+
+
+def _described(fault: Fault) -> str:
+    return f"was {REPEATED_KEY}" if fault.keyword == REPEATED_KEY else f"broke `{fault.keyword}`"

@@ -18,6 +18,9 @@ Mask = NDArray[np.bool_]
 #: Checking stops once all unchecked tokens together weigh less than this share of the legal ones.
 NEGLIGIBLE = 1e-4
 _FIRST_WIDTH = 48
+_HEAD, _SAMPLE = 512, 1024
+_ENOUGH = 32  # legal points of the sample, or as much weight
+_SHIFT = 1_000_003  # makes the sample's offset from the low digits of the draw
 _BLOCKS = 1024
 _GREEDY_BELOW = 1e-4
 _LOWEST = np.finfo(np.float32).min
@@ -58,15 +61,65 @@ def draw(logits: Logits, sampling: Sampling, luck: float, token_filter: TokenFil
         tokens = _legal(logits, 1, 1.0, token_filter)
         return int(tokens[0]) if len(tokens) else None
 
-    tokens = _legal(logits, sampling.top_k or len(logits), sampling.temperature, token_filter)
+    wanted = sampling.top_k or len(logits)
+    if wanted > _HEAD and (drawn := _draw_from_many(logits, sampling, luck, token_filter)) is not None:
+        return drawn
+    tokens = _legal(logits, wanted, sampling.temperature, token_filter)
     if not len(tokens):
         return None
+    if len(tokens) > _FIRST_WIDTH:
+        weights = np.exp((logits[tokens] - logits[tokens[0]]) / sampling.temperature)
+        return _draw_among(tokens, weights, weights, sampling, luck)
     # In plain Python: a pass leaves the processor's caches cold, and each kind of numpy call then costs 20 µs.
     values = logits[tokens].tolist()
-    weights = [math.exp((value - values[0]) / sampling.temperature) for value in values]
-    totals = list(accumulate(weight for weight in weights if weight >= sampling.min_p))
-    last = min(bisect_left(totals, sampling.top_p * sum(weights)), len(totals) - 1)
+    each = [math.exp((value - values[0]) / sampling.temperature) for value in values]
+    totals = list(accumulate(weight for weight in each if weight >= sampling.min_p))
+    last = min(bisect_left(totals, sampling.top_p * sum(each)), len(totals) - 1)
     return int(tokens[bisect_right(totals, luck * totals[last], hi=last)])
+
+
+def _draw_from_many(logits: Logits, sampling: Sampling, luck: float, token_filter: TokenFilter | None) -> int | None:
+    """With no top-k, checks the likeliest tokens, and a systematic sample that stands for all the rest.
+
+    Checking and sorting a whole vocabulary takes over 100 ms. Returns None if too little of the sample is legal to
+    estimate by, which is when the grammar allows few tokens, and checking all of those is quick.
+    """
+    head = likeliest(logits, _HEAD)
+    if len(head) < _HEAD:
+        return None
+    weights = np.exp((logits - logits[head[0]]) / np.float32(sampling.temperature))
+    head_weights, weights[head] = weights[head], 0
+    totals = weights.cumsum(dtype=np.float64)
+    share = totals[-1] / _SAMPLE
+    points = (np.arange(_SAMPLE) + luck * _SHIFT % 1) * share
+    tail, counts = np.unique(
+        np.searchsorted(totals, points, side="right").clip(max=len(logits) - 1), return_counts=True
+    )
+    order = (-logits[tail]).argsort(kind="stable")
+    tokens = np.concatenate([head, tail[order]])
+    own = np.concatenate([head_weights, weights[tail[order]]])
+    masses = np.concatenate([head_weights, counts[order] * share])
+    legal = (own > 0) & (True if token_filter is None else token_filter.allowed(tokens))
+    if masses[legal].sum() <= _ENOUGH * share:
+        return None
+    tokens, own, masses = tokens[legal], own[legal], masses[legal]
+    # A sampled token stands for `mass / own weight` tokens of its rank.
+    within = int(np.count_nonzero((masses / own).cumsum() <= (sampling.top_k or math.inf)))
+    return _draw_among(tokens[: within or 1], own[: within or 1], masses[: within or 1], sampling, luck)
+
+
+def _draw_among(tokens: Tokens, weights: Logits, masses: Logits, sampling: Sampling, luck: float) -> int:
+    """Applies top-p and min-p to tokens that are sorted, likeliest first, and draws one."""
+    totals = masses.cumsum(dtype=np.float64)
+    kept = int(np.count_nonzero(weights >= sampling.min_p * weights[0]))
+    last = min(int(np.searchsorted(totals, sampling.top_p * totals[-1])), kept - 1)
+    return int(tokens[np.searchsorted(totals[:last], luck * totals[last], side="right")])
+
+
+def keep_only(logits: Logits, tokens: Tokens) -> None:
+    kept = logits[tokens]
+    logits[:] = -np.inf
+    logits[tokens] = kept
 
 
 def likeliest(logits: Logits, count: int) -> Tokens:

@@ -34,6 +34,7 @@ class LlamaBackend:
         model = load_model(settings.path, gpu_layers=settings.gpu_layers)
         self.vocabulary = Vocabulary(model)
         self._recurrent = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+        self.can_roll_back = not self._recurrent
         devices = gpus() if settings.gpu_layers else []
         threads = settings.threads or default_threads()
         self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
@@ -119,6 +120,7 @@ class LlamaBackend:
         address = ctypes.addressof(llama_cpp.llama_get_logits_ith(self.handle, row).contents)
         if address not in self._views:
             self._views[address] = np.asarray(self._row.from_address(address), dtype=np.float32)
+            self._views[address].flags.writeable = False
         return self._views[address]
 
     def _time(self, width: int) -> float:

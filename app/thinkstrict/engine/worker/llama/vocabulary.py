@@ -45,11 +45,13 @@ class Vocabulary:
         by_piece = sorted(range(self.size), key=self.pieces.__getitem__)
         self._sorted_pieces = [self.pieces[token] for token in by_piece]
         self._sorted_tokens = np.array(by_piece, dtype=np.intp)
-        self.first_bytes = np.array([piece[0] if piece else 0 for piece in self.pieces], dtype=np.uint8)
+        #: Each token's first two bytes, as one number. A token of one byte has 0 as its second.
+        self.first_pairs = np.array([int.from_bytes(piece[:2].ljust(2, b"\0")) for piece in self.pieces], dtype=np.intp)
         #: Marks tokens that hold part of a UTF-8 character, or a NUL, which the matcher takes for the token's end.
         self.ragged = np.array([not _is_text(piece) for piece in self.pieces])
         #: The token for each single byte. Some vocabularies lack a few.
         self.byte_tokens = {byte: token for byte in range(1, 256) if (token := self._plain(bytes([byte]))) is not None}
+        self.bytes_without_token = [byte for byte in range(1, 256) if byte not in self.byte_tokens]
         self.probe_bytes = np.array(list(self.byte_tokens), dtype=np.uint8)
         self.probe_tokens = np.array(list(self.byte_tokens.values()), dtype=np.intp)
 

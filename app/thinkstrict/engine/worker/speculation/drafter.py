@@ -16,8 +16,10 @@ class Drafter:
         self.guesses: list[Guess] = []
         self.passes = self.sent = self.kept = 0
 
-    def write(self, tokens: list[int], computed_tokens: int, position: Matcher | None, *, most: int, rest: int) -> None:
-        """Drafts up to `most` tokens to follow `tokens`. `position` is the grammar's matcher, or None in free text.
+    def write(
+        self, tokens: list[int], computed_tokens: int, position: tuple[Matcher, bytes] | None, *, most: int, rest: int
+    ) -> None:
+        """Drafts up to `most` tokens to follow `tokens`. `position` is as `OpenAnswer.position` gives it.
 
         In free text, drafting backs off for `rest` steps after a step in which nothing was accepted.
         """

@@ -30,9 +30,9 @@ class Guess(NamedTuple):
     amid_forced: bool  # the grammar forces this token, and also the byte after it
 
 
-def write_draft(lookup: PromptLookup, position: Matcher | None, vocabulary: Vocabulary) -> list[Guess]:
+def write_draft(lookup: PromptLookup, position: tuple[Matcher, bytes] | None, vocabulary: Vocabulary) -> list[Guess]:
     """Drafts tokens, and advances `position` as it goes. A wrong guess does no harm, since each token is verified."""
-    text, kinds = _under_grammar(lookup, position) if position else _copied(lookup)
+    text, kinds = _under_grammar(lookup, *position) if position else _copied(lookup)
     try:
         tokens = vocabulary.encode_markup(text.decode())
     except UnicodeDecodeError as error:
@@ -69,10 +69,10 @@ def _copied(lookup: PromptLookup) -> tuple[bytes, list[DraftKind | None]]:
     return text, _copy_kinds("copy", matched, len(text))
 
 
-def _under_grammar(lookup: PromptLookup, position: Matcher) -> tuple[bytes, list[DraftKind | None]]:
+def _under_grammar(lookup: PromptLookup, position: Matcher, pinned: bytes) -> tuple[bytes, list[DraftKind | None]]:
     """Drafts text that the grammar allows. Returns it with each byte's kind, which is None for a forced byte."""
-    text = b""
-    kinds: list[DraftKind | None] = []
+    text = pinned[: position.feed(pinned[:_MOST_BYTES])]
+    kinds: list[DraftKind | None] = [None] * len(text)
     more_kinds: list[DraftKind | None]
     guessed = 0
     while len(text) < _MOST_BYTES and (options := position.next_bytes()):

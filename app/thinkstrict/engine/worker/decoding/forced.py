@@ -1,6 +1,6 @@
-"""Spells text that the grammar leaves no choice in as the tokeniser would.
+"""Tokenises text that the grammar forces, instead of letting the model choose its tokens.
 
-Left to itself, a model that wanted another key writes this one in whatever crumbs are legal: `s`, `enti`, `ment`.
+A model that wanted another key would write this one in whatever fragments are legal: `s`, `enti`, `ment`.
 The text is the same, but it costs more passes, and the model then reads tokens that it was never trained on.
 """
 
@@ -18,7 +18,7 @@ class Speller:
         self._whole = False  # a choice follows it
 
     def token(self, matcher: Matcher) -> int | None:
-        """The next token, or None where the model has a choice, if only of a token that runs on past the text."""
+        """The next token, or None if the model has a choice, even only of a token that goes past the forced text."""
         vocabulary = self._vocabulary
         forced = self._forced(matcher)
         if not forced:

@@ -1,0 +1,92 @@
+"""The state of a constrained answer. It can be forked and rolled back, which redraws and probes both do.
+
+The KV cache is the one part that is not here: `Sequence` truncates it to whatever `tokens` still shares with it.
+"""
+
+import codecs
+import copy
+
+from grammars.cursor import JsonCursor, Lexeme
+from grammars.json_values import JsonValues
+from thinkstrict.engine.worker.decoding.output import Output
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+
+
+class DecodingState:
+    def __init__(self, vocabulary: Vocabulary, matcher: Matcher, values: JsonValues, output: Output) -> None:
+        self.vocabulary = vocabulary
+        self.matcher = matcher
+        self.values = values
+        self.output = output
+        self.text = bytearray()  # the prefill, and then what the model wrote
+        self.tokens: list[int] = []
+        self.ends: list[int] = []  # of each token in `text`
+        self.half_character = b""
+        self.repeated_key: Lexeme | None = None  # the first, until it is taken back
+        self._origin: DecodingState | None = None
+
+    @property
+    def cursor(self) -> JsonCursor | None:
+        """Inside a JSON value."""
+        return self.values.cursor
+
+    def set_origin(self) -> None:
+        """Rolling back goes no further than here."""
+        self._origin = self.fork()
+
+    def fork(self) -> "DecodingState":
+        other = copy.copy(self)
+        other.matcher, other.values, other.output = self.matcher.clone(), self.values.fork(), self.output.fork()
+        other.text, other.tokens, other.ends = bytearray(self.text), list(self.tokens), list(self.ends)
+        return other
+
+    def rolled_back(self, length: int) -> "DecodingState":
+        """The state after the tokens that lie wholly within the first `length` bytes. A matcher can't step back."""
+        assert self._origin
+        other = self._origin.fork()
+        other._origin = self._origin
+        for token, end in zip(self.tokens, self.ends, strict=True):
+            if end > length:
+                break
+            other.append(token)
+        return other
+
+    def at(self, length: int) -> "DecodingState":
+        """The state after exactly `length` bytes, to look at. Its `tokens` may stop short of that."""
+        other = self.rolled_back(length)
+        other.feed(bytes(self.text[len(other.text) : length]))
+        return other
+
+    def append(self, token: int) -> bool:
+        """Moves past the token, if the grammar allows it."""
+        if not self.matcher.accept(token):
+            return False
+        self.read(self.vocabulary.pieces[token])
+        self.tokens.append(token)
+        self.ends.append(len(self.text))
+        return True
+
+    def feed(self, data: bytes) -> bool:
+        """Moves past as many of these bytes as the grammar allows, and says whether that was all."""
+        taken = self.matcher.feed(data)
+        self.read(data[:taken])
+        return taken == len(data)
+
+    def read(self, data: bytes) -> None:
+        """Moves everything but the matcher."""
+        self.text += data
+        if self.half_character or not data.isascii():
+            pending = self.half_character + data
+            self.half_character = pending[codecs.utf_8_decode(pending, "ignore", False)[1] :]
+        values = self.values
+        for lexeme in values.read(data):
+            assert values.cursor
+            if values.is_certain or not lexeme.ends_value:
+                self.output.take(lexeme, values.cursor, self.text)
+            else:
+                self.output.abandon()
+            if lexeme.role == "key" and values.is_certain and values.cursor.containers[-1].repeated:
+                self.repeated_key = self.repeated_key or lexeme
+        if values.cursor:
+            self.output.value_began(values.cursor, self.text)
