@@ -91,6 +91,11 @@ class JsonCursor:
         )
 
     @property
+    def path(self) -> tuple[str | int, ...]:
+        """The steps from the whole value to `pointer`."""
+        return tuple(each.step for each in self.containers if each.step is not None)
+
+    @property
     def at_key(self) -> bool:
         """Whether a key has begun or is awaited."""
         return bool(self.containers) and self.containers[-1].step is None

@@ -20,6 +20,7 @@ class JsonValues:
         self.cursor: JsonCursor | None = None  # inside a value
         self.calls = 0  # values other than the answer that have ended
         self.has_answered = False  # the value that is the answer has ended
+        self.schemas = tuple(check.schema for check in grammar.checks[:1])  # those that the latest value may have
         self.offset = 0
         self._answer_at = answer_at
         self._around = Surroundings(grammar) if grammar.checks and is_composed(grammar) else None
@@ -59,7 +60,7 @@ class JsonValues:
         if byte.decode("latin-1") in VALUE_STARTS and (values := self._around.values(self._alive)):
             schemas = {check.schema: check.nodes for checks, _ in values for check in checks}
             subschema = Subschema.root(next(iter(schemas.values()))) if len(schemas) == 1 else None
-            self._in_call = self.offset != self._answer_at
+            self.schemas, self._in_call = tuple(schemas), self.offset != self._answer_at
             self.cursor = JsonCursor(subschema, self.offset, f"/calls/{self.calls}" if self._in_call else "")
             self._after_value = frozenset(after for _, after in values)
         self._character += byte

@@ -23,11 +23,12 @@ class Node:
     objects: tuple[ObjectNode, ...] = ()
     prefix_items: tuple[tuple[int, ...], ...] = ()
     items: tuple[int, ...] = ()
+    nullable: bool = False
 
 
 Nodes = tuple[Node, ...]  # the first is the whole value's
 
-_ANY = Node((ObjectNode(),), items=(UNKNOWN,))
+_ANY = Node((ObjectNode(),), items=(UNKNOWN,), nullable=True)
 
 
 class Subschema(NamedTuple):

@@ -27,6 +27,8 @@ class Means:
             rests = [""] if cursor.done else list(self._rests(cursor, start, roles[-1]))
         except (LookupError, TypeError):  # a draft has led it astray
             return np.zeros(words.size, dtype=np.float32)
+        if cursor.pending == "string" and not rests[0].lstrip().encode().startswith(cursor.pending_text):
+            start, rests = text, ['"']  # a string that it was steered into is closed
         return Continues(*(start.decode(errors="ignore") + rest + self.after for rest in rests))(words, tokens, slot)
 
     def _rests(self, cursor, start, last):

@@ -17,6 +17,8 @@ __all__ = [
     "ArgumentError",
     "Call",
     "Error",
+    "Evidence",
+    "Field",
     "Model",
     "ModelError",
     "Part",
@@ -32,13 +34,13 @@ if TYPE_CHECKING:
     from thinkstrict.client.errors import AnswerError, UnavailableError
     from thinkstrict.client.model import Model
     from thinkstrict.client.opening import connect, load
-    from thinkstrict.client.reply import Call, Part, Reply, Usage
+    from thinkstrict.client.reply import Call, Evidence, Field, Part, Reply, Usage
 else:
     _HOMES = {
         "errors": ("AnswerError", "UnavailableError"),
         "model": ("Model",),
         "opening": ("connect", "load"),
-        "reply": ("Call", "Part", "Reply", "Usage"),
+        "reply": ("Call", "Evidence", "Field", "Part", "Reply", "Usage"),
     }
 
     def __getattr__(name):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from referencing._core import Resolver
 
 TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
+GROUNDED = "x-grounded"
 _MAX_PATTERN_NODES = 200_000
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
@@ -31,6 +32,7 @@ class Node(dict[str, Any]):
     def __init__(self, pointer: str, keywords: dict[str, Any] | None = None) -> None:
         super().__init__(keywords or {})
         self.pointer = pointer
+        self.grounded: bool | None = None  # the annotation `x-grounded`
 
 
 Schema = Node | bool
@@ -145,7 +147,11 @@ class Document:
             node[keyword] = self._value(keyword, source[keyword], resolver, f"{pointer}/{keyword}")
         if "format" in node and node["format"] not in FORMAT_HINTS:
             self.notes[f"{pointer}: the format {node.pop('format')!r} is unknown, so it is not enforced"] = None
-        return _modernised(node)
+        if not isinstance(source.get(GROUNDED, True), bool):
+            raise refusal(f"{pointer}/{GROUNDED}", f"{GROUNDED} must be true or false")
+        node = _modernised(node)
+        node.grounded = source.get(GROUNDED)
+        return node
 
     def _value(self, keyword: str, value: Any, resolver: "Resolver[Any]", pointer: str) -> Any:
         if keyword in _REFERENCES:

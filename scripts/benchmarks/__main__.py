@@ -13,10 +13,11 @@ BENCHMARKS = {
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",
     "overhead": "what the server adds to a bare llama_decode loop",
     "overruled": "how often `overruled` flags a value that the schema distorted",
-    "quality": "right answers with and without a thought",
+    "quality": "right answers to word problems, with and without a thought",
     "rate": "tokens per second against llama-server, meant for a GPU",
     "schemas": "the schema compiler on a corpus of schemas, against llguidance",
     "speed": "wall time to a valid answer against llama-server",
+    "trust": "confidence and grounding on labelled documents",
 }
 
 

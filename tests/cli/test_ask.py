@@ -58,6 +58,20 @@ def test_an_answer_that_was_cut_short_stays_out_of_a_pipe(ask):
     assert result.stderr.startswith('{"item": "a \nthinkstrict: the answer was cut short')
 
 
+def test_doubtful_fields_are_noted_with_what_the_model_wanted(ask, server, folder):
+    keys = {"item": {"type": "string"}, "qty": {"type": "integer", "maximum": 100}}
+    (folder / "order.json").write_text(json.dumps({"properties": keys, "required": list(keys)}))
+    server.backend.script = Continues('{"item": "bolts", "qty": 250}', '{"item": "bolts", "qty": 25}')
+    result = ask("250 bolts", "--schema", "order.json", "--no-think", "--confidence")
+    [check] = [line for line in result.stderr.splitlines() if line.startswith("check")]
+    assert check.startswith("check /qty: confidence 0.0") and check.endswith("the model wanted '250'")
+
+
+def test_a_grounded_answer_has_the_prompts_spelling(ask, server):
+    server.backend.script = Continues('{"item": "desk lamp"}')
+    assert ask("A DESK-LAMP", "--schema", "item.json", "--no-think", "--grounded").stdout == '{"item": "DESK-LAMP"}\n'
+
+
 def test_an_option_that_had_no_effect_is_named(ask):
     assert ask("lamp", "--no-think", "--budget", 5).stderr == "note: --budget had no effect\n"
 

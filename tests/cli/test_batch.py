@@ -152,6 +152,7 @@ def test_a_file_of_version_1_is_resumed_even_after_an_editor_saved_it(batch, rel
     [
         (["--prompt", "Name {text}"], ITEMS, str, "from a different job"),
         (["--no-think"], ITEMS, str, "from a different job"),
+        (["--grounded"], ITEMS, str, "from a different job"),
         (["--model", "other"], ITEMS, str, "from a different job"),
         ([], ["lamp", "rug"], str, "line 2: this is from a different job, whose row 2 is not the input's"),
         ([], ["lamp"], str, "whose row 2 is not the input's"),
@@ -186,3 +187,11 @@ def test_without_a_url_it_loads_the_model_itself(thinkstrict, small_model, folde
     (folder / "item.json").write_text('{"enum": ["hot", "cold"]}')
     assert thinkstrict(*JOB, "--model", small_model, "--threads", 1).returncode == 0
     assert [line["answer"] in ("hot", "cold") for line in written()] == [True, True]
+
+
+def test_fields_are_stored_and_the_rows_worth_checking_are_counted_on_resuming_too(batch, server):
+    server.backend.script = Continues('{"item": "lamp"}')
+    for _ in range(2):
+        assert "0 failed; 3 worth checking" in batch("--confidence", "--no-think").stderr
+    evidence = [line["thinkstrict"]["fields"]["/item"]["evidence"] for line in written()]
+    assert evidence == [{"message": 0, "start": 0, "end": 4, "text": "lamp"}, None, None, None]

@@ -1,6 +1,7 @@
 import json
 
 import anthropic
+import numpy as np
 import pytest
 from anthropic.types import ErrorResponse, Message, RawMessageStreamEvent
 from pydantic import TypeAdapter
@@ -141,6 +142,6 @@ def test_an_error_has_anthropics_shape(server, fields, message):
 
 
 def test_a_failure_in_a_stream_makes_the_sdk_raise(server):
-    server.backend.script = lambda *_: "no logits"
+    server.backend.script = lambda *_: np.zeros(0, dtype=np.float32)
     with pytest.raises(anthropic.APIStatusError, match="the engine failed"):
         list(server.anthropic.messages.create(**REQUEST, stream=True))

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import openai
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
@@ -112,6 +113,6 @@ def test_what_cannot_be_served_is_a_400_that_names_the_field(server, fields, par
 
 
 def test_a_failure_in_a_stream_makes_the_sdk_raise(server):
-    server.backend.script = lambda *_: "no logits"
+    server.backend.script = lambda *_: np.zeros(0, dtype=np.float32)
     with pytest.raises(openai.APIError, match="the engine failed"):
         list(server.openai.responses.create(model="any", input="Hello", stream=True))

@@ -8,7 +8,7 @@ import pytest
 from tests.scripted import Continues, tagged
 from tests.servers import scripted_server
 from thinkstrict.cli.errors import CommandError
-from thinkstrict.cli.hosting import open_access
+from thinkstrict.cli.listening import open_access
 from thinkstrict.prompt.template import Template, TemplateError
 from thinkstrict.server.middleware.guards import Access
 

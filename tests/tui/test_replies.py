@@ -112,3 +112,14 @@ def test_the_running_count_does_not_depend_on_how_many_tokens_come_in_a_piece():
         for piece in pieces:
             add(reply, Part(thought=piece))
         assert reply.thought_tokens == len(words)
+
+
+async def test_a_doubtful_value_is_named_and_grounding_leaves_it_out(server, tmp_path):
+    server.says('{"city": "Paris"}')
+    async with workbench(server.url, tmp_path) as user:
+        user.constrains("schema", '{"properties": {"city": {"type": ["string", "null"]}}, "required": ["city"]}')
+        await user.asks("?")
+        await user.sees("Worth checking: /city")
+        await user.press("f12")
+        await user.sees("grounded")
+        assert (await user.gets_reply("ctrl+r")).answer == '{"city": null}'

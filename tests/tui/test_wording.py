@@ -3,8 +3,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from thinkstrict_tui.chat import Report
 from thinkstrict_tui.request import Endpoint, as_curl, as_python
-from thinkstrict_tui.wording import json_answer
+from thinkstrict_tui.wording import json_answer, with_evidence
 
 LETTERS = st.text('ab"\\/{[,: é', max_size=5)
 VALUES = st.recursive(
@@ -18,13 +19,29 @@ VALUES = st.recursive(
 @given(VALUES, st.integers(0, 60))
 def test_json_is_laid_out_as_it_streams_and_never_moves(value, cut):
     text, laid_out = json.dumps(value, ensure_ascii=False), json.dumps(value, ensure_ascii=False, indent=2)
-    assert json_answer(text, ()).plain == laid_out
-    assert laid_out.startswith(json_answer(text[:cut], ()).plain)
+    assert json_answer(text, Report()).plain == laid_out
+    assert laid_out.startswith(json_answer(text[:cut], Report()).plain)
 
 
 def test_only_overruled_values_are_marked():
-    answer = json_answer('{"qty": 1, "a/b": [{"qty": 2}, {"qty": 3}], "n": 1.10}', ["/a~1b/1/qty", "/n"])
+    answer = json_answer(
+        '{"qty": 1, "a/b": [{"qty": 2}, {"qty": 3}], "n": 1.10}', Report(overruled=["/a~1b/1/qty", "/n"])
+    )
     assert [answer.plain[span.start : span.end] for span in answer.spans if "underline" in span.style] == ["3", "1.10"]
+
+
+def test_a_value_and_its_evidence_have_the_colour_of_its_confidence():
+    def field(confidence, start, text):
+        return {"confidence": confidence, "evidence": {"start": start, "end": start + len(text), "text": text}}
+
+    def colours(content):
+        return {content.plain[span.start : span.end].strip('"'): span.style.split("-")[-1] for span in content.spans}
+
+    # The last one's evidence is in another message.
+    report = Report(fields={"/a": field(0.9, 0, "Ann"), "/b": field(0.5, 8, "Bo"), "/c": field(0.1, 0, "Cy")})
+    shown = colours(json_answer('{"a": "Ann", "b": "Bo", "c": "Cy"}', report))
+    assert [shown[each] for each in ("Ann", "Bo", "Cy")] == ["success", "warning", "error"]
+    assert colours(with_evidence("Ann and Bo", report)) == {"Ann": "success", "Bo": "warning"}
 
 
 def test_a_snippet_names_the_key_only_where_there_is_one():

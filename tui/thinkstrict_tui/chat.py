@@ -33,11 +33,24 @@ class Settings(BaseModel, frozen=True):
     temperature: float | None = Field(default=None, ge=0, le=100, allow_inf_nan=False)
     seed: int | None = None
     system: str = ""
+    grounded: bool = False
 
 
 class Residual(BaseModel):
     pointer: str
     keyword: str
+
+
+class Evidence(BaseModel):
+    start: int
+    end: int
+    text: str
+
+
+class JudgedField(BaseModel):
+    confidence: float
+    evidence: Evidence | None = None
+    wanted: str | None = None
 
 
 class Report(BaseModel):
@@ -49,6 +62,7 @@ class Report(BaseModel):
     overruled: list[str] = []
     ignored: list[str] = []
     notes: list[str] = []
+    fields: dict[str, JudgedField] = {}
 
 
 class Reply(BaseModel):

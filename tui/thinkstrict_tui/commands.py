@@ -39,6 +39,7 @@ COMMANDS = (
     Command("examples", "Examples", "Load a ready-made constraint", "f7"),
     Command("open_file", "Open a constraint", "Read a schema, class, regex, choices or GBNF", "f8"),
     Command("gbnf", "Show the GBNF", "Unfold or fold the constraint's grammar", "f9"),
+    Command("grounded", "Switch grounding", "Hold answers to what your messages say", "f12"),
     Command("save_file", "Save the constraint", "Write it to a file", "ctrl+s"),
     Command("new_chat", "New chat", "Start again, with the same constraint and settings"),
 )

@@ -47,6 +47,8 @@ def request_arguments(earlier: Sequence[Turn], turn: Turn, reply: Reply) -> Argu
         "budget": settings.budget if settings.think else None,
         "temperature": settings.temperature,
         "seed": settings.seed,
+        "confidence": turn.constraint.kind in ("schema", "regex", "choice") or None,
+        "grounded": (settings.grounded and turn.constraint.kind == "schema") or None,
     }
 
 

@@ -1,12 +1,13 @@
 """Turns replies and grammars into styled text. Nothing that a model or a user wrote is ever parsed as markup."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
 from grammars import Grammar
 from grammars.cursor import Role
-from thinkstrict_tui.chat import Constraint, Reply, Settings, Turn
+from thinkstrict.runtime.report import DOUBTFUL
+from thinkstrict_tui.chat import Constraint, Reply, Report, Settings, Turn
 from thinkstrict_tui.constraints import FORMS
 from thinkstrict_tui.json_text import indented
 from thinkstrict_tui.request import THINK_FIELD
@@ -22,6 +23,8 @@ _JSON_STYLES: dict[Role, str] = {
     "string": "$text-success",
     "scalar": "$text-accent",
 }
+_CONFIDENCE_STYLES = ((DOUBTFUL, "$text-success"), (0.4, "$text-warning"), (0.0, "bold $text-error"))
+_MOST_LISTED = 8
 _ENDED_BY = {"model": "model", "end_of_text": "end-of-text", "budget": "budget", "request": "you"}
 _DOT = Content.styled(" · ", "$foreground 40%")
 
@@ -35,19 +38,34 @@ def plain(text: str, style: str = "") -> Content:
     return Content.styled(visible(text), style) if style else Content(visible(text))
 
 
-def json_answer(answer: str, overruled: Collection[str]) -> Content:
+def json_answer(answer: str, report: Report) -> Content:
     parts: list[str | tuple[str, str]] = []
     for space, lexeme in indented(answer):
-        marked = lexeme.pointer in overruled and lexeme.role not in ("key", "comma", "colon")
-        parts += [
-            space,
-            (visible(lexeme.text.decode()), _OVERRULED if marked else _JSON_STYLES.get(lexeme.role, MUTED)),
-        ]
+        style = _JSON_STYLES.get(lexeme.role, MUTED)
+        if lexeme.role not in ("key", "comma", "colon"):
+            style = _value_style(report, lexeme.pointer, style)
+        parts += [space, (visible(lexeme.text.decode()), style)]
     return Content.assemble(*parts)
 
 
-def text_answer(answer: str, overruled: Collection[str]) -> Content:
-    return plain(answer, _OVERRULED if overruled else "$text-success")
+def text_answer(answer: str, report: Report) -> Content:
+    return plain(answer, _OVERRULED if report.overruled else _value_style(report, "", "$text-success"))
+
+
+def with_evidence(prompt: str, report: Report) -> Content:
+    """The message, with the passages that the answer was drawn from in the colours of their values."""
+    content = plain(prompt)
+    for pointer, field in report.fields.items():
+        if (found := field.evidence) and prompt[found.start : found.end] == found.text:
+            content = content.stylize(f"underline {_value_style(report, pointer, '')}", found.start, found.end)
+    return content
+
+
+def _value_style(report: Report, pointer: str, otherwise: str) -> str:
+    if pointer in report.overruled:
+        return _OVERRULED
+    field = report.fields.get(pointer)
+    return next(style for least, style in _CONFIDENCE_STYLES if field.confidence >= least) if field else otherwise
 
 
 def thought_title(reply: Reply) -> str:
@@ -76,8 +94,14 @@ def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
     elif report.valid and constraint.kind != "none":
         yield f"✓ Valid for the {FORMS[constraint.kind].noun}", "bold $text-success"
     if report.overruled:
-        places = ", ".join(pointer or "the answer" for pointer in report.overruled)
-        yield f"! The model wanted to write something else in {places}", "$text-warning"
+        wanted = {pointer: f"“{each.wanted}”" for pointer, each in report.fields.items() if each.wanted is not None}
+        places = (f"{wanted.get(each, 'something else')} in {each or 'the answer'}" for each in report.overruled)
+        yield f"! The model wanted to write {', '.join(places)}", "$text-warning"
+    doubts = sorted((each.confidence, at) for at, each in report.fields.items() if each.confidence < DOUBTFUL)
+    if doubts:
+        listed = ", ".join(f"{at or 'the answer'} ({confidence:.0%})" for confidence, at in doubts[:_MOST_LISTED])
+        more = f" and {len(doubts) - _MOST_LISTED} more" * (len(doubts) > _MOST_LISTED)
+        yield f"? Worth checking: {listed}{more}", "$text-warning"
     if THINK_FIELD in report.ignored and reply.settings.think:
         yield "This model did not think", MUTED
     for note in report.notes:
@@ -122,6 +146,7 @@ def setup(model: str, thinks: bool | None, settings: Settings, constraint: Const
         if form
         else plain("no constraint")
     )
+    parts += [plain("grounded", "$text-success")] if settings.grounded else []
     numbers = {"budget": settings.budget, "temp": settings.temperature, "seed": settings.seed}
     parts += [plain(f"{name} {value}") for name, value in numbers.items() if value is not None]
     parts += [plain("system prompt")] if settings.system.strip() else []

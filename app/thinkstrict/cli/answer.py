@@ -7,6 +7,7 @@ from typing import Any
 from thinkstrict import AnswerError, Model, Reply
 from thinkstrict.cli.question import Question, remarks
 from thinkstrict.cli.terminal import say, show
+from thinkstrict.runtime.report import doubtful
 
 
 class _Passage:
@@ -56,3 +57,9 @@ def _print_remarks(reply: Reply[Any]) -> None:
     if reply.overruled:
         places = ", ".join(pointer or "the whole answer" for pointer in reply.overruled)
         say(f"note: the grammar overruled the model at {places}")
+    for pointer in doubtful(reply.report):
+        field = reply.fields[pointer]
+        facts = [f"confidence {field.confidence:.2f}"]
+        facts += [f"the prompt says {field.evidence.text!r:.80}"] if field.evidence else []
+        facts += [f"the model wanted {field.wanted!r:.80}"] if field.wanted is not None else []
+        say(f"check {pointer or 'the answer'}: {', '.join(facts)}")

@@ -23,6 +23,8 @@ def ask(
     max_tokens: options.MaxTokens = None,
     temperature: options.Temperature = None,
     seed: options.Seed = None,
+    confidence: options.Confidence = False,
+    grounded: options.Grounded = False,
     model: options.Model = None,
     url: options.Url = None,
     api_key: options.ApiKey = None,
@@ -49,6 +51,8 @@ def ask(
             max_tokens=max_tokens,
             temperature=temperature,
             seed=seed,
+            confidence=confidence,
+            grounded=grounded,
         )
         prompt = _with_piped_text(prompt)
         if url is None:

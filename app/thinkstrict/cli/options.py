@@ -19,6 +19,8 @@ Budget = Annotated[int | None, Option(min=0, help="Most tokens for the thought."
 MaxTokens = Annotated[int | None, Option(min=1, help="Most tokens for thought and answer.", metavar="N")]
 Temperature = Annotated[float | None, Option(min=0, max=100, help="0 takes the likeliest token.", metavar="T")]
 Seed = Annotated[int | None, Option(help="Makes the draws repeatable.", metavar="N")]
+Confidence = Annotated[bool, Option(help="Judge each field, and find its evidence in the prompt.")]
+Grounded = Annotated[bool, Option(help="Hold the answer to the prompt: quote it, and leave out what it does not say.")]
 
 Model = Annotated[str | None, Option(help="The model that answers.", metavar="NAME|FILE.gguf")]
 Url = Annotated[str | None, Option("--url", help="A running server.", metavar="URL", show_default="start one")]

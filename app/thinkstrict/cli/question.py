@@ -28,6 +28,8 @@ class Question:
     max_tokens: int | None
     temperature: float | None
     seed: int | None
+    confidence: bool = False
+    grounded: bool = False
 
     @classmethod
     def read(
@@ -56,7 +58,8 @@ class Question:
         """The keyword arguments for the Python API."""
         names = ("regex", "choice", "system", "prefill", "think", "budget", "max_tokens", "temperature", "seed")
         schema = self.schema and (self.schema.adapter or self.schema.value)
-        return {"schema": schema, "grammar": self.gbnf} | {name: getattr(self, name) for name in names}
+        switches = {"confidence": self.confidence or None, "grounded": self.grounded or None}
+        return {"schema": schema, "grammar": self.gbnf, **switches} | {name: getattr(self, name) for name in names}
 
     def check(self) -> None:
         """Compiles the constraint, so that a faulty one is reported before a model is fetched and loaded."""
@@ -84,5 +87,6 @@ def remarks(report: Report | None) -> list[str]:
     if report is None:
         return []
     options = {"think": "--think/--no-think", "reasoning_budget_tokens": "--budget"}
+    options |= {name: f"--{name}" for name in ("confidence", "grounded")}
     ignored = [f"{options.get(field, field)} had no effect" for field in report["ignored"]]
     return [f"note: {text}" for text in (*report["notes"], *ignored)]

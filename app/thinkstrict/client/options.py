@@ -64,6 +64,8 @@ class AskOptions(TypedDict, total=False):
     chat_template_kwargs: Mapping[str, Any] | None
     draft: bool | None
     cache_prompt: bool | None
+    confidence: bool | None
+    grounded: bool | None
     model: str | None
     retries: Annotated[int, Field(ge=0)] | None
 

@@ -1,5 +1,6 @@
 """What a model's methods return."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
@@ -28,6 +29,25 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Where the prompt says a value: `text` is that message's characters from `start` to `end`."""
+
+    message: int | str  # its index in the prompt's list, 0 if the prompt is one text, or "system" for that keyword
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Field:
+    """One scalar of the answer, or a declared key that was left out."""
+
+    confidence: float  # an estimate of the chance that it is right
+    evidence: Evidence | None = None
+    wanted: str | None = None  # what the model would have written, if it was overruled
+
+
+@dataclass(frozen=True)
 class Reply(Generic[Value]):
     """`value` is the parsed answer, or the text if there is no schema. It is None if a tool was called instead."""
 
@@ -41,6 +61,7 @@ class Reply(Generic[Value]):
     finish_reason: Literal["stop", "length", "tool_calls"] | None = None  # None if the request failed
     model: str = ""
     report: Report | None = field(default=None, repr=False)  # the HTTP API's `thinkstrict` object
+    fields: Mapping[str, Field] = field(default_factory=dict)  # by JSON pointer, with `confidence=True`
 
     @property
     def message(self) -> dict[str, Any]:

@@ -9,9 +9,10 @@ import pydantic_core
 
 from thinkstrict.client.errors import AnswerError
 from thinkstrict.client.options import AskOptions, checked
-from thinkstrict.client.reply import Reply
+from thinkstrict.client.reply import Evidence, Field, Reply
 from thinkstrict.client.schema import RefusedValueError, read_schema
 from thinkstrict.errors import ArgumentError, Error, RequestError
+from thinkstrict.runtime.report import FieldReport
 
 Json = dict[str, Any]
 Prompt = str | Sequence[Mapping[str, Any]]
@@ -66,7 +67,9 @@ class Request:
         """The reply with its value. Validators run here, in the caller's thread, so they may ask the model too."""
         ignored = reply.report["ignored"] if reply.report else ()
         notes = (f"{self._arguments.get(field, field)} had no effect" for field in ignored)
-        reply = replace(reply, notes=(*reply.notes, *notes))
+        fields = reply.report.get("fields", {}) if reply.report else {}
+        judged = {pointer: self._field(each) for pointer, each in fields.items()}
+        reply = replace(reply, notes=(*reply.notes, *notes), fields=judged)
         if reply.finish_reason == "length":
             raise AnswerError("the answer was cut short; raise max_tokens, or load with a larger ctx", reply)
         if reply.calls and self._schema.fields:
@@ -75,6 +78,12 @@ class Request:
             return replace(reply, value=self._schema.parse(reply.text))
         except RefusedValueError as refusal:
             raise AnswerError(str(refusal), reply) from refusal.__cause__
+
+    def _field(self, report: FieldReport) -> Field:
+        evidence = Evidence(**report["evidence"]) if report["evidence"] else None
+        if evidence and self._system and isinstance(evidence.message, int):  # it was sent before the prompt's messages
+            evidence = replace(evidence, message=evidence.message - 1 if evidence.message else "system")
+        return Field(report["confidence"], evidence, report.get("wanted"))
 
     def blamed(self, error: RequestError) -> Error:
         """An ArgumentError if one of the caller's arguments is at fault, and otherwise the error as it is."""

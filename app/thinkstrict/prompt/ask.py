@@ -1,8 +1,10 @@
 """A request in one normal form, whichever API dialect and field names it arrived in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from thinkstrict.engine.protocol.job import Source
 
 Role = Literal["system", "user", "assistant", "tool"]
 ConstraintKind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
@@ -71,4 +73,12 @@ class Ask:
     schema_in_prompt: bool = True
     draft: bool = True
     cache_prompt: bool = True
+    confidence: bool = False
+    grounded: bool = False
+    sources: tuple[Source, ...] = ()  # the user's, system's and tools' messages, as the client sent them
     whitespace: Literal["fixed", "flexible"] = "fixed"
+
+
+def sources_of(messages: Iterable[tuple[int | str, Message]]) -> tuple[Source, ...]:
+    """Each message comes with its place in the request. What the model itself said earlier is no evidence."""
+    return tuple(Source(place, each.text) for place, each in messages if each.role != "assistant" and each.text)

@@ -1,7 +1,6 @@
-"""Compiles a request's constraint and tools into one grammar, and describes them for the prompt."""
+"""Compiles a request's constraint and tools into one grammar."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,16 +8,13 @@ from typing import Any
 
 import grammars
 from grammars import Grammar, compose
-from grammars.schema import FORMAT_HINTS, Freedom, compile_for_engine
+from grammars.schema import Freedom, compile_for_engine
 from grammars.tags import compile_tag
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint, ConstraintKind, Tool, Tools
 from thinkstrict.prompt.calls import Calling
 
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
-_NULLABLE = re.compile(r'"type": (?:\[[^]]*)?"null"|"nullable": true')
-# A model reads `required` as "must have a value", and makes one up.
-NULL_HINT = "Where the schema allows null and the value is not given, write null. A required key may be null."
 
 
 @dataclass(frozen=True)
@@ -72,29 +68,6 @@ def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, option
             return compose.triggered([format.trigger], [calls], stop_after_first=True)
         answer = answer or compose.free_text([format.trigger])
         return compose.either(calls, compose.tagged(calling.answer_open, answer, "") if calling.answer_open else answer)
-
-
-def describe(constraint: Constraint) -> str:
-    """Describes the constraint for the prompt, so that the model's thought can plan for it."""
-    match constraint.kind:
-        case "json_schema":
-            schema = dump(constraint.value)
-            lines = ["Answer in JSON that fits this schema:", schema, constraint.description, *format_hints(schema)]
-            lines += [NULL_HINT] * bool(_NULLABLE.search(schema))
-            return "\n".join(filter(None, lines))
-        case "json_object":
-            return "Answer with one JSON object."
-        case "regex":
-            return f"Answer with only a text that matches this regular expression: {constraint.value}"
-        case "choice":
-            return f"Answer with only one of these: {dump(constraint.value)}"
-    return ""
-
-
-def format_hints(schema: str) -> list[str]:
-    """Tells the model how to write each format. Otherwise it may copy 03.11.2025 into a date as the year 0311."""
-    names = dict.fromkeys(re.findall(r'"format": "([\w-]+)"', schema))
-    return [f"Write format {name} as {FORMAT_HINTS[name]}." for name in names if name in FORMAT_HINTS]
 
 
 def _arguments(tool: Tool, options: JsonOptions) -> Grammar:

@@ -9,9 +9,10 @@ from typing import Any
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Message, Tool
 from thinkstrict.prompt.call_format import OURS, call_id, find_call_format, teaches_ours
-from thinkstrict.prompt.constraints import dump, format_hints
+from thinkstrict.prompt.constraints import dump
 from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family
+from thinkstrict.prompt.hints import Hints, format_hints
 from thinkstrict.prompt.template import QUESTION, Template, TemplateError
 
 Turn = dict[str, Any]
@@ -26,13 +27,15 @@ class Conversation:
         self.own_format = find_call_format(template, family, ends)
         self._shows_tools = bool(self.own_format) or teaches_ours(template)
 
-    def render(self, messages: Sequence[Message], tools: Sequence[Tool], note: str, think: bool, arguments: Any) -> str:
-        """The prompt, with special tokens escaped. `note` goes at the start of the last user message."""
+    def render(
+        self, messages: Sequence[Message], tools: Sequence[Tool], hints: Hints, think: bool, arguments: Any
+    ) -> str:
+        """The prompt, with special tokens escaped."""
         system = "\n\n".join(message.text for message in messages if message.role == "system" and message.text)
         rest = [message for message in messages if message.role != "system"]
         specifications = [_specification(tool) for tool in tools]
-        _prepend(rest, note, last=True)
-        _prepend(rest, "\n".join(format_hints(dump(specifications))), last=False)
+        _surround(rest, hints, last=True)
+        _surround(rest, Hints("\n".join(format_hints(dump(specifications)))), last=False)
         turns = self._turns(rest)
         if tools and not self._shows_tools:
             _open_with(turns, _instructions(self._escape(specifications)))
@@ -80,13 +83,14 @@ class Conversation:
         return turns
 
 
-def _prepend(messages: list[Message], text: str, *, last: bool) -> None:
+def _surround(messages: list[Message], hints: Hints, *, last: bool) -> None:
     places = [place for place, message in enumerate(messages) if message.role == "user"]
-    if text and places:
+    if hints.before and places:
         place = places[-1 if last else 0]
-        messages[place] = replace(messages[place], text=f"{text}\n\n{messages[place].text}")
-    elif text:
-        messages.insert(0, Message("user", text))
+        text = f"{hints.before}\n\n{messages[place].text}" + f"\n\n{hints.after}" * bool(hints.after)
+        messages[place] = replace(messages[place], text=text)
+    elif hints.before:
+        messages.insert(0, Message("user", "\n\n".join(filter(None, hints))))
 
 
 def _open_with(turns: list[Turn], text: str) -> None:

@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
+from grammars import Grammar
+from grammars.schema.grounding import asks_for_grounding
+from thinkstrict.engine.protocol.format import AnswerFormat
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Source, ThoughtSpec, Trust
 from thinkstrict.engine.protocol.model import ModelInfo
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.answer import answer_format, answer_grammar
 from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
-from thinkstrict.prompt.constraints import describe
 from thinkstrict.prompt.conversation import Conversation
 from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family, choose_family
+from thinkstrict.prompt.hints import Hints, hints_for
 from thinkstrict.prompt.prefill import (
     Prefill,
     close_thought,
@@ -82,15 +85,17 @@ class Prompter:
 
     def plan(self, ask: Ask) -> Plan:
         family = self.family
-        start = self._start_chat(ask) if ask.raw is None else self._start_raw(ask, ask.raw)
-        prefill = start.prefill
+        start = None if ask.raw is None else self._start_raw(ask, ask.raw)
+        messages, prefill = ([], start.prefill) if start else self._take_prefill(ask)
         if family is None and (ask.think.demanded or prefill.thought is not None):
             raise RequestError(_NO_FAMILY, "think")
         calling = self._calling(ask)
-        format = answer_format(ask, calling, family.answer_close if family else "", is_turn=start.is_turn)
+        format = answer_format(ask, calling, family.answer_close if family else "", is_turn=not start or start.is_turn)
         written = prefill.answer and format.open + prefill.answer
         grammar = answer_grammar(ask, calling, format, written)
-        segments, thinking = self._open_reply(ask, start, "" if format.open or not family else family.answer_open)
+        start = start or self._start_chat(ask, messages, prefill, hints_for(ask, grammar))
+        answer_open = "" if format.open or not family else family.answer_open
+        segments, thinking = self._open_reply(ask, start, answer_open)
         job = Job(
             prompt=tuple(self._escaper.restore(segments)),
             thinking=thinking,
@@ -104,20 +109,31 @@ class Prompter:
             logprobs=ask.logprobs,
             draft=ask.draft,
             cache_prompt=ask.cache_prompt,
+            trust=self._trust(ask, start, grammar, answer_open) if grammar and _has_fields(grammar, format) else None,
         )
         unused = {
             "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
             "budget": thinking is None,
             "stop": grammar is not None,
+            "confidence": job.trust is None,
+            "grounded": job.trust is None or not (grammar and grammar.checks),
             "constraint": ask.tools is not None and ask.tools.required,
         } | {name: ask.raw is not None or name not in self._template.variables for name in ask.template_arguments}
         notes = (*start.notes, *(grammar.notes if grammar else ()))
         return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
 
-    def _start_chat(self, ask: Ask) -> _Start:
-        messages, prefill = self._take_prefill(ask)
+    def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str) -> Trust | None:
+        if not (ask.confidence or ask.grounded or asks_for_grounding(grammar)):
+            return None
+        sources = ask.sources if ask.raw is None else (Source("prompt", start.prompt),)
+        if not (self.family and start.think):
+            return Trust(sources, ask.grounded)
+        thoughtless = open_thought(start.prompt, self.family) + close_thought("", self.family, answer_open)
+        return Trust(sources, ask.grounded, tuple(self._escaper.restore(thoughtless)))
+
+    def _start_chat(self, ask: Ask, messages: list[Message], prefill: Prefill, hints: Hints) -> _Start:
         think = self._thinks(ask, prefill)
-        prompt = self._render(ask, messages, think)
+        prompt = self._render(ask, messages, hints, think)
         if self.family and think and prefill.thought is None and self.family.ends_closed(prompt):
             return _Start(prompt, prefill, think=False, notes=(_CLOSED,))
         return _Start(prompt, prefill, think)
@@ -161,15 +177,10 @@ class Prompter:
                 messages[place] = replace(message, text=said.answer, thought=said.thought or "")
         return messages, prefill
 
-    def _render(self, ask: Ask, messages: list[Message], think: bool) -> str:
-        note = describe(ask.constraint) if ask.constraint and ask.schema_in_prompt else ""
-        if ask.tools and ask.tools.required:
-            note = f"Reply by calling {' or '.join(ask.tools.callable)}." if ask.schema_in_prompt else ""
-        elif note and ask.tools and ask.tools.callable:
-            note = f"Call a tool if you need one. Otherwise: {note}"
+    def _render(self, ask: Ask, messages: list[Message], hints: Hints, think: bool) -> str:
         effort = ask.think.effort if ask.think.effort in ("low", "medium", "high") else self._effort
         arguments = ({"reasoning_effort": effort} if think and effort else {}) | dict(ask.template_arguments)
-        return self._conversation.render(messages, ask.tools.shown if ask.tools else (), note, think, arguments)
+        return self._conversation.render(messages, ask.tools.shown if ask.tools else (), hints, think, arguments)
 
     def _calling(self, ask: Ask) -> Calling | None:
         if not ask.tools or not ask.tools.callable:
@@ -180,3 +191,7 @@ class Prompter:
         wrapper = self.family.answer_open if own and self.family else ""
         after_prose = not (ask.tools.required or ask.constraint or wrapper)
         return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
+
+
+def _has_fields(grammar: Grammar, format: AnswerFormat) -> bool:
+    return bool(grammar.checks) or format.kind in ("choice", "regex")

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
+from thinkstrict.engine.protocol.events import Answer, Done, Field, Logprob, Thought
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
 from thinkstrict.prompt.families import FAMILIES
 from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime.group import AskGroup
+from thinkstrict.runtime.report import ChoiceReport, FieldReport
 
 Piece = Thought | Answer | CallStart | CallArguments | Done
 FinishReason = Literal["stop", "length", "tool_calls"]
@@ -59,6 +60,10 @@ class Choice:
     @property
     def finish_reason(self) -> FinishReason:
         return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
+
+    def report(self) -> ChoiceReport:
+        asked = self._group.asks[0].confidence
+        return {"fields": {each.pointer: _reported(each) for each in self.done.fields}} if asked else {}
 
     def begin(self) -> list[Piece]:
         return self._record(self._begin())
@@ -114,3 +119,12 @@ class Choice:
         for piece in self._reader.push(self.plan.job.prefill) if self._reader else [Answer(self.plan.prefill.answer)]:
             if echo or not isinstance(piece, Answer):
                 yield piece
+
+
+def _reported(field: Field) -> FieldReport:
+    report: FieldReport = {"confidence": round(field.confidence, 3), "evidence": None}
+    if found := field.evidence:
+        report["evidence"] = {"message": found.place, "start": found.start, "end": found.end, "text": found.text}
+    if field.wanted is not None:
+        report["wanted"] = field.wanted
+    return report

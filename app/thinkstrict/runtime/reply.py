@@ -123,6 +123,7 @@ class Reply:
             "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
             "ignored": list(dict.fromkeys([*self.group.ignored, *unused])),
             "notes": list(dict.fromkeys([*self._notes, *notes])),
+            **self.choices[0].report(),
         }
 
     def _event_callback(self, index: int) -> Callable[[Event], None]:

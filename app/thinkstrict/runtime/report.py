@@ -1,8 +1,11 @@
 """The `thinkstrict` object of a reply. The Python client imports this module, so it imports only typing."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # before Python 3.12, pydantic refuses the one in `typing`
+
+#: A field with less confidence than this is worth checking.
+DOUBTFUL = 0.75
 
 
 class ResidualKeyword(TypedDict):
@@ -12,7 +15,28 @@ class ResidualKeyword(TypedDict):
     keyword: str
 
 
-class Report(TypedDict):
+class EvidenceReport(TypedDict):
+    """Where the request says a value: `text` is that message's characters from `start` to `end`."""
+
+    message: int | str  # its index in the request's list, or the name of the field that held it
+    start: int
+    end: int
+    text: str
+
+
+class FieldReport(TypedDict):
+    """One scalar of the answer, or a declared key that was left out."""
+
+    confidence: float  # an estimate of the chance that it is right
+    evidence: EvidenceReport | None
+    wanted: NotRequired[str]  # what the model would have written, if it was overruled
+
+
+class ChoiceReport(TypedDict, total=False):
+    fields: dict[str, FieldReport]  # by JSON pointer, if the request has `confidence`
+
+
+class Report(ChoiceReport):
     """How the answer was constrained, and what in the request had no effect."""
 
     constraint: Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag", "tools"] | None
@@ -22,3 +46,8 @@ class Report(TypedDict):
     overruled: list[str]  # JSON pointers to the values where the grammar refused the model's first choice
     ignored: list[str]  # the request's fields that had no effect
     notes: list[str]
+
+
+def doubtful(report: Report | None) -> dict[str, FieldReport]:
+    fields = report.get("fields", {}) if report else {}
+    return {pointer: each for pointer, each in fields.items() if each["confidence"] < DOUBTFUL}

@@ -96,5 +96,6 @@ def describe(root: Term, shapes_of: ShapesOf, terms: Terms) -> Nodes:
         arrays = [shape for shape in shapes if isinstance(shape, Array)]
         prefix = max((len(each.prefix) for each in arrays), default=0)
         objects = tuple(of_object(shape) for shape in shapes if isinstance(shape, Object))
-        nodes.append(Node(objects, tuple(of_items(arrays, place) for place in range(prefix)), of_items(arrays, prefix)))
+        prefix_items = tuple(of_items(arrays, place) for place in range(prefix))
+        nodes.append(Node(objects, prefix_items, of_items(arrays, prefix), any(map(_has_null, shapes))))
     return tuple(nodes)

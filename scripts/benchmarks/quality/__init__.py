@@ -1,7 +1,6 @@
-"""Counts right answers with and without a thought.
+"""Counts right answers to word problems, with and without a thought.
 
     python -m scripts.benchmarks quality RESULTS.jsonl --problems FILE    lines of {question, answer: integer}
-    python -m scripts.benchmarks quality RESULTS.jsonl                    two dozen messy documents
 
 Cases run concurrently. Results are appended to RESULTS.jsonl, and an interrupted run resumes from that file.
 """
@@ -17,8 +16,7 @@ from typing import Any
 from scripts.benchmarks.harness.client import Json, Server, ours, running
 from scripts.benchmarks.harness.model import add_model_option, model_file
 from scripts.benchmarks.harness.results import Results
-from scripts.benchmarks.quality import extraction, problems
-from scripts.benchmarks.quality.documents import DOCUMENTS
+from scripts.benchmarks.quality import problems
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _ROOM = 640  # tokens of KV cache that a case needs in addition to its thought
@@ -45,7 +43,9 @@ def run_cases(
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path)
-    parser.add_argument("--problems", type=Path, help="a JSON Lines file, such as the test problems of GSM8K")
+    parser.add_argument(
+        "--problems", type=Path, required=True, help="a JSON Lines file, such as the test problems of GSM8K"
+    )
     parser.add_argument("--count", type=int, default=40, help="how many of the problems to take")
     parser.add_argument("--budget", type=int, default=384, help="the thinking budget, in tokens")
     add_model_option(parser)
@@ -54,11 +54,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     budget = options.budget
-    if options.problems:
-        cases = [json.loads(line) for line in options.problems.read_text("utf-8").splitlines()[: options.count]]
-        words = Vocabulary.of_file(model_file(options.model))
-        print(problems.report(run_cases(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))
-    else:
-        print(
-            extraction.report(run_cases(options, DOCUMENTS, lambda to, n: extraction.extract(to, DOCUMENTS[n], budget)))
-        )
+    cases = [json.loads(line) for line in options.problems.read_text("utf-8").splitlines()[: options.count]]
+    words = Vocabulary.of_file(model_file(options.model))
+    print(problems.report(run_cases(options, cases, lambda to, n: problems.solve(to, words, cases[n], n, budget))))

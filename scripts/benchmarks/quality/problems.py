@@ -16,7 +16,7 @@ from scripts.benchmarks.harness.shorthand import INTEGER, record
 from scripts.benchmarks.quality.shares import share, sign_test
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.prompt.ask import Constraint
-from thinkstrict.prompt.constraints import describe
+from thinkstrict.prompt.hints import describe
 
 AT_ONCE, THOUGHT, FREE = "(a) constrained from the first token", "(b) thinks, then constrained", "(c) thinks, then free"
 PHRASE = "\n\nTime to answer."
@@ -33,7 +33,7 @@ def number_in(text: str) -> Decimal | None:
 
 
 def solve(server: Server, words: Vocabulary, problem: Json, seed: int, budget: int) -> Iterator[Json]:
-    prompt = f"{describe(Constraint('json_schema', _SCHEMA))}\n\n{problem['question']}"
+    prompt = f"{describe(Constraint('json_schema', _SCHEMA)).before}\n\n{problem['question']}"
     held: Json = {"json_schema": _SCHEMA, "schema_in_prompt": False, "seed": seed, "max_tokens": _ANSWER_TOKENS}
 
     def marked(arm: str, reply: Json, given: int = 0) -> Json:

@@ -1,14 +1,10 @@
 import contextlib
-import json
 from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 
-from grammars import compile_schema, find_fault
 from scripts.benchmarks import quality
-from scripts.benchmarks.quality.documents import DOCUMENTS
-from scripts.benchmarks.quality.extraction import ARMS, is_right
 from scripts.benchmarks.quality.problems import number_in
 from scripts.benchmarks.quality.shares import share, sign_test
 
@@ -33,28 +29,6 @@ def test_intervals_and_chances_are_the_textbook_ones():
     assert share([False] * 10) == "0 of 10, 0% (0% to 28%)"
     assert sign_test([False] * 8 + [True] * 3, [True] * 8 + [False] * 2 + [True]) == "won 8, lost 2 (p = 0.11)"
     assert sign_test([True], [True]) == "won 0, lost 0 (p = 1)"
-
-
-@pytest.mark.parametrize(
-    ("name", "found", "label", "right"),
-    [
-        ("total", "1284.50", 1284.5, True),
-        ("total", "1.284,50", 1284.5, False),
-        ("total", 0, None, False),
-        ("reference", "No. 00871", "00871", True),
-        ("reference", "", None, False),
-        ("reference", None, None, True),
-        ("date", "2025-03-11", "2025-11-03", False),
-    ],
-)
-def test_a_field_is_marked_against_its_label(name, found, label, right):
-    assert is_right(name, found, label) is right
-
-
-def test_only_the_rigid_schema_keeps_a_label_from_being_written():
-    rigid = compile_schema(ARMS["no thought, rigid schema"]["json_schema"])
-    faults = [find_fault(rigid, json.dumps(dict(zip(each._fields[1:], each[1:], strict=True)))) for each in DOCUMENTS]
-    assert [fault is not None for fault in faults] == [None in each or "other" in each for each in DOCUMENTS]
 
 
 def test_a_stopped_run_carries_on_and_keeps_no_half_of_a_case(tmp_path, monkeypatch):

@@ -175,6 +175,10 @@ class ChatScreen(Desk):
         except Error as problem:
             self.complain(problem)
 
+    def action_grounded(self) -> None:
+        self.conversation.change(grounded=not self.conversation.chat.settings.grounded)
+        self._show_setup()
+
     def action_think(self) -> None:
         self.conversation.change(think=not self.conversation.chat.settings.think)
         self._show_setup()

@@ -89,4 +89,4 @@ class ReplyView(VerticalGroup):
         elif reply.answer:
             is_json = self._constraint.kind == "schema"
             style = wording.json_answer if is_json else wording.text_answer
-            self._answer.update(style(reply.answer, reply.report.overruled))
+            self._answer.update(style(reply.answer, reply.report))

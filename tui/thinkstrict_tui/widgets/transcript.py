@@ -6,9 +6,9 @@ from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.widgets import Static
 
-from thinkstrict_tui.chat import Turn
+from thinkstrict_tui.chat import Report, Turn
 from thinkstrict_tui.widgets.reply import ReplyView
-from thinkstrict_tui.wording import plain
+from thinkstrict_tui.wording import plain, with_evidence
 
 _WELCOME = """\
 [b $text]The model thinks freely,
@@ -26,10 +26,19 @@ class TurnView(VerticalGroup):
         super().__init__(classes="comparison" if turn.is_comparison else "")
         self.turn = turn
         self.replies = [ReplyView(reply, turn.constraint, compared=turn.is_comparison) for reply in turn.replies]
+        self._prompt = Static(plain(turn.prompt), classes="prompt")
+        self._marked = Report()
 
     def compose(self) -> ComposeResult:
-        yield Static(plain(self.turn.prompt), classes="prompt")
+        yield self._prompt
         yield HorizontalGroup(*self.replies)
+
+    async def catch_up(self) -> None:
+        for reply in self.replies:
+            await reply.catch_up()
+        if (report := self.turn.replies[0].report).fields != self._marked.fields:
+            self._marked = report
+            self._prompt.update(with_evidence(self.turn.prompt, report))
 
 
 class Transcript(VerticalScroll, can_focus=False):
@@ -55,8 +64,7 @@ class Transcript(VerticalScroll, can_focus=False):
                 await self._turns.mount_all(added)
                 self._follow()
             for view in added or self.views[-1:]:
-                for reply in view.replies:
-                    await reply.catch_up()
+                await view.catch_up()
 
     def fold_last_thought(self) -> None:
         fold = self.views[-1].replies[0].fold

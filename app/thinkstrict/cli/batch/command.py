@@ -31,6 +31,8 @@ def batch(
     max_tokens: options.MaxTokens = None,
     temperature: options.Temperature = None,
     seed: options.Seed = None,
+    confidence: options.Confidence = False,
+    grounded: options.Grounded = False,
     model: options.Model = None,
     url: options.Url = None,
     api_key: options.ApiKey = None,
@@ -59,6 +61,8 @@ def batch(
             max_tokens=max_tokens,
             temperature=temperature,
             seed=seed,
+            confidence=confidence,
+            grounded=grounded,
         )
         with open_source(file, encoding, Template(prompt)) as source:
             run_job(source, question, target, output, parallel, retries)

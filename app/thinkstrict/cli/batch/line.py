@@ -59,6 +59,8 @@ def job_id(prompt: str, question: Question, model: str | None) -> str:
         "max_tokens": question.max_tokens,
         "temperature": question.temperature,
         "seed": question.seed,
+        "confidence": question.confidence or None,
+        "grounded": question.grounded or None,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:16]

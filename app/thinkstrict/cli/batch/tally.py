@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from thinkstrict.cli.terminal import say
-from thinkstrict.runtime.report import Report
+from thinkstrict.runtime.report import Report, doubtful
 
 _LOG_EVERY = 10.0  # seconds
 
@@ -22,14 +22,17 @@ class Tally:
     rows: int = 0
     failed: int = 0
     overruled: int = 0
+    to_check: int = 0
 
     def add(self, failed: bool, report: Report | None) -> None:
         self.rows += 1
         self.failed += failed
         self.overruled += bool(report and report.get("overruled"))
+        self.to_check += bool(not failed and doubtful(report))
 
     def summary(self) -> str:
         counts = f"{self.rows - self.failed:,} of {self.total:,} rows answered, {self.failed:,} failed"
+        counts += f"; {self.to_check:,} worth checking, for a field with low confidence" * bool(self.to_check)
         return counts + f"; in {self.overruled:,} the grammar overruled the model" * bool(self.overruled)
 
     def estimate(self, fresh: int, seconds: float) -> str:

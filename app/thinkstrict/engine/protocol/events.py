@@ -46,6 +46,27 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Where a source says a value: `text` is its characters from `start` to `end`."""
+
+    place: int | str
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Field:
+    """The verdict on one scalar of the answer, or on a declared key that was left out."""
+
+    pointer: str
+    confidence: float
+    evidence: Evidence | None = None
+    wanted: str | None = None  # what the model would have written, if it was overruled
+    signals: tuple[float, ...] = ()  # what the confidence was computed from, for fitting its weights
+
+
+@dataclass(frozen=True)
 class Done:
     finish_reason: Literal["stop", "length"]
     usage: Usage
@@ -53,6 +74,7 @@ class Done:
     stop: str | None = None  # the stop string that ended the answer
     notes: tuple[str, ...] = ()
     overruled: tuple[str, ...] = ()  # JSON pointers to values where the grammar refused the model's first choice
+    fields: tuple[Field, ...] = ()
 
 
 @dataclass(frozen=True)

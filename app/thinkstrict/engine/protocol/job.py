@@ -43,6 +43,23 @@ class ThoughtSpec:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A text that the client sent, and that the answer is to be drawn from."""
+
+    place: int | str  # the message's index in the request, or the name of the field that held it
+    text: str
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Asks for the answer's fields to be judged against the sources."""
+
+    sources: tuple[Source, ...] = ()
+    grounded: bool = False  # for the values that have no `x-grounded` of their own
+    thoughtless: tuple[Segment, ...] = ()  # if the reply has a thought: the prompt and an empty thought
+
+
+@dataclass(frozen=True)
 class Job:
     prompt: tuple[Segment, ...]
     thinking: ThoughtSpec | None = None
@@ -56,4 +73,5 @@ class Job:
     draft: bool = True
     cache_prompt: bool = True  # if not, the whole prompt is computed, whatever the KV cache holds
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer
+    trust: Trust | None = None
     count_only: bool = False  # only count the prompt's tokens (in `Accepted`), even if they don't fit the context

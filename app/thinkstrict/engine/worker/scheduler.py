@@ -17,6 +17,7 @@ from thinkstrict.engine.worker.speculation.widths import share_out
 
 _HEADROOM = 256  # a job is admitted when its prompt and this many tokens of its reply fit in the KV cache
 _DRAFT_EVERY = 0.08  # seconds. If passes are quicker than this, drafting after each would cost more than it saves
+_MOST_REREAD = 31  # tokens of a finished answer in one pass, after the first. Each needs a row of logits
 _WORTH_WAITING = 32  # a job waits for a prefix that another is computing if it saves this many tokens
 
 log = logging.getLogger(__name__)
@@ -118,8 +119,11 @@ class Scheduler:
             tokens = sequence.tokens[start : start + 1 + spare]
             whole = start + len(tokens) == len(sequence.tokens)
             if whole or spare:
-                batch[job_id] = Span(sequence.slot, start, tokens, outputs=int(whole))
                 spare -= len(tokens) - 1
+                rereading = sequence.rereading if whole else None
+                known, unread = rereading.ahead(min(spare, _MOST_REREAD)) if rereading else ([], frozenset())
+                batch[job_id] = Span(sequence.slot, start, tokens + known, int(whole) + len(known), unread)
+                spare -= len(known)
         return batch
 
     def _with_drafts(self, batch: dict[int, Span]) -> dict[int, Span] | None:
@@ -128,7 +132,7 @@ class Scheduler:
         chances = {
             job_id: [self._acceptance.of(guess.kind) for guess in sequence.drafter.guesses]
             for job_id, sequence in writing.items()
-            if sequence.job.draft
+            if sequence.job.draft and not sequence.rereading
         }
         width = sum(len(span.tokens) for span in batch.values())
         if not chances or not self._backend.costs or (width == 1 and not any(chances.values())):
@@ -162,7 +166,7 @@ class Scheduler:
         self._preempted = True
 
     def _draft(self, sequence: Sequence) -> None:
-        if self._backend.costs and sequence.job.draft and not sequence.finished:
+        if self._backend.costs and sequence.job.draft and not (sequence.finished or sequence.rereading):
             sequence.write_draft(rest=int(_DRAFT_EVERY / self._backend.costs.of(1)))
 
     def _fits(self, sequence: Sequence, shared: int) -> bool:

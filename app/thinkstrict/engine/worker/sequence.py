@@ -15,6 +15,7 @@ from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
+from thinkstrict.engine.worker.trust.rereading import Rereading
 
 
 def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[int]:
@@ -70,6 +71,7 @@ class Sequence:
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
         self.drafter = Drafter(vocabulary)
+        self.rereading: Rereading | None = None
         self.settled: list[int] = []  # the places in the draft whose tokens are forced, and need no logits
         if self._thought is None:
             self._begin_answer([], None)
@@ -93,6 +95,11 @@ class Sequence:
         Each token is drawn just as it would be with no draft, so a draft changes no reply.
         """
         self._first_logits = self._first_logits or time.perf_counter()
+        if self.rereading:
+            self.tokens += map(self.rereading.take, rows)
+            self.computed_tokens = len(self.tokens) - 1
+            self._report()
+            return
         sent = self.drafter.ran(len(rows) - 1)
         for place, logits in enumerate(rows[: sent + 1]):
             length = len(self.tokens)
@@ -105,7 +112,9 @@ class Sequence:
                 self.computed_tokens -= 1
                 return
             # The first token that was not sent counts too, so that the acceptance rate of an unused kind can recover.
-            if not self.drafter.was_right(place, self.tokens[length:], acceptance) or place == sent or self.finished:
+            if self.rereading or not self.drafter.was_right(place, self.tokens[length:], acceptance):
+                return
+            if place == sent or self.finished:
                 return
             self.computed_tokens += 1
             self.drafter.keep()
@@ -166,7 +175,7 @@ class Sequence:
         answer = self._answer
         if is_at_limit := self._thought_tokens + answer.length >= self.max_tokens:
             answer.end_if_whole()
-        self.finished = answer.finished or is_at_limit
+        self.finished = (answer.finished or is_at_limit) and not self._rereads()
         if text := answer.collect(last=self.finished):
             self.events.append(text)
         if self.finished:
@@ -179,4 +188,16 @@ class Sequence:
             )
             stop = answer.stop if answer.stop in self.job.stop else None
             reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
-            self.events.append(Done(reason, usage, self._thought_ended_by, stop, answer.notes, tuple(answer.overruled)))
+            ended_by, overruled = self._thought_ended_by, tuple(answer.overruled)
+            self.events.append(Done(reason, usage, ended_by, stop, answer.notes, overruled, answer.fields))
+
+    def _rereads(self) -> bool:
+        """Called once the answer has ended. If it is to be read again, the thought is taken out of the sequence."""
+        thoughtless = self.job.trust.thoughtless if self.job.trust else ()
+        had_thought = self._thought_tokens or not self.job.thinking or self.job.thinking.prefill
+        if thoughtless and had_thought and not self.rereading and (rereading := self._answer.reread()):
+            self.rereading, self.drafter.guesses = rereading, []
+            tokens = encode_prompt(self._vocabulary, thoughtless) + self._answer.opening
+            self.computed_tokens = min(self.computed_tokens, common_prefix(tokens, self.tokens), len(tokens) - 1)
+            self.tokens = tokens
+        return self.rereading is not None and not self.rereading.finished

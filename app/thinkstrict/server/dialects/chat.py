@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Call, Message, Role, Tool
+from thinkstrict.prompt.ask import Ask, Call, Message, Role, Tool, sources_of
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.choice import Choice, FinishReason, Piece
@@ -107,8 +107,10 @@ class ChatBody(Options):
         mode: Mode = "auto" if choice == "auto" else "none" if choice == "none" else "required"
         named = choice.function.name if isinstance(choice, FunctionTool) else None
         tools = [Tool(tool.function.name, tool.function.description, tool.function.parameters) for tool in self.tools]
+        messages = tuple(message.message() for message in self.messages)
         ask = Ask(
-            messages=tuple(message.message() for message in self.messages),
+            messages=messages,
+            sources=sources_of(enumerate(messages)),
             continue_last=not self.add_generation_prompt,
             tools=read_tools(tools, mode, named, parallel=self.parallel_tool_calls),
             logprobs=self.top_logprobs if self.logprobs or self.top_logprobs else None,
@@ -151,7 +153,7 @@ class AssistantMessage(openai.ThoughtFields, CallFields):
     refusal: None
 
 
-class ChatChoice(TypedDict):
+class ChatChoice(openai.OwnReport):
     index: int
     message: AssistantMessage
     logprobs: ChatLogprobs | None
@@ -173,7 +175,8 @@ def _call(id: str, name: str, arguments: str) -> ToolCall:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def _choice(index: int, choice: Choice) -> ChatChoice:
+def _choice(reply: Reply, index: int) -> ChatChoice:
+    choice = reply.choices[index]
     said = choice.said
     content = said.answer or (None if said.calls else "")
     calls: CallFields = {"tool_calls": [_call(c.id, c.name, c.arguments) for c in said.calls]} if said.calls else {}
@@ -183,11 +186,12 @@ def _choice(index: int, choice: Choice) -> ChatChoice:
         "message": {"role": "assistant", "content": content, "refusal": None, **thought, **calls},
         "logprobs": None if choice.plan.job.logprobs is None else _logprobs(said.logprobs),
         "finish_reason": choice.finish_reason,
+        **openai.own_report(reply, choice),
     }
 
 
 def write_chat(reply: Reply) -> ChatReply:
-    choices = [_choice(index, choice) for index, choice in enumerate(reply.choices)]
+    choices = [_choice(reply, index) for index in range(len(reply.choices))]
     return {**openai.head(reply, "chat.completion"), "choices": choices, **openai.totals(reply)}
 
 

@@ -40,7 +40,7 @@ class CompletionLogprobs(TypedDict):
     text_offset: list[int]
 
 
-class CompletionChoice(openai.ThoughtFields):
+class CompletionChoice(openai.ThoughtFields, openai.OwnReport):
     index: int
     text: str
     logprobs: CompletionLogprobs | None
@@ -72,6 +72,7 @@ def write_completion(reply: Reply) -> CompletionReply:
             **openai.thought_fields(choice.said.thought),
             "logprobs": None if choice.plan.job.logprobs is None else _logprobs(choice.said.logprobs, 0),
             "finish_reason": choice.finish_reason,
+            **openai.own_report(reply, choice),
         }
         for index, choice in enumerate(reply.choices)
     ]

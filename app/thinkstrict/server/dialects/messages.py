@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator, model_validator
 from typing_extensions import TypedDict
 
-from thinkstrict.prompt.ask import Ask, Call, Message, Tool
+from thinkstrict.prompt.ask import Ask, Call, Message, Tool, sources_of
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.counting import count_tokens
 from thinkstrict.runtime.group import AskGroup
@@ -70,6 +70,12 @@ class Turn(Part):
                 raise ValueError(f"a {block.type} block does not go in a message from the {self.role}")
         return self
 
+    @property
+    def text(self) -> str:
+        """Its text blocks and tool results, one after another. The offsets of evidence count in this."""
+        blocks = (each for each in self.content if isinstance(each, TextBlock | ToolResult))
+        return "\n".join(each.text if isinstance(each, TextBlock) else joined(each.content) for each in blocks)
+
     def messages(self) -> Iterator[Message]:
         results = [block for block in self.content if isinstance(block, ToolResult)]
         for result in results:
@@ -129,7 +135,12 @@ class MessagesBody(Options):
             parallel=not choice.disable_parallel_tool_use,
         )
         system = [Message("system", joined(self.system))] if self.system else []
-        ask = Ask(messages=(*system, *(each for turn in self.messages for each in turn.messages())), tools=tools)
+        sent = (Message(turn.role, turn.text) for turn in self.messages)
+        ask = Ask(
+            messages=(*system, *(each for turn in self.messages for each in turn.messages())),
+            sources=sources_of([*(("system", each) for each in system), *enumerate(sent)]),
+            tools=tools,
+        )
         # Many programs read content[0].text, so a thinking block is sent only if the request has `thinking`.
         shown = self.include_reasoning and self.thinking is not None and self.thinking.display != "omitted"
         renamed = {

@@ -9,6 +9,7 @@ from thinkstrict.engine.protocol.events import Done
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.reply import Reply
+from thinkstrict.runtime.report import ChoiceReport
 from thinkstrict.server.dialects.extras import Extras, extras
 from thinkstrict.server.errors import openai_error
 from thinkstrict.server.fields.body import Part
@@ -29,6 +30,10 @@ class Head(TypedDict):
 class ThoughtFields(TypedDict, total=False):
     reasoning_content: str
     reasoning: str
+
+
+class OwnReport(TypedDict, total=False):
+    thinkstrict: ChoiceReport
 
 
 class PromptDetails(TypedDict):
@@ -60,6 +65,11 @@ def thought_fields(text: str) -> ThoughtFields:
     return {"reasoning_content": text, "reasoning": text} if text else {}
 
 
+def own_report(reply: Reply, choice: Choice) -> OwnReport:
+    """The reply's own report has only the first choice's fields."""
+    return {"thinkstrict": report} if len(reply.choices) > 1 and (report := choice.report()) else {}
+
+
 def totals(reply: Reply) -> Totals:
     usage = reply.usage
     written = usage.thought_tokens + usage.answer_tokens
@@ -87,7 +97,8 @@ async def chunks(
     async for index, piece in reply.pieces():
         running -= isinstance(piece, Done)
         last = not running and not options.include_usage
-        written = chunk(index, write(reply.choices[index], piece))
+        own = own_report(reply, reply.choices[index]) if isinstance(piece, Done) else {}
+        written = chunk(index, {**write(reply.choices[index], piece), **own})
         yield {**written, **totals(reply)} if last else written
     if options.include_usage:
         yield {**head(reply, kind), "choices": [], **totals(reply)}

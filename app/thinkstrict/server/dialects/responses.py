@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator, model_validator
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Call, Message, Tool
+from thinkstrict.prompt.ask import Ask, Call, Message, Tool, sources_of
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import TextPart, joined
@@ -21,6 +21,7 @@ from thinkstrict.server.respond import Writer, respond
 
 router = APIRouter()
 
+_WHOLE_INPUT = "thinkstrict_whole_input"  # marks the item that stands for an `input` that was one text
 _STATEFUL = {
     "previous_response_id": "send the earlier input and output items in input",
     "conversation": "send its items in input",
@@ -115,7 +116,7 @@ class ResponseBody(Options):
     @field_validator("input", mode="before", json_schema_input_type=str | list[Item])
     @classmethod
     def _as_items(cls, given: Any) -> Any:
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        items = [{"role": "user", "content": given, _WHOLE_INPUT: True}] if isinstance(given, str) else given
         if not isinstance(items, list):
             raise ValueError("must be a text or a list of items")
         return [item | {"type": item.get("type") or "message"} if isinstance(item, dict) else item for item in items]
@@ -132,7 +133,11 @@ class ResponseBody(Options):
                 read_tools(shown, mode, tool.name, parallel=False)  # refuses a name that no tool has
             tools = tools and replace(tools, callable=tuple(dict.fromkeys(tool.name for tool in choice.tools)))
         system = [Message("system", self.instructions)] if self.instructions else []
-        ask = Ask(messages=(*system, *_merge_turns([item.message() for item in self.input])), tools=tools)
+        items = [item.message() for item in self.input]
+        is_one_text = _WHOLE_INPUT in (self.input[0].model_extra or {})
+        places: list[int | str] = ["input"] if is_one_text else [*range(len(items))]
+        sources = sources_of([*(("instructions", each) for each in system), *zip(places, items, strict=True)])
+        ask = Ask(messages=(*system, *_merge_turns(items)), sources=sources, tools=tools)
         limit = {} if self.max_output_tokens is None else {"max_tokens": self.max_output_tokens}
         text = {f"text.{key}": value for key, value in self.text.items()}
         return self.model_copy(update=limit).group([ask], ["store"] * self.store, **text)

@@ -46,6 +46,8 @@ class Options(ThinkingFields):
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
     draft: bool = True
     cache_prompt: bool = True
+    confidence: bool = False
+    grounded: bool = False
 
     def group(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> AskGroup:
         """Applies these options to each prompt. `fields` are searched for a constraint along with the body's own."""
@@ -73,12 +75,15 @@ class Options(ThinkingFields):
                 whitespace=self.json_whitespace,
                 draft=self.draft,
                 cache_prompt=self.cache_prompt,
+                confidence=self.confidence,
+                grounded=self.grounded,
             )
             for prompt in prompts
             for copy in range(self.n)
         ]
         spellings = {name: [f"chat_template_kwargs.{name}"] for name in arguments} | thinking.spellings
         spellings |= {"stop": ["stop"] * bool(asks[0].stop), "constraint": [constraint.origin] if constraint else []}
+        spellings |= {"confidence": ["confidence"] * self.confidence, "grounded": ["grounded"] * self.grounded}
         unused = (*unknown, *thinking.ignored, *ignored)
         return AskGroup(tuple(asks), self.n, self.model, thinking.placement, self.echo, unused, spellings)
 

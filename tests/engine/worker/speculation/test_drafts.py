@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from grammars import compile_schema
+from grammars.schema import Freedom, compile_for_engine
 from tests.scripted import CPU_COSTS, THINK, Bench, Continues, ScriptedBackend, babbles, job, tagged
 from thinkstrict.engine.protocol.job import Sampling
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.speculation.widths import share_out
 
 WORDS = tagged('{"', '":', '",', ' "', "na", "nam", "name", " t", " tr", " tru", " true", '"]', "ta", "tag", "tags")
 TEXT = {"type": "string", "maxLength": 24}
-PERSON = compile_schema(
+PERSON = compile_for_engine(
     {
         "type": "object",
         "properties": {
@@ -30,7 +30,9 @@ PERSON = compile_schema(
             },
         },
         "required": ["name", "is_retired", "tags", "codes"],
-    }
+    },
+    "fixed",
+    Freedom(),
 )
 ANSWER = json.dumps({"name": "Ada Lovelace", "is_retired": True, "tags": ["oak"], "codes": ["abc", "abc"]})
 PROMPT = "Who is Ada Lovelace? <think>\nShe is Ada Lovelace.\n</think>\n\nassistant\n"

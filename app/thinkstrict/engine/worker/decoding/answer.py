@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from thinkstrict.engine.protocol.events import Answer, Logprob
+from thinkstrict.engine.protocol.events import Answer, Field, Logprob
 from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
@@ -14,6 +14,7 @@ from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, Tok
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
+from thinkstrict.engine.worker.trust.rereading import Rereading
 
 Draw = Callable[[Logits, TokenFilter | None], int | None]
 
@@ -37,6 +38,7 @@ class OpenAnswer(ABC):
         self.stop: str | None = None
         self.notes: tuple[str, ...] = ()
         self.overruled: dict[str, str | None] = {}
+        self.fields: tuple[Field, ...] = ()
 
     @property
     @abstractmethod
@@ -71,13 +73,17 @@ class OpenAnswer(ABC):
         """A copy of the matcher to try a draft on, and any text that is sure to come next. None in free text."""
         return None
 
+    def reread(self) -> Rereading | None:
+        """For an answer that has ended after a thought, and whose fields are to be judged."""
+        return None
+
     @abstractmethod
     def collect(self, *, last: bool) -> Answer | None:
         """The text that may be shown and has not been yet."""
 
-    def _restrict(self, logits: Logits) -> None:
+    def _restrict(self, logits: Logits, written: list[int]) -> None:
         logits[self._banned] = -np.inf
-        if not self.tokens:
+        if not written:
             require_prefix(self._vocabulary, logits, self._owed)
 
 
@@ -98,7 +104,7 @@ class FreeAnswer(OpenAnswer):
             self._stray_tags = Scanner([self._job.thinking.close])
 
     def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
-        self._restrict(logits)
+        self._restrict(logits, self.tokens)
         if self._blank:
             logits[list(self._ends)] = -np.inf
         token = draw(logits, None)

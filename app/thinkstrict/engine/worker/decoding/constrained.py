@@ -26,6 +26,8 @@ from thinkstrict.engine.worker.llama.library import LlamaError
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
+from thinkstrict.engine.worker.trust.rereading import Rereading
+from thinkstrict.engine.worker.trust.review import Review
 
 Report = Callable[[int], Logprob] | None
 
@@ -41,6 +43,8 @@ class ConstrainedAnswer(OpenAnswer):
         self._redraws = Redraws(len(self._prefill))
         self._overrulings = Overrulings(job.format)
         self._probe: Probe | None = None
+        self._review = Review(job, grammar, job.trust) if job.trust else None
+        self._rereading: Rereading | None = None
         self._stray_tag = b""
         self._sent = len(self._prefill)  # bytes of the text that have been collected
         self._logprobs_sent = 0
@@ -68,7 +72,8 @@ class ConstrainedAnswer(OpenAnswer):
             if probe.take(None if (likeliest := int(logits.argmax())) in self._ends else likeliest):
                 return
             logits, report = self._end_probe(probe), probe.report
-        self._restrict(logits)
+        self._restrict(logits, self.tokens)
+        own = logits.copy() if self._review else logits  # before anything is pinned or banned
         self._redraws.restrict(logits, self.state, self._ends)
         self._require_pinned(logits)
         wanted = int(logits.argmax())
@@ -81,7 +86,9 @@ class ConstrainedAnswer(OpenAnswer):
             self._require_pinned(logits)
         token = self._speller.token(self.state.matcher)
         if token is None or token in self._ends or logits[token] == -np.inf:
-            token = self._draw_without_stray_tag(logits, draw)
+            token = self._draw_quoting(logits, draw)
+            if self._review and token is not None:
+                self._review.trace.record(self.state, own, self._filter, token)
         if token is None:
             self._redraw(self._redraws.after_dead_end(self.state, self._sent))
         elif token in self._ends or not self.state.matcher.allows(token):
@@ -110,20 +117,45 @@ class ConstrainedAnswer(OpenAnswer):
     def position(self) -> tuple[Matcher, bytes] | None:
         return None if self._probe else (self.state.matcher.clone(), self._filter.owed)
 
+    def reread(self) -> Rereading | None:
+        if self._review and not self._rereading:
+            legal = GrammarFilter(self.state.rolled_back(0), self._job.format, self._ends)
+            self._rereading = Rereading(
+                self.state, self._review.trace, legal, lambda logits: self._restrict(logits, legal.state.tokens)
+            )
+        return self._rereading
+
     def collect(self, *, last: bool) -> Answer | None:
         state, close = self.state, self._job.format.close.encode()
         if last:
             self.notes = self._redraws.notes()
-        elif self._grammar.residual:  # until it is validated, any part of the answer may be taken back
+        elif self._may_change():
             return None
         ready = len(state.text) if last else min(state.output.ready(len(state.text)), partial_start(state.text, close))
-        if ready > self._sent:
+        if last and self._review:
+            self._conclude(self._review)
+        elif ready > self._sent:
             self._unsent += self._decoder.decode(state.output.render(state.text, self._sent, ready))
             self._sent = ready
         count = len(self._logprobs) if last else bisect_right(state.ends, self._sent)
         logprobs, self._logprobs_sent = self._logprobs[self._logprobs_sent : count], max(count, self._logprobs_sent)
         text, self._unsent = self._unsent, ""
         return Answer(text, tuple(logprobs)) if text or logprobs else None
+
+    def _conclude(self, review: Review) -> None:
+        sent = self.state.output.render(self.state.text, 0, self._sent)
+        second = self._rereading.trace if self._rereading else None
+        text, self.fields, self.overruled, notes = review.conclude(
+            self.state, sent, self.overruled, second, is_whole=self.finished
+        )
+        self._unsent += self._decoder.decode(text[len(sent) :])
+        self.notes += notes
+
+    def _may_change(self) -> bool:
+        """Whether any JSON value may still be taken back by validation, or edited by grounding."""
+        values = self.state.values
+        is_grounded = self._review is not None and self._review.quoting is not None
+        return bool(self._grammar.residual or (is_grounded and (values.cursor or values.calls or values.has_answered)))
 
     def _after_prefill(self) -> DecodingState:
         """The state before the prefill's last token, which is generated again, or else after the whole prefill."""
@@ -179,7 +211,9 @@ class ConstrainedAnswer(OpenAnswer):
         state, place = self.state, probe.place
         at_start = len(state.text) <= len(place.before or b"")
         self._overrulings.add(place.pointer, len(state.text), probe.wanted, is_whole=probe.is_whole, at_start=at_start)
-        if respelled := probe.respelled(state, as_json=place.is_json or self._job.format.kind == "json"):
+        respelled = probe.respelled(state, as_json=place.is_json or self._job.format.kind == "json")
+        quoting = self._review and self._review.quoting
+        if respelled and (not quoting or quoting.fits(state, respelled[len(state.text) :])):
             self._filter.pinned = respelled
             self._redraws.ban_longer(respelled)
         return probe.logits
@@ -207,6 +241,15 @@ class ConstrainedAnswer(OpenAnswer):
         return self._job.logprobs is None and not (
             self._probe or self._filter.owed or self._redraws.restricts(self.state) or self.state.output.is_guarding
         )
+
+    def _draw_quoting(self, logits: Logits, draw: Draw) -> int | None:
+        token = self._draw_without_stray_tag(logits, draw)
+        quoting = self._review and self._review.quoting
+        if not quoting or token is None or token in self._ends or quoting.allows(self.state, token):
+            return token
+        quoting.restrict(self.state, logits)
+        quoted = self._draw_without_stray_tag(logits, draw)
+        return token if quoted is None else quoted
 
     def _draw_without_stray_tag(self, logits: Logits, draw: Draw) -> int | None:
         tag, text = self._stray_tag, self.state.text
@@ -272,3 +315,5 @@ class ConstrainedAnswer(OpenAnswer):
         self._speller = Speller(self._vocabulary)
         self._redraws.forget_from(len(state.tokens))
         del self._logprobs[len(state.tokens) :]
+        if self._review:
+            self._review.trace.forget_from(len(state.text))

@@ -58,13 +58,13 @@ def draw(logits: Logits, sampling: Sampling, luck: float, token_filter: TokenFil
         best = int(logits.argmax())
         if logits[best] > -np.inf and (token_filter is None or token_filter.allows(best)):
             return best
-        tokens = _legal(logits, 1, 1.0, token_filter)
+        tokens = likeliest_legal(logits, 1, 1.0, token_filter)
         return int(tokens[0]) if len(tokens) else None
 
     wanted = sampling.top_k or len(logits)
     if wanted > _HEAD and (drawn := _draw_from_many(logits, sampling, luck, token_filter)) is not None:
         return drawn
-    tokens = _legal(logits, wanted, sampling.temperature, token_filter)
+    tokens = likeliest_legal(logits, wanted, sampling.temperature, token_filter)
     if not len(tokens):
         return None
     if len(tokens) > _FIRST_WIDTH:
@@ -136,7 +136,7 @@ def likeliest(logits: Logits, count: int) -> Tokens:
     return found[(-logits[found]).argsort(kind="stable")[:count]]
 
 
-def _legal(logits: Logits, wanted: int, temperature: float, token_filter: TokenFilter | None) -> Tokens:
+def likeliest_legal(logits: Logits, wanted: int, temperature: float, token_filter: TokenFilter | None) -> Tokens:
     """The likeliest legal tokens, best first: `wanted` of them, or all but a negligible weight."""
     width = max(_FIRST_WIDTH, wanted) if wanted < _BLOCKS else _FIRST_WIDTH
     checked = likeliest(logits, width)

@@ -1,0 +1,73 @@
+"""Finds each field's evidence, and gives it a confidence."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from grammars.cursor import below
+from thinkstrict.engine.protocol.events import Field
+from thinkstrict.engine.worker.trust.confidence import Facts, confidence, signals
+from thinkstrict.engine.worker.trust.folding import Span, letters
+from thinkstrict.engine.worker.trust.sources import Sources
+from thinkstrict.engine.worker.trust.trace import Chances
+from thinkstrict.engine.worker.trust.values import Value
+
+_LABEL_REACH = 48  # characters before a value in which its label is sought
+
+
+def judge(
+    roots: list[Value],
+    sources: Sources,
+    readings: Sequence[Mapping[str, Chances]],
+    overruled: Mapping[str, str | None],
+) -> dict[str, Field]:
+    """`readings` has the chances as the answer was written and then, after a thought, as it was read again."""
+    values = [each for root in roots for each in root.walk()]
+    spans, shared = _evidence([each for each in values if each.members is None and not each.is_absent], sources)
+
+    def field(pointer: str, value: Value | None) -> Field:
+        span = spans.get(value) if value else None
+        facts = Facts(
+            [
+                each.get(pointer, Chances() if value and not value.is_absent else Chances(absence=1.0))
+                for each in readings
+            ],
+            is_absent=value is None or value.is_absent,
+            is_quote=value is not None and value.is_quote,
+            is_found=span is not None,
+            is_findable=value is not None and not isinstance(value.scalar, bool),
+            is_shared=value in shared,
+        )
+        signs = signals(facts)
+        chance = confidence(signs, is_overruled=pointer in overruled)
+        return Field(pointer, chance, span and sources.evidence(span), overruled.get(pointer), tuple(signs))
+
+    fields = [field(each.pointer, each) for each in values if each.members is None]
+    fields += [field(below(each.pointer, key), None) for each in values for key in each.left_out]
+    return {each.pointer: each for each in fields}
+
+
+def _evidence(values: list[Value], sources: Sources) -> tuple[dict[Value, Span], set[Value]]:
+    """Each value gets a passage of its own if there is one. Also returns the values that have to share theirs."""
+    found = {each: _passages(each, sources) for each in values}
+    spans: dict[Value, Span] = {}
+    owners: dict[int, Value] = {}  # by the offset of each character
+    shared: set[Value] = set()
+
+    def rank(value: Value, span: Span) -> tuple[bool, bool]:
+        label = letters(value.step) if isinstance(value.step, str) else ""
+        before = sources.text[max(0, span[0] - _LABEL_REACH) : span[0]].rpartition("\n")[2]
+        return any(at in owners for at in range(*span)), label not in letters(before)
+
+    for value in sorted(filter(found.get, values), key=lambda each: len(found[each])):
+        spans[value] = span = min(found[value], key=functools.partial(rank, value))
+        if rivals := {owners[at] for at in range(*span) if at in owners}:
+            shared |= {value, *rivals}
+        owners |= dict.fromkeys(range(*span), value)
+    return spans, shared
+
+
+def _passages(value: Value, sources: Sources) -> list[Span]:
+    if not isinstance(scalar := value.scalar, str | Decimal):
+        return []
+    return (sources.quotes(scalar) if isinstance(scalar, str) and value.is_quote else []) or sources.spellings(scalar)
