@@ -92,11 +92,13 @@ class ScriptedBackend:
 
     def __init__(self, words, script, *, context=4096, slots=8, chunk=64, template=CHATML, recurrent=False):
         self.vocabulary, self.script, self.slots, self.chunk, self.recurrent = words, script, slots, chunk, recurrent
-        self.info = describe(words, context=context, placement="scripted", chat_template=template)
+        self.info = describe(
+            words, context=context, placement="scripted", chat_template=template, can_roll_back=not recurrent
+        )
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []
-        self.costs, self.can_roll_back = None, not recurrent
+        self.costs = None
 
     def drafting(self, costs=CPU_COSTS):
         self.costs = PassCosts(costs)

@@ -24,6 +24,7 @@ __all__ = [
     "Part",
     "Reply",
     "RequestError",
+    "Trial",
     "UnavailableError",
     "Usage",
     "connect",
@@ -34,13 +35,13 @@ if TYPE_CHECKING:
     from thinkstrict.client.errors import AnswerError, UnavailableError
     from thinkstrict.client.model import Model
     from thinkstrict.client.opening import connect, load
-    from thinkstrict.client.reply import Call, Evidence, Field, Part, Reply, Usage
+    from thinkstrict.client.reply import Call, Evidence, Field, Part, Reply, Trial, Usage
 else:
     _HOMES = {
         "errors": ("AnswerError", "UnavailableError"),
         "model": ("Model",),
         "opening": ("connect", "load"),
-        "reply": ("Call", "Evidence", "Field", "Part", "Reply", "Usage"),
+        "reply": ("Call", "Evidence", "Field", "Part", "Reply", "Trial", "Usage"),
     }
 
     def __getattr__(name):

@@ -27,8 +27,9 @@ NO_TELEMETRY = {
 
 _PAGE = (ROOT / "docs/clients.md").read_text("utf-8")
 EXAMPLES = dict(re.findall(r"^#+ ([^\n]+)\n.*?^```\w+\n(.*?)^```", _PAGE, re.M | re.S))
-LIGHT = {"openai: chat": [BOTH, BOTH], "openai: responses": [BOTH, BOTH], "anthropic": [BOTH, BOTH]}
-HEAVY = {"instructor": [BOTH, ANSWER], "pydantic-ai": [BOTH, BOTH], "langchain-openai": [ANSWER, ANSWER, BOTH]}
+FIELDS = "['/prime', '/factor']"
+LIGHT = {"openai: chat": [BOTH, BOTH, FIELDS], "openai: responses": [BOTH, BOTH], "anthropic": [BOTH, BOTH]}
+HEAVY = {"instructor": [BOTH, ANSWER], "pydantic-ai": [BOTH, BOTH, FIELDS.replace("'/", "'/calls/0/")], "langchain-openai": [ANSWER, ANSWER, BOTH]}
 NODE = "openai for Node, with zod"
 
 

@@ -126,6 +126,14 @@ def test_a_key_that_was_nearly_written_is_a_doubtful_absence(ask):
     assert confidences(report)["/b"] < SURE < confidences(ask([{"a": 1}], schema)[1])["/b"]
 
 
+def test_an_absence_is_less_sure_if_the_text_names_the_key_unless_it_lists_most_keys(ask):
+    def of(text):
+        meant = dict.fromkeys(["dueDate", "seller", "total"])
+        return confidences(ask([meant], record(**dict.fromkeys(meant, MAYBE)), text=text)[1])["/dueDate"]
+
+    assert of("Dates: see over") < SURE < of("Hello") == of("Find the seller, total and due date. Hello")
+
+
 def test_an_overruled_value_has_no_confidence_and_says_what_was_wanted(ask):
     _, report = ask([{"qty": 250}, {"qty": 25}], record(qty=WHOLE | {"maximum": 100}))
     assert (report["overruled"], report["fields"]["/qty"]["wanted"]) == (["/qty"], "250")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.scripted import Continues
 from tests.tui.driver import SCHEMA, THOUGHT, workbench
 from thinkstrict import Part
 from thinkstrict_tui.chat import Reply, Settings
@@ -123,3 +124,18 @@ async def test_a_doubtful_value_is_named_and_grounding_leaves_it_out(server, tmp
         await user.press("f12")
         await user.sees("grounded")
         assert (await user.gets_reply("ctrl+r")).answer == '{"city": null}'
+
+
+async def test_with_settling_the_trial_answer_is_shown_while_the_model_thinks(server, tmp_path):
+    scripts = [Continues(f'{{"sum": {n}}}', after="</think>\n\n") for n in (3, 5)]
+    scripts.append(Continues(f"<think>\n{[*range(900)]}"))
+    server.backend.script = lambda *seen: sum(each(*seen) for each in scripts)
+    server.engine.pause = 0.01
+    async with workbench(server.url, tmp_path) as user:
+        user.constrains("schema", SCHEMA)
+        await user.command("Switch settling")
+        await user.type("?")
+        await user.press("enter")
+        await user.sees("settling", "If it stopped now (", '{"sum": 3}')
+        await user.gets_reply("ctrl+n")
+        await user.until(lambda: "If it stopped now" not in user.screen)

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, InstanceOf, TypeAdapter
 
+import thinkstrict
+
 VERSION = 1
 
 ConstraintKind = Literal["none", "schema", "regex", "choice", "gbnf"]
@@ -34,6 +36,7 @@ class Settings(BaseModel, frozen=True):
     seed: int | None = None
     system: str = ""
     grounded: bool = False
+    settle: bool = False
 
 
 class Residual(BaseModel):
@@ -80,6 +83,7 @@ class Reply(BaseModel):
     tokens_per_second: float = 0
     report: Report = Report()
     error: str = ""
+    trial: thinkstrict.Trial | None = Field(default=None, exclude=True)
 
     @property
     def is_empty(self) -> bool:

@@ -41,5 +41,6 @@ COMMANDS = (
     Command("gbnf", "Show the GBNF", "Unfold or fold the constraint's grammar", "f9"),
     Command("grounded", "Switch grounding", "Hold answers to what your messages say", "f12"),
     Command("save_file", "Save the constraint", "Write it to a file", "ctrl+s"),
+    Command("settle", "Switch settling", "End a thought once its answer has settled"),
     Command("new_chat", "New chat", "Start again, with the same constraint and settings"),
 )

@@ -47,6 +47,7 @@ def explained(error: thinkstrict.Error) -> str:
 
 def add(reply: Reply, part: thinkstrict.Part[Any]) -> None:
     """Counts are estimates until the end, since a fast server sends many tokens in one part. A prefill counts none."""
+    reply.trial = part.trial or reply.trial
     if part.thought:
         reply.thought += part.thought
         reply.thought_tokens += _tokens_in(part.thought) * (reply.thought != reply.prefill.thought)

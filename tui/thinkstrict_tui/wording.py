@@ -6,7 +6,7 @@ from textual.content import Content
 
 from grammars import Grammar
 from grammars.cursor import Role
-from thinkstrict.runtime.report import DOUBTFUL
+from thinkstrict.client.reply import DOUBTFUL
 from thinkstrict_tui.chat import Constraint, Reply, Report, Settings, Turn
 from thinkstrict_tui.constraints import FORMS
 from thinkstrict_tui.json_text import indented
@@ -25,7 +25,13 @@ _JSON_STYLES: dict[Role, str] = {
 }
 _CONFIDENCE_STYLES = ((DOUBTFUL, "$text-success"), (0.4, "$text-warning"), (0.0, "bold $text-error"))
 _MOST_LISTED = 8
-_ENDED_BY = {"model": "model", "end_of_text": "end-of-text", "budget": "budget", "request": "you"}
+_ENDED_BY = {
+    "model": "model",
+    "end_of_text": "end-of-text",
+    "budget": "budget",
+    "request": "you",
+    "settled": "settling",
+}
 _DOT = Content.styled(" · ", "$foreground 40%")
 
 
@@ -82,7 +88,9 @@ def verdict(reply: Reply, constraint: Constraint) -> Content:
 
 def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
     report = reply.report
-    if reply.state == "failed":
+    if reply.state == "running" and reply.trial and reply.answer in ("", reply.prefill.answer):
+        yield f"If it stopped now ({reply.trial.confidence:.0%}): {reply.trial.text:.300}", MUTED
+    elif reply.state == "failed":
         yield f"✗ Failed: {reply.error}", "$text-error"
     elif reply.state == "cancelled":
         yield "■ Cancelled. Ctrl+L carries on from here", "$text-warning"
@@ -146,7 +154,8 @@ def setup(model: str, thinks: bool | None, settings: Settings, constraint: Const
         if form
         else plain("no constraint")
     )
-    parts += [plain("grounded", "$text-success")] if settings.grounded else []
+    switches = {"grounded": settings.grounded, "settling": settings.settle}
+    parts += [plain(name, "$text-success") for name, is_on in switches.items() if is_on]
     numbers = {"budget": settings.budget, "temp": settings.temperature, "seed": settings.seed}
     parts += [plain(f"{name} {value}") for name, value in numbers.items() if value is not None]
     parts += [plain("system prompt")] if settings.system.strip() else []

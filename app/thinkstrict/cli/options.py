@@ -19,6 +19,7 @@ Budget = Annotated[int | None, Option(min=0, help="Most tokens for the thought."
 MaxTokens = Annotated[int | None, Option(min=1, help="Most tokens for thought and answer.", metavar="N")]
 Temperature = Annotated[float | None, Option(min=0, max=100, help="0 takes the likeliest token.", metavar="T")]
 Seed = Annotated[int | None, Option(help="Makes the draws repeatable.", metavar="N")]
+Settle = Annotated[bool | None, Option(help="End the thought once the answer has settled.", show_default=False)]
 Confidence = Annotated[bool, Option(help="Judge each field, and find its evidence in the prompt.")]
 Grounded = Annotated[bool, Option(help="Hold the answer to the prompt: quote it, and leave out what it does not say.")]
 

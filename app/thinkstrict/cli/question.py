@@ -30,6 +30,7 @@ class Question:
     seed: int | None
     confidence: bool = False
     grounded: bool = False
+    settle: bool | None = None
 
     @classmethod
     def read(
@@ -58,7 +59,7 @@ class Question:
         """The keyword arguments for the Python API."""
         names = ("regex", "choice", "system", "prefill", "think", "budget", "max_tokens", "temperature", "seed")
         schema = self.schema and (self.schema.adapter or self.schema.value)
-        switches = {"confidence": self.confidence or None, "grounded": self.grounded or None}
+        switches = {"confidence": self.confidence or None, "grounded": self.grounded or None, "settle": self.settle}
         return {"schema": schema, "grammar": self.gbnf, **switches} | {name: getattr(self, name) for name in names}
 
     def check(self) -> None:
@@ -87,6 +88,6 @@ def remarks(report: Report | None) -> list[str]:
     if report is None:
         return []
     options = {"think": "--think/--no-think", "reasoning_budget_tokens": "--budget"}
-    options |= {name: f"--{name}" for name in ("confidence", "grounded")}
+    options |= {name: f"--{name}" for name in ("confidence", "grounded", "settle")}
     ignored = [f"{options.get(field, field)} had no effect" for field in report["ignored"]]
     return [f"note: {text}" for text in (*report["notes"], *ignored)]

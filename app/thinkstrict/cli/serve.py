@@ -28,6 +28,7 @@ def serve(
     budget: Annotated[
         int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default=_FROM_MODEL)
     ] = None,
+    settle: options.Settle = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
     config: options.Config = None,
     api_key: options.OwnKey = None,
@@ -52,7 +53,8 @@ def serve(
     listener = open_port(host, port)
     access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
     sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
-    overrides: dict[str, Any] = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "chat_template": chat_template}
+    overrides: dict[str, Any] = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "settle": settle}
+    overrides["chat_template"] = chat_template
     asyncio.run(
         serving.serve(
             open_host(model, config=config, parallel=parallel, threads=threads, **overrides), listener, access

@@ -4,7 +4,7 @@ from typing import Any
 
 import pydantic_core
 
-from thinkstrict.client.reply import Call, Part, Reply, Usage
+from thinkstrict.client.reply import Call, Part, Reply, Trial, Usage
 from thinkstrict.client.transport import Json
 
 
@@ -28,7 +28,7 @@ class Collector:
                 self._calls.append({"id": call["id"], **call["function"]})
             else:
                 self._calls[call["index"]]["arguments"] += call["function"]["arguments"]
-        return Part(self._thought[-1], self._text[-1])
+        return Part(self._thought[-1], self._text[-1], trial=Trial(**choice["trial"]) if "trial" in choice else None)
 
     def reply(self) -> Reply[None]:
         """What has come so far. Usage and the report are in the last chunk."""

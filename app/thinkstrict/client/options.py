@@ -31,6 +31,7 @@ class LoadOptions(TypedDict, total=False):
     threads: Annotated[int, Field(ge=1, le=512)] | None
     gpu_layers: Annotated[int, Field(ge=-1)] | None
     budget: Annotated[int, Field(ge=0)] | None
+    settle: bool | None
     chat_template: File | None
     config: File | None
 
@@ -66,6 +67,7 @@ class AskOptions(TypedDict, total=False):
     cache_prompt: bool | None
     confidence: bool | None
     grounded: bool | None
+    settle: bool | None
     model: str | None
     retries: Annotated[int, Field(ge=0)] | None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
+from thinkstrict.runtime.report import DOUBTFUL as DOUBTFUL
 from thinkstrict.runtime.report import Report
 
 Value = TypeVar("Value", covariant=True)
@@ -75,12 +76,21 @@ class Reply(Generic[Value]):
 
 
 @dataclass(frozen=True)
+class Trial:
+    """With `settle=True`: what the answer would be if the thought ended now."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Part(Generic[Value]):
     """The text that is new in a stream. The last part has no text, and has the whole `reply`."""
 
     thought: str = ""
     text: str = ""
     reply: Reply[Value] | None = None
+    trial: Trial | None = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class _Writer:
 
     def add(self, id: str, part: Part[Any]) -> None:
         with self._lock:
-            if (part.thought or part.text or not self.id) and not self._next.done():
+            if (part != Part() or not self.id) and not self._next.done():
                 self.id, link, self._next = id, self._next, _link()
                 link.set_result((part, self._next))
 
@@ -71,7 +71,7 @@ class _Stream(Generic[Value]):
                 raise Error(_CLOSED)
             return Part(reply=self._request.finished(self._outcome.result()))
         part, self._link = taken
-        return part if part.thought or part.text else None
+        return part if part != Part() else None
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

@@ -108,6 +108,7 @@ class Entry(Table):
     ctx: int = Field(default=8192, gt=0)
     gpu_layers: int = Field(default=-1, ge=-1)  # -1 is all
     budget: int | None = Field(default=None, ge=0)
+    settle: bool = False
     chat_template: LocalPath | None = None
     sampling: Sampling = Sampling()
     thinking: ThinkingSetting | None = None  # None detects it from the chat template

@@ -55,6 +55,7 @@ class Think:
     demanded: bool = False  # if set, a model that can't think is an error
     budget: int | None = None
     effort: str | None = None
+    settle: bool | None = None  # None leaves it to the model's settings
 
 
 @dataclass(frozen=True)

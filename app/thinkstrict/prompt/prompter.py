@@ -65,12 +65,14 @@ class Prompter:
         thinking: str | Family | None = None,
         sampling: Mapping[str, Any] | None = None,
         budget: int | None = None,
+        settle: bool = False,
     ) -> None:
         self._template = usable_template(template or info.chat_template, info.bos, info.eos)
         self.family = choose_family(thinking, self._template)
         self._info = info
         self._sampling = Sampling(**sampling or {})
         self._budget = budget
+        self._settle = settle
         family = self.family
         # The family's tags are escaped even if they are not special tokens, since templates split messages at them.
         self._escaper = SpecialTokenEscaper(
@@ -96,6 +98,11 @@ class Prompter:
         start = start or self._start_chat(ask, messages, prefill, hints_for(ask, grammar))
         answer_open = "" if format.open or not family else family.answer_open
         segments, thinking = self._open_reply(ask, start, answer_open)
+        has_fields = grammar is not None and _has_fields(grammar, format)
+        is_judged = has_fields and (format.kind != "prose" or bool(ask.tools and ask.tools.required))
+        if thinking and is_judged and self._info.can_roll_back:
+            thinking = replace(thinking, settle=self._settle if ask.think.settle is None else ask.think.settle)
+        settles = bool(thinking and thinking.settle)
         job = Job(
             prompt=tuple(self._escaper.restore(segments)),
             thinking=thinking,
@@ -109,11 +116,12 @@ class Prompter:
             logprobs=ask.logprobs,
             draft=ask.draft,
             cache_prompt=ask.cache_prompt,
-            trust=self._trust(ask, start, grammar, answer_open) if grammar and _has_fields(grammar, format) else None,
+            trust=self._trust(ask, start, grammar, answer_open, settles) if grammar and has_fields else None,
         )
         unused = {
             "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
             "budget": thinking is None,
+            "settle": not settles,
             "stop": grammar is not None,
             "confidence": job.trust is None,
             "grounded": job.trust is None or not (grammar and grammar.checks),
@@ -122,11 +130,12 @@ class Prompter:
         notes = (*start.notes, *(grammar.notes if grammar else ()))
         return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
 
-    def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str) -> Trust | None:
-        if not (ask.confidence or ask.grounded or asks_for_grounding(grammar)):
+    def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str, settles: bool) -> Trust | None:
+        is_asked = ask.confidence or ask.grounded or asks_for_grounding(grammar)
+        if not (is_asked or settles):
             return None
         sources = ask.sources if ask.raw is None else (Source("prompt", start.prompt),)
-        if not (self.family and start.think):
+        if not (is_asked and self.family and start.think):
             return Trust(sources, ask.grounded)
         thoughtless = open_thought(start.prompt, self.family) + close_thought("", self.family, answer_open)
         return Trust(sources, ask.grounded, tuple(self._escaper.restore(thoughtless)))

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from thinkstrict.engine.protocol.events import Answer, Done, Field, Logprob, Thought
+from thinkstrict.engine.protocol.events import Answer, Done, Field, Logprob, Thought, Trial
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
 from thinkstrict.prompt.families import FAMILIES
 from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.report import ChoiceReport, FieldReport
 
-Piece = Thought | Answer | CallStart | CallArguments | Done
+Piece = Thought | Trial | Answer | CallStart | CallArguments | Done
 FinishReason = Literal["stop", "length", "tool_calls"]
 
 
@@ -68,7 +68,7 @@ class Choice:
     def begin(self) -> list[Piece]:
         return self._record(self._begin())
 
-    def take(self, event: Thought | Answer | Done) -> list[Piece]:
+    def take(self, event: Thought | Trial | Answer | Done) -> list[Piece]:
         return self._record(self._take(event))
 
     def _record(self, pieces: Iterator[Piece]) -> list[Piece]:
@@ -90,9 +90,12 @@ class Choice:
         if not self._thinking:
             yield from self._begin_answer(close=shown)
 
-    def _take(self, event: Thought | Answer | Done) -> Iterator[Piece]:
+    def _take(self, event: Thought | Trial | Answer | Done) -> Iterator[Piece]:
         if isinstance(event, Thought):
             yield from self._thought(event.text)
+            return
+        if isinstance(event, Trial):
+            yield from [event] if self._group.placement != "hidden" else ()
             return
         if self._thinking:
             self._thinking = False

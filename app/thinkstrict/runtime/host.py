@@ -98,7 +98,12 @@ class Host:
         thinking = _family(model.thinking) if isinstance(model.thinking, ThinkingTags) else model.thinking
         try:
             prompter = Prompter(
-                engine.info, template, thinking, model.sampling.model_dump(exclude_none=True), model.budget
+                engine.info,
+                template,
+                thinking,
+                model.sampling.model_dump(exclude_none=True),
+                model.budget,
+                model.settle,
             )
         except TemplateError as error:
             await engine.close()

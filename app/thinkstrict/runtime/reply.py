@@ -105,6 +105,8 @@ class Reply:
             passes=max(usage.passes for usage in each),
             drafted_tokens=sum(usage.drafted_tokens for usage in each),
             kept_tokens=sum(usage.kept_tokens for usage in each),
+            trials=sum(usage.trials for usage in each),
+            settled_thoughts=sum(usage.settled_thoughts for usage in each),
         )
 
     def report(self) -> Report:

@@ -41,7 +41,7 @@ class Report(ChoiceReport):
 
     constraint: Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag", "tools"] | None
     valid: bool | None  # None without a constraint
-    thought_ended_by: Literal["model", "end_of_text", "budget", "request"] | None
+    thought_ended_by: Literal["model", "end_of_text", "budget", "request", "settled", "loop"] | None
     residual: list[ResidualKeyword]
     overruled: list[str]  # JSON pointers to the values where the grammar refused the model's first choice
     ignored: list[str]  # the request's fields that had no effect

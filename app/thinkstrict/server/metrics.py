@@ -9,14 +9,16 @@ from prometheus_client.registry import Collector
 from thinkstrict.engine.protocol.events import Usage
 from thinkstrict.runtime.host import Host
 
-#: The token counters: the field of `Usage` that each adds up, and its help text.
-_TOKENS = {
+#: The counters: the field of `Usage` that each adds up, and its help text.
+_COUNTED = {
     "prompt_tokens": "Tokens of prompts, cached or not.",
     "cached_tokens": "Tokens of prompts that were found in the cache.",
     "thought_tokens": "Tokens of thoughts.",
     "answer_tokens": "Tokens of answers.",
     "drafted_tokens": "Tokens that were drafted.",
     "kept_tokens": "Drafted tokens that the model kept.",
+    "trials": "Trial answers, written to see whether a thought has settled.",
+    "settled_thoughts": "Thoughts that ended because their answer had settled.",
 }
 _LATENCY_BUCKETS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 150, 600)
 
@@ -33,7 +35,9 @@ class Metrics(Collector):
             buckets=_LATENCY_BUCKETS,
             registry=registry,
         )
-        self._tokens = {name: Counter(f"thinkstrict_{name}", text, registry=registry) for name, text in _TOKENS.items()}
+        self._counts = {
+            name: Counter(f"thinkstrict_{name}", text, registry=registry) for name, text in _COUNTED.items()
+        }
         ProcessCollector(registry=registry)
         registry.register(self)
 
@@ -41,7 +45,7 @@ class Metrics(Collector):
         self._requests.labels(route, status).inc()
         self._seconds.labels(route).observe(seconds)
         for usage in usages:
-            for name, counter in self._tokens.items():
+            for name, counter in self._counts.items():
                 counter.inc(getattr(usage, name))
 
     def collect(self) -> Iterable[Metric]:

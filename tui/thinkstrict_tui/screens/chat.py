@@ -179,6 +179,10 @@ class ChatScreen(Desk):
         self.conversation.change(grounded=not self.conversation.chat.settings.grounded)
         self._show_setup()
 
+    def action_settle(self) -> None:
+        self.conversation.change(settle=not self.conversation.chat.settings.settle)
+        self._show_setup()
+
     def action_think(self) -> None:
         self.conversation.change(think=not self.conversation.chat.settings.think)
         self._show_setup()

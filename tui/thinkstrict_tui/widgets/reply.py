@@ -78,9 +78,9 @@ class ReplyView(VerticalGroup):
         if reply.thought != shown.thought:
             self._thought.show(reply.thought)
         verdict = wording.verdict(reply, self._constraint)
-        if verdict.plain:
+        if verdict.plain or self._verdict.display:
             self._verdict.update(verdict)
-            self._verdict.display = True
+            self._verdict.display = bool(verdict.plain)
         if self._compared:
             self._figures.update(wording.figures(reply, stacked=True))
         if isinstance(self._answer, Markdown):

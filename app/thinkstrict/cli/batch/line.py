@@ -61,6 +61,7 @@ def job_id(prompt: str, question: Question, model: str | None) -> str:
         "seed": question.seed,
         "confidence": question.confidence or None,
         "grounded": question.grounded or None,
+        "settle": question.settle,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:16]

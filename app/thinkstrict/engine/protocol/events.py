@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-ThoughtEnd = Literal["model", "end_of_text", "budget", "request"]
+ThoughtEnd = Literal["model", "end_of_text", "budget", "request", "settled", "loop"]
 Cause = Literal["request", "context", "prefill", "grammar", "residual", "worker", "internal"]
 
 
@@ -33,6 +33,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """What the answer would be if the thought ended now."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Usage:
     prompt_tokens: int
     cached_tokens: int
@@ -43,6 +51,8 @@ class Usage:
     passes: int = 0  # forward passes, counted from the one that finished the prompt
     drafted_tokens: int = 0
     kept_tokens: int = 0  # drafted tokens that were accepted
+    trials: int = 0
+    settled_thoughts: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,7 +93,7 @@ class Failed:
     message: str
 
 
-Event = Accepted | Thought | Answer | Done | Failed
+Event = Accepted | Thought | Trial | Answer | Done | Failed
 
 
 class JobError(Exception):

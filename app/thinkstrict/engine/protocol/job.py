@@ -40,6 +40,7 @@ class ThoughtSpec:
     prefill: str = ""
     budget: int | None = None  # set by the request; unlike the default, it may take most of `max_tokens`
     default_budget: int | None = None
+    settle: bool = False  # it needs `Job.trust`, by which trial answers are judged
 
 
 @dataclass(frozen=True)

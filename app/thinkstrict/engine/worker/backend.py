@@ -9,13 +9,15 @@ from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.costs import PassCosts
 
 
-def describe(vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
+def describe(
+    vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None, can_roll_back: bool
+) -> ModelInfo:
     def spelling(token: int) -> str:
         return vocabulary.pieces[token].decode(errors="replace") if token >= 0 else ""
 
     bos, eos = spelling(vocabulary.bos), spelling(vocabulary.eos)
     ends = frozenset(map(spelling, vocabulary.ends)) - {""}
-    return ModelInfo(context, placement, chat_template, bos, eos, frozenset(vocabulary.specials), ends)
+    return ModelInfo(context, placement, chat_template, bos, eos, frozenset(vocabulary.specials), ends, can_roll_back)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Backend(Protocol):
     vocabulary: Vocabulary
     info: ModelInfo
     slots: int
-    can_roll_back: bool  # if not, truncating a slot loses all of it
     chunk: int  # chunked prefill: how many tokens go into a pass that processes a prompt
     costs: PassCosts | None  # None if the KV cache can't be rolled back, which rules out speculative decoding
 

@@ -47,8 +47,8 @@ class Scheduler:
             if job.count_only:
                 self._emit(job_id, Accepted(Sequence(job, self._backend.vocabulary, sys.maxsize).prompt_tokens))
                 return
-            backend = self._backend
-            sequence = Sequence(job, backend.vocabulary, backend.info.context, can_roll_back=backend.can_roll_back)
+            info = self._backend.info
+            sequence = Sequence(job, self._backend.vocabulary, info.context, can_roll_back=info.can_roll_back)
             self.waiting[job_id] = sequence
             self._emit(job_id, Accepted(sequence.prompt_tokens))
             self._draft(sequence)
@@ -143,7 +143,7 @@ class Scheduler:
             span = batch[job_id]
             guesses = writing[job_id].drafter.guesses[:count]
             tokens = [guess.token for guess in guesses] + span.tokens[-1:] * (count - len(guesses))
-            unread = frozenset([*writing[job_id].settled, *range(len(guesses) + 1, count + 1)])
+            unread = frozenset([*writing[job_id].forced, *range(len(guesses) + 1, count + 1)])
             drafted[job_id] = Span(span.slot, span.position, span.tokens + tokens, 1 + count, unread)
         return drafted if shares else None
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from thinkstrict.engine.protocol.events import Done, Event, JobError, Thought, ThoughtEnd, Usage
 from thinkstrict.engine.protocol.job import Job, Segment
@@ -13,9 +13,23 @@ from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, adj
 from thinkstrict.engine.worker.decoding.thought import OpenThought, thought_limit
 from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.settling.loops import is_looping
+from thinkstrict.engine.worker.settling.trials import Trials
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
+from thinkstrict.engine.worker.speculation.proposals import guesses_from
 from thinkstrict.engine.worker.trust.rereading import Rereading
+
+_LOOP_CHECK_EVERY = 16
+
+
+class _Fork(NamedTuple):
+    """Where the thought stands while a trial answer is written. The trial uses the job's own KV cache slot."""
+
+    thought: OpenThought
+    length: int  # of the sequence's tokens
+    token: int  # the thought's next, which has been drawn
+    answer: ConstrainedAnswer
 
 
 def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[int]:
@@ -44,9 +58,8 @@ class Sequence:
                 )
 
         self._thought = OpenThought(job, job.thinking, vocabulary) if job.thinking else None
-        self._answer: OpenAnswer = (
-            ConstrainedAnswer(job, job.grammar, vocabulary) if job.grammar else FreeAnswer(job, vocabulary)
-        )
+        self._answer = self._new_answer()
+        self._fork: _Fork | None = None
         self.tokens = encode_prompt(vocabulary, job.prompt) + (self._thought.opening if self._thought else [])
         self.prompt_tokens = len(self.tokens) + len(self._answer.opening)
         if not self.tokens:
@@ -67,12 +80,13 @@ class Sequence:
         self.events: list[Event] = []
         self._thought_tokens = 0
         self._thought_limit = thought_limit(job.thinking, self.max_tokens) if job.thinking else 0
+        self._trials = Trials(self._thought_limit, drafts=job.draft) if job.thinking and job.thinking.settle else None
         self._thought_ended_by: ThoughtEnd | None = None
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
         self.drafter = Drafter(vocabulary)
         self.rereading: Rereading | None = None
-        self.settled: list[int] = []  # the places in the draft whose tokens are forced, and need no logits
+        self.forced: list[int] = []  # the places in the draft whose tokens are forced, and need no logits
         if self._thought is None:
             self._begin_answer([], None)
         elif self._thought_limit == 0:
@@ -86,8 +100,9 @@ class Sequence:
     def write_draft(self, rest: int) -> None:
         position = None if self._thought else self._answer.position()
         left = (self._thought_limit if self._thought else self.max_tokens) - self._thought_tokens - self._answer.length
-        self.drafter.write(self.tokens, self.computed_tokens, position, most=left - 1, rest=rest)
-        self.settled = self._answer.settled_in(self.drafter.guesses) if position else []
+        trial = guesses_from(self._trials.draft, self._answer.tokens) if self._trials and position else []
+        self.drafter.write(self.tokens, self.computed_tokens, position, trial, most=left - 1, rest=rest)
+        self.forced = self._answer.forced_in(self.drafter.guesses) if position else []
 
     def verify(self, rows: list[Logits | None], acceptance: AcceptanceRates) -> None:
         """Samples from the logits after `tokens`, and after each drafted token for as long as the draft matches.
@@ -103,13 +118,19 @@ class Sequence:
         sent = self.drafter.ran(len(rows) - 1)
         for place, logits in enumerate(rows[: sent + 1]):
             length = len(self.tokens)
-            if logits is not None:
-                # A copy, since a thread that the watchdog left behind must not write to the backend's buffer.
-                self._advance(logits.copy())
-            elif self._answer.advance_unasked():
-                self._follow_answer()
-            else:  # the logits are needed after all, so the last token is run again
-                self.computed_tokens -= 1
+            try:
+                if logits is not None:
+                    # A copy, since a thread that the watchdog left behind must not write to the backend's buffer.
+                    self._advance(logits.copy())
+                elif self._answer.advance_unasked():
+                    self._follow_answer()
+                else:  # the logits are needed after all, so the last token is run again
+                    self.computed_tokens -= 1
+            except JobError:
+                if not self._fork:
+                    raise
+                self._end_trial(self._fork)
+            if self.computed_tokens < length:
                 return
             # The first token that was not sent counts too, so that the acceptance rate of an unused kind can recover.
             if self.rereading or not self.drafter.was_right(place, self.tokens[length:], acceptance):
@@ -141,6 +162,8 @@ class Sequence:
     def end_thought(self, by: ThoughtEnd) -> None:
         if self._thought:
             self._begin_answer(self._thought.closing(), by)
+        elif self._fork:  # the trial becomes the answer
+            self._fork, self._thought_ended_by = None, by
 
     def _think(self, thought: OpenThought, logits: Logits) -> None:
         adjust(logits, self.job.sampling, thought.tokens)
@@ -149,6 +172,19 @@ class Sequence:
         if token is None or (token in self._vocabulary.ends and token != thought.close):
             self.end_thought("end_of_text")
             return
+        pieces, trials = self._vocabulary.pieces, self._trials
+        if (
+            trials
+            and token != thought.close
+            and trials.is_due(self._thought_tokens, pieces[self.tokens[-1]], pieces[token])
+        ):
+            assert isinstance(self._answer, ConstrainedAnswer)
+            self._fork = _Fork(thought, len(self.tokens), token, self._answer)
+            self.end_thought("settled")
+        else:
+            self._extend(thought, token)
+
+    def _extend(self, thought: OpenThought, token: int) -> None:
         self._thought_tokens += 1
         text, closing = thought.take(token)
         if text:
@@ -159,6 +195,27 @@ class Sequence:
         self.tokens.append(token)
         if self._thought_tokens >= self._thought_limit:
             self.end_thought("budget")
+        elif self._trials and not self._thought_tokens % _LOOP_CHECK_EVERY and is_looping(thought.tokens):
+            self.end_thought("loop")
+
+    def _end_trial(self, fork: _Fork) -> bool:
+        """Returns whether the trial is the answer. If it is not, the thought goes on as if there had been none."""
+        assert self._trials
+        self._fork = None
+        shown, has_settled = self._trials.end(fork.answer, self._thought_tokens)
+        if not has_settled:
+            self.events += [shown] if shown else []
+            del self.tokens[fork.length :]
+            self.computed_tokens = min(self.computed_tokens, fork.length)
+            self._thought, self._thought_ended_by, self._answer = fork.thought, None, self._new_answer()
+            self._extend(fork.thought, fork.token)
+        return has_settled
+
+    def _new_answer(self) -> OpenAnswer:
+        job = self.job
+        return (
+            ConstrainedAnswer(job, job.grammar, self._vocabulary) if job.grammar else FreeAnswer(job, self._vocabulary)
+        )
 
     def _begin_answer(self, closing: list[int], by: ThoughtEnd | None) -> None:
         self._thought, self._thought_ended_by = None, by
@@ -175,21 +232,31 @@ class Sequence:
         answer = self._answer
         if is_at_limit := self._thought_tokens + answer.length >= self.max_tokens:
             answer.end_if_whole()
-        self.finished = (answer.finished or is_at_limit) and not self._rereads()
+        has_ended = answer.finished or is_at_limit
+        if (fork := self._fork) and self._trials:
+            is_over = has_ended or self._trials.is_hopeless(fork.answer, self._thought_tokens)
+            if not (is_over and self._end_trial(fork)):
+                return
+        self.finished = has_ended and not self._rereads()
         if text := answer.collect(last=self.finished):
             self.events.append(text)
         if self.finished:
-            now = time.perf_counter()
-            first = self._first_logits or now
-            seconds = (first - (self._admitted or now), now - first)
-            drafts = (self.drafter.passes, self.drafter.sent, self.drafter.kept)
-            usage = Usage(
-                self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length, *seconds, *drafts
-            )
-            stop = answer.stop if answer.stop in self.job.stop else None
-            reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
-            ended_by, overruled = self._thought_ended_by, tuple(answer.overruled)
-            self.events.append(Done(reason, usage, ended_by, stop, answer.notes, overruled, answer.fields))
+            self.events.append(self._done())
+
+    def _done(self) -> Done:
+        answer, ended_by, trials, now = self._answer, self._thought_ended_by, self._trials, time.perf_counter()
+        first = self._first_logits or now
+        tokens = (self.prompt_tokens, self.cached_tokens, self._thought_tokens, answer.length)
+        seconds = (first - (self._admitted or now), now - first)
+        drafts = (self.drafter.passes, self.drafter.sent, self.drafter.kept)
+        usage = Usage(*tokens, *seconds, *drafts, trials.count if trials else 0, int(ended_by == "settled"))
+        notes, fields = answer.notes, answer.fields
+        was_cut = ended_by in ("budget", "loop") and answer.finished
+        if trials and was_cut and isinstance(answer, ConstrainedAnswer):
+            notes, fields = trials.after_cut(answer)
+        stop = answer.stop if answer.stop in self.job.stop else None
+        reason: Literal["stop", "length"] = "stop" if answer.finished else "length"
+        return Done(reason, usage, ended_by, stop, notes, tuple(answer.overruled), fields)
 
     def _rereads(self) -> bool:
         """Called once the answer has ended. If it is to be read again, the thought is taken out of the sequence."""

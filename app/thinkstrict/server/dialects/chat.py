@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from sse_starlette import ServerSentEvent
 from typing_extensions import TypedDict
 
-from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
+from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought, Trial
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask, Call, Message, Role, Tool, sources_of
 from thinkstrict.prompt.calls import CallArguments, CallStart
@@ -205,6 +205,8 @@ def _delta(choice: Choice, piece: Piece) -> Json:
             return {"delta": {"tool_calls": [{"index": index, **_call(id, name, "")}]}}
         case CallArguments(index, text):
             return {"delta": {"tool_calls": [{"index": index, "function": {"arguments": text}}]}}
+        case Trial(text, confidence):
+            return {"delta": {}, "trial": {"text": text, "confidence": round(confidence, 3)}}
         case Done():
             return {"delta": {}, "finish_reason": choice.finish_reason}
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from sse_starlette import ServerSentEvent
 from typing_extensions import TypedDict
 
-from thinkstrict.engine.protocol.events import Answer, Logprob, Thought
+from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.prompt.ask import Ask
 from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
@@ -88,7 +88,9 @@ def _delta(choice: Choice, piece: Piece) -> Json:
                 "text": text,
                 "logprobs": _logprobs(logprobs, len(choice.said.answer) - len(text)) if logprobs else None,
             }
-    return {"text": "", "finish_reason": choice.finish_reason}
+        case Done():
+            return {"text": "", "finish_reason": choice.finish_reason}
+    return {"text": ""}
 
 
 @router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=True))

@@ -46,6 +46,7 @@ class ThinkingFields(Part):
     reasoning_budget_tokens: Budget | None = None
     thinking_budget_tokens: Budget | None = None
     thinking_token_budget: Budget | None = None
+    settle: bool | None = None
     separate_reasoning: bool = True
     reasoning_format: Literal["none", "auto", "deepseek", "deepseek-legacy", "raw", "parsed", "hidden"] = "auto"
     include_reasoning: bool = True
@@ -84,10 +85,10 @@ class ThinkingFields(Part):
             demanded=bool(on) and (self.think is not None or self.thinking is True or block.type == "enabled"),
             budget=budget,
             effort=None if effort == "none" else effort,
+            settle=self.settle,
         )
-        return ThinkingOptions(
-            think, self._placement(), {"think": [*switches, *efforts], "budget": list(budgets)}, ignored
-        )
+        spellings = {"think": [*switches, *efforts], "budget": list(budgets), "settle": ["settle"] * bool(self.settle)}
+        return ThinkingOptions(think, self._placement(), spellings, ignored)
 
     def _placement(self) -> Placement:
         if not self.include_reasoning or self.reasoning_format == "hidden":

@@ -65,7 +65,7 @@ class OpenAnswer(ABC):
         """Writes the next token without logits, if the grammar forces it."""
         return False
 
-    def settled_in(self, draft: list[Guess]) -> list[int]:
+    def forced_in(self, draft: list[Guess]) -> list[int]:
         """The places in a draft at which `advance_unasked` is likely to succeed. Place 0 only if it will."""
         return []
 

@@ -27,7 +27,7 @@ from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
 from thinkstrict.engine.worker.trust.rereading import Rereading
-from thinkstrict.engine.worker.trust.review import Review
+from thinkstrict.engine.worker.trust.review import Appraisal, Review
 
 Report = Callable[[int], Logprob] | None
 
@@ -60,6 +60,15 @@ class ConstrainedAnswer(OpenAnswer):
     @property
     def length(self) -> int:
         return super().length - (len(self._probe.tokens) if self._probe else 0)
+
+    @property
+    def guesses(self) -> int:
+        """How many of its tokens the model gave less than half of its probability."""
+        return sum(step.chances[0] < 0.5 for step in self._review.trace.steps) if self._review else 0
+
+    def appraise(self) -> Appraisal:
+        assert self._review
+        return self._review.appraise(self.state, self.overruled)
 
     def begin(self, *, thought_was_cut: bool) -> None:
         if thought_was_cut and self._job.thinking:
@@ -104,7 +113,7 @@ class ConstrainedAnswer(OpenAnswer):
             self._append(token)
         return token is not None
 
-    def settled_in(self, draft: list[Guess]) -> list[int]:
+    def forced_in(self, draft: list[Guess]) -> list[int]:
         if not self.state.cursor or not self._is_plain():
             return []
         cursor, places = self.state.cursor.fork(), []

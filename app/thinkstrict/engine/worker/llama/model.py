@@ -34,7 +34,6 @@ class LlamaBackend:
         model = load_model(settings.path, gpu_layers=settings.gpu_layers)
         self.vocabulary = Vocabulary(model)
         self._recurrent = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
-        self.can_roll_back = not self._recurrent
         devices = gpus() if settings.gpu_layers else []
         threads = settings.threads or default_threads()
         self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
@@ -71,6 +70,7 @@ class LlamaBackend:
             context=context,
             placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),
             chat_template=template.decode(errors="replace") if template else None,
+            can_roll_back=not self._recurrent,
         )
         self.costs: PassCosts | None = None
         self._time(1)  # a warm-up: it pages the weights in, so that the first request does not wait for the disk

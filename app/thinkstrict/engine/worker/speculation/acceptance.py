@@ -4,7 +4,7 @@ from thinkstrict.engine.worker.speculation.proposals import DraftKind
 
 _PRIOR_WEIGHT = 10  # the prior counts as this many outcomes
 _WINDOW = 200  # after this many outcomes of a kind, the mean becomes an exponential moving average
-_PRIOR_RATES = {"forced": 0.99, "forced end": 0.95, "guess": 0.85, "close": 0.55}
+_PRIOR_RATES = {"forced": 0.99, "forced end": 0.95, "guess": 0.85, "close": 0.55, "trial": 0.96}
 #: By shape, the match length at which a copied token is accepted half the time: (under a grammar, in free text).
 _HALF_RATE_MATCH = {"within": (2, 3), "word": (6, 10), "mark": (3, 18), "start": (30, 16)}
 

@@ -17,11 +17,19 @@ class Drafter:
         self.passes = self.sent = self.kept = 0
 
     def write(
-        self, tokens: list[int], computed_tokens: int, position: tuple[Matcher, bytes] | None, *, most: int, rest: int
+        self,
+        tokens: list[int],
+        computed_tokens: int,
+        position: tuple[Matcher, bytes] | None,
+        trial: list[Guess],
+        *,
+        most: int,
+        rest: int,
     ) -> None:
         """Drafts up to `most` tokens to follow `tokens`. `position` is as `OpenAnswer.position` gives it.
 
-        In free text, drafting backs off for `rest` steps after a step in which nothing was accepted.
+        What the last `trial` answer went on with is taken, if there is any. In free text, drafting backs off for `rest`
+        steps after a step in which nothing was accepted.
         """
         self._unchanged = min(self._unchanged, computed_tokens)
         if position is None and self._passes_since_accepted % (rest + 1):
@@ -29,7 +37,7 @@ class Drafter:
             return
         self._lookup.follow(tokens, self._unchanged)
         self._unchanged = len(tokens)
-        self.guesses = write_draft(self._lookup, position, self._vocabulary)[: max(0, most)]
+        self.guesses = (trial or write_draft(self._lookup, position, self._vocabulary))[: max(0, most)]
 
     def ran(self, added: int) -> int:
         """Records a pass with `added` extra tokens, and returns how many were drafted. The rest were padding."""

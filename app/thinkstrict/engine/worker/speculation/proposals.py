@@ -1,4 +1,4 @@
-"""Writes a draft from two sources: text that the grammar forces, and text that prompt lookup finds."""
+"""Writes a draft from text that the grammar forces and text that prompt lookup finds, or from a trial answer."""
 
 from typing import Literal, NamedTuple
 
@@ -6,10 +6,11 @@ from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.prompt_lookup import LENGTHS, PromptLookup
 
-Source = Literal["forced", "forced end", "guess", "close", "copy", "copy under grammar"]
+Source = Literal["forced", "forced end", "guess", "close", "copy", "copy under grammar", "trial"]
 
 _MOST_BYTES = 64
 _MOST_GUESSES = 3
+_REJOINED = 3  # tokens
 _FREE_TEXT_OPTIONS = 64  # if the grammar allows this many next bytes, it is inside free text, such as a string
 _LEAST_FREE_MATCH = 7
 _LIKELY_PUNCTUATION = b',"{[]}'
@@ -51,6 +52,16 @@ def write_draft(lookup: PromptLookup, position: tuple[Matcher, bytes] | None, vo
         guesses.append(Guess(token, kind, end < len(text) and not any(kinds[start : end + 1])))
         start = end
     return guesses
+
+
+def guesses_from(trial: list[int], written: list[int]) -> list[Guess]:
+    """How the last trial went on from here. After a value that has changed, its place is found by the last tokens."""
+    start = len(written)
+    if trial[:start] != written:
+        tail = written[-_REJOINED:]
+        ends = (end for end in range(_REJOINED, len(trial)) if trial[end - _REJOINED : end] == tail)
+        start = min(ends, key=lambda end: abs(end - len(written)), default=len(trial))
+    return [Guess(token, DraftKind("trial"), amid_forced=False) for token in trial[start : start + _MOST_BYTES // 2]]
 
 
 def _shape(before: bytes, piece: bytes) -> str:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from thinkstrict.engine.worker.trust.trace import Chances
 
 #: A grounded field with less confidence than this is left absent, where it may be.
-SUPPORTED = 0.4
+SUPPORTED = 0.1
 _MOST_ODDS = 1000.0
 _OVERRULED = 0.02
+_DROPPED_RIGHTLY = 0.85  # the other values that lack support are given, but were written wrongly
 
 
 class Facts(NamedTuple):
@@ -18,27 +19,29 @@ class Facts(NamedTuple):
     is_found: bool
     is_findable: bool
     is_shared: bool  # another field has the same evidence
+    is_named: bool  # the sources have a word of its key
 
 
 class Signals(NamedTuple):
     absent: float = 0.0
+    absence_log_odds: float = 0.0
+    absent_but_named: float = 0.0
     written: float = 0.0
-    log_odds: float = 0.0
-    unfound: float = 0.0
-    unfound_quote: float = 0.0
-    shared: float = 0.0
+    value_log_odds: float = 0.0
+    no_evidence_of_its_own: float = 0.0
+    not_the_quote_it_should_be: float = 0.0
 
 
-WEIGHTS = Signals(absent=0.8, written=0.5, log_odds=0.5, unfound=-2.0, unfound_quote=-3.5, shared=-1.0)
+#: Fitted on SmolLM3 3B, by `python -m scripts.benchmarks trust --split tune`.
+WEIGHTS = Signals(1.33, 0.27, -2.15, -0.34, 0.76, -1.39, -1.92)
 
 
 def signals(facts: Facts) -> Signals:
-    chances = [each.absence if facts.is_absent else each.value * (1 - each.absence) for each in facts.readings]
-    log_odds = _log_odds(min(chances))
     if facts.is_absent:
-        return Signals(absent=1, log_odds=log_odds)
-    unfound = facts.is_findable and not facts.is_found
-    return Signals(0, 1, log_odds, unfound, unfound and facts.is_quote, facts.is_shared)
+        return Signals(1, _log_odds(min(each.absence for each in facts.readings)), facts.is_named)
+    chance = min(each.value * (1 - each.absence) for each in facts.readings)
+    is_unfound = facts.is_findable and not facts.is_found
+    return Signals(0, 0, 0, 1, _log_odds(chance), is_unfound or facts.is_shared, is_unfound and facts.is_quote)
 
 
 def confidence(signals: Signals, *, is_overruled: bool) -> float:
@@ -47,7 +50,8 @@ def confidence(signals: Signals, *, is_overruled: bool) -> float:
 
 
 def confidence_of_dropping(confidence: float) -> float:
-    return 1 - confidence
+    """That a field is absent, given the confidence of the value that was dropped from it."""
+    return _DROPPED_RIGHTLY * (1 - confidence)
 
 
 def _log_odds(chance: float) -> float:

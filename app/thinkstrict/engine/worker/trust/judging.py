@@ -1,6 +1,7 @@
 """Finds each field's evidence, and gives it a confidence."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
@@ -13,6 +14,8 @@ from thinkstrict.engine.worker.trust.trace import Chances
 from thinkstrict.engine.worker.trust.values import Value
 
 _LABEL_REACH = 48  # characters before a value in which its label is sought
+_WORD = re.compile(r"[^\W_]{4,}")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def judge(
@@ -24,6 +27,7 @@ def judge(
     """`readings` has the chances as the answer was written and then, after a thought, as it was read again."""
     values = [each for root in roots for each in root.walk()]
     spans, shared = _evidence([each for each in values if each.members is None and not each.is_absent], sources)
+    named = _named(values, sources)
 
     def field(pointer: str, value: Value | None) -> Field:
         span = spans.get(value) if value else None
@@ -37,6 +41,7 @@ def judge(
             is_found=span is not None,
             is_findable=value is not None and not isinstance(value.scalar, bool),
             is_shared=value in shared,
+            is_named=pointer in named,
         )
         signs = signals(facts)
         chance = confidence(signs, is_overruled=pointer in overruled)
@@ -65,6 +70,22 @@ def _evidence(values: list[Value], sources: Sources) -> tuple[dict[Value, Span],
             shared |= {value, *rivals}
         owners |= dict.fromkeys(range(*span), value)
     return spans, shared
+
+
+def _named(values: list[Value], sources: Sources) -> set[str]:
+    """The keys that the sources have a word of. Where most of an object's are, the request is just listing them."""
+
+    @functools.cache
+    def is_named(key: str) -> bool:
+        words = _WORD.findall(_CAMEL_HUMP.sub(" ", key))
+        return any(next(sources.continuations(word.removesuffix("s")), None) for word in words)
+
+    named: set[str] = set()
+    for value in values:
+        keys = [each.step for each in value.members or () if isinstance(each.step, str)] + value.left_out
+        if 2 * len(found := list(filter(is_named, keys))) <= len(keys):
+            named |= {below(value.pointer, key) for key in found}
+    return named
 
 
 def _passages(value: Value, sources: Sources) -> list[Span]:

@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.trust.judging import judge
 from thinkstrict.engine.worker.trust.quoting import QuoteFilter
 from thinkstrict.engine.worker.trust.sources import Sources
 from thinkstrict.engine.worker.trust.trace import Trace
-from thinkstrict.engine.worker.trust.values import Value, read_values
+from thinkstrict.engine.worker.trust.values import Scalar, Value, read_values
 
 _MOST_NAMED = 12
 
@@ -25,6 +25,15 @@ class Verdict(NamedTuple):
     fields: tuple[Field, ...]
     overruled: dict[str, str | None]
     notes: tuple[str, ...] = ()
+
+
+class Appraisal(NamedTuple):
+    """An answer as it would be sent now."""
+
+    text: str
+    fields: tuple[Field, ...]
+    scalars: dict[str, Scalar]  # by pointer
+    lead: float  # the chance of the text before a call's arguments, which names the tool
 
 
 class Review:
@@ -55,6 +64,14 @@ class Review:
         if self.quoting and is_whole:
             return self._grounded(text, sent, roots, fields, overruled)
         return Verdict(text, tuple(fields.values()), overruled)
+
+    def appraise(self, state: DecodingState, overruled: dict[str, str | None]) -> Appraisal:
+        format = self._job.format
+        text, fields, *_ = self.conclude(state, self._job.prefill.encode(), overruled, None, is_whole=True)
+        roots = read_values(self._grammar, format, text)
+        scalars = {each.pointer: each.scalar for root in roots for each in root.walk() if not each.is_absent}
+        lead = self.trace.chance_before(roots[0].start) if roots and roots[0].pointer else 1.0
+        return Appraisal(text.decode(errors="ignore").removeprefix(format.open), fields, scalars, lead)
 
     def _is_held(self, hold: Hold) -> bool:
         return self._trust.grounded if hold.grounded is None else hold.grounded

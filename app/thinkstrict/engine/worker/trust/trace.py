@@ -46,6 +46,10 @@ class Trace:
     def forget_from(self, offset: int) -> None:
         del self.steps[bisect_left(self.steps, (offset,)) :]
 
+    def chance_before(self, offset: int) -> float:
+        """Of all that was chosen before this offset, such as a tool's name."""
+        return math.prod(step.chances[0] for step in self.steps[: bisect_left(self.steps, (offset,))])
+
     def chances(self, text: bytes, roots: list[Value], *, is_json: bool) -> dict[str, Chances]:
         """For each scalar and each key that was left out. `text` is the answer as the model wrote it."""
         found = {}

@@ -1,0 +1,64 @@
+"""One job's trial answers: when the next is due, when one is given up, and what the last one was."""
+
+from dataclasses import replace
+
+from thinkstrict.engine.protocol.events import Field, Trial
+from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
+from thinkstrict.engine.worker.settling import rule
+from thinkstrict.engine.worker.trust.review import Appraisal
+
+_UNSETTLED = "the thought was cut before its answer had settled, so the answer may be a guess"
+_UNSETTLED_CONFIDENCE = 0.3
+_SENTENCE_ENDS = tuple(each.encode() for each in ".?!")
+_BREAKS = tuple(each.encode() for each in "\n。？！")
+# A trial's cost is counted in tokens of thought, and not in seconds, so that a seed gives the same reply each time.
+_FIXED_COST = 3
+_DRAFTED_COST = 0.25  # of a token that the last trial's draft carries
+_THOUGHT_PER_COST = 12
+_LEAST_LONG = 32  # tokens beyond the last trial's
+_MOST_GUESSES, _TOKENS_PER_GUESS = 4, 12
+
+
+class Trials:
+    def __init__(self, thought_limit: int, *, drafts: bool) -> None:
+        self._limit = thought_limit
+        self._cost = 0.0
+        self._token_cost = _DRAFTED_COST if drafts else 1.0
+        self._due = 0  # in tokens of thought
+        self._last: Appraisal | None = None
+        self.count = 0
+        self.draft: list[int] = []  # the last trial's tokens
+
+    def is_due(self, thought_tokens: int, last: bytes, coming: bytes) -> bool:
+        """The first is before any thought. The others wait for the end of a line or a sentence, and not of "3."."""
+        if not self._due <= thought_tokens < self._limit - 2 * self._cost:
+            return False
+        is_break = last.endswith(_BREAKS) or (last.endswith(_SENTENCE_ENDS) and coming[:1].isspace())
+        return is_break or not thought_tokens
+
+    def is_hopeless(self, answer: ConstrainedAnswer, thought_tokens: int) -> bool:
+        """A model that keeps guessing is composing text, which never settles. A long trial costs more than it saves."""
+        is_long = answer.length > max(2 * (self._limit - thought_tokens), len(self.draft) + _LEAST_LONG)
+        return is_long or answer.guesses > _MOST_GUESSES + answer.length / _TOKENS_PER_GUESS
+
+    def end(self, answer: ConstrainedAnswer, thought_tokens: int) -> tuple[Trial | None, bool]:
+        """The event that shows a trial, if it was finished, and whether it is to be the reply."""
+        self.count += 1
+        self._cost = _FIXED_COST + answer.length * (self._token_cost if answer.finished else 1.0)
+        self._due = thought_tokens + round(_THOUGHT_PER_COST * self._cost)
+        self.draft = answer.state.tokens
+        if not answer.finished:
+            return None, False
+        before, self._last = self._last, (trial := answer.appraise())
+        return Trial(trial.text, rule.sureness(trial)), rule.has_settled(trial, before)
+
+    def after_cut(self, answer: ConstrainedAnswer) -> tuple[tuple[str, ...], tuple[Field, ...]]:
+        """The notes and fields of the answer to a thought that was cut. Unless it has settled, they warn of that."""
+        last = answer.appraise()
+        if rule.has_settled(last, self._last):
+            return answer.notes, answer.fields
+        unsettled = rule.unsettled_fields(last, self._last)
+        return (*answer.notes, _UNSETTLED), tuple(
+            replace(each, confidence=min(each.confidence, _UNSETTLED_CONFIDENCE)) if each.pointer in unsettled else each
+            for each in answer.fields
+        )
