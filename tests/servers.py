@@ -78,7 +78,7 @@ def scripted_server(words, script, *, thinking=None, budget=None, access=None, *
     loaded, url = start(host, listen=True, access=access)
     with loaded:
         server = Server(url)
-        server.model, server.backend, server.engine = loaded, backend, host.loaded.engine
+        server.model, server.backend, server.host, server.engine = loaded, backend, host, host.loaded.engine
         with server.http, server.openai:
             yield server
 

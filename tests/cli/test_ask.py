@@ -163,10 +163,9 @@ def test_the_version_is_printed():
 
 
 def test_help_imports_nothing_slow():
-    program = (
-        "import sys; from thinkstrict.cli.main import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
-    )
-    printed = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True, check=True)
+    code = "import sys; from thinkstrict.cli.commands import cli; cli(['--help'], standalone_mode=False)"
+    code += "; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
     assert "batch" in printed.stdout.split()
     slow = {"asyncio", "fastapi", "httpx", "jsonschema", "llama_cpp", "numpy", "pydantic", "rich", "textual"}
     assert not slow & set(printed.stdout.splitlines()[-1].split())

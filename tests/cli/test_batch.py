@@ -1,10 +1,14 @@
 import fcntl
 import json
+import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+import typer
 
 from tests.cli.relay import DROP
 from tests.cli.shop import lines_of, start
@@ -176,6 +180,38 @@ def test_a_file_that_another_batch_is_writing_is_refused(batch, folder):
     with (folder / "out.jsonl").open("w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         assert "another batch is writing" in batch().stderr
+
+
+def test_a_schema_that_fills_the_context_stops_the_batch_until_it_is_left_out_of_the_prompt(batch, folder):
+    (folder / "item.json").write_text(json.dumps({"type": "string", "description": "a" * 9000}))
+    stopped = batch()
+    assert (stopped.returncode, written(), "give --no-schema-in-prompt" in stopped.stderr) == (1, [], True)
+    assert batch("--no-schema-in-prompt", "--prefill", '"a"').returncode == 0
+
+
+def test_a_server_that_comes_back_with_another_model_stops_the_batch(batch, relay, server, monkeypatch):
+    def swap(body):
+        if body["messages"][0]["content"] == "sofa":
+            monkeypatch.setattr(server.host, "loaded", replace(server.host.loaded, name="another"))
+
+    relay.fault = swap
+    stopped = batch("--parallel", 1)
+    assert (stopped.returncode, answered()) == (1, [(1, "lamp"), (2, "desk")])
+    assert "now answers with another" in stopped.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_stdout_is_one_line(batch, server):
+    with Path("/dev/full").open("wb") as full, start(*JOB[:-2], "--url", server.url, stdout=full) as process:
+        assert process.stderr.read() == b"thinkstrict: the output can't be written: No space left on device\n"
+    assert process.returncode == 1
+
+
+def test_ctrl_c_while_the_command_is_imported_leaves_no_trace(batch, monkeypatch):
+    monkeypatch.delitem(sys.modules, "thinkstrict.cli.commands", raising=False)
+    monkeypatch.setattr(typer, "Typer", Mock(side_effect=KeyboardInterrupt))
+    result = batch()
+    assert (result.returncode, result.stderr) == (130, "")
 
 
 def test_the_estimate_comes_from_the_rows_of_this_run():

@@ -1,5 +1,8 @@
+import io
 import tracemalloc
+from datetime import date
 
+import openpyxl
 import pytest
 
 from thinkstrict.cli.batch.source import open_source
@@ -33,6 +36,9 @@ SAVED = {
     "letter case and spaces": TABLE.replace("id,text", " ID , Text").replace(',"', ', "'),
     "empty last column": 'id,text,\n1,"a lamp, lit",\n2,"Bücher\nand ""more"""\n',
     "two files joined": TABLE.replace("\n2", "\n\ufeffid,text\n2"),
+    "a wrapped header": TABLE.replace("id,text", 'id,text,"more\nnotes"'),
+    "a wrapped field": TABLE.replace("id,text", '"i\nd","te\nxt"'),
+    "a title with a comma": "Stock, March\n" + TABLE,
     "lines": LINES,
     "lines from Windows": "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n"),
     "lines in another case": LINES.replace('"text"', '"Text"'),
@@ -53,6 +59,48 @@ def test_another_encoding_is_refused_until_it_is_named(read, encoding):
 
 def test_in_a_table_of_one_column_a_delimiter_is_text(read):
     assert read('text\na, b; c\n"d, e"\n', prompt="{text}") == ["a, b; c", "d, e"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "texts"),
+    [
+        ('id,"Customer\nname",text,notes\n1,Anna,late,\n2,Bob,fine,\n', ["late", "fine"]),
+        ('text\n"Great" product\nsend text, not images\nphoto, text, video\nnice', None),
+        ('id\ttext\n1\t"Best, he said\n2\tfine\n3\tit is 15"\n4\t"Great" product', None),
+        (
+            '{"text": 0.12345678901234567890123}\n{"text": [1.10, 1e400]}',
+            ["0.12345678901234567890123", "[1.10, 1e400]"],
+        ),
+    ],
+)
+def test_a_file_that_invites_a_misreading_gives_the_right_rows(read, saved, texts):
+    assert read(saved, prompt="{text}") == (texts or [line.split("\t")[-1] for line in saved.split("\n")[1:]])
+
+
+def test_a_workbook_is_read_from_the_first_sheet_that_has_the_columns(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["About this file"])
+    sheet = book.create_sheet("rows")
+    for row in (
+        ["Stock"],
+        [],
+        ["ID", "text"],
+        [1, "a lamp, lit"],
+        [2.0, 'Bücher\nand "more"'],
+        [0.1 + 0.2, date(2031, 8, 17)],
+    ):
+        sheet.append(row)
+    book.save(file)
+    assert read(file.getvalue(), "rows.xlsx") == [*PROMPTS, "0.3: 2031-08-17"]
+    with pytest.raises(CommandError, match=r"rows\.xlsx is damaged"):
+        read(file.getvalue()[:500], "rows.xlsx")
+
+
+def test_saving_the_input_again_does_not_change_the_run(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text\n" + "old\n" * 9000)
+    with open_source(str(path), "utf-8", Template("{text}")) as source:
+        path.write_text("text\nnew\n")
+        assert [row.prompt for row in source.rows()] == ["old"] * 9000
 
 
 def test_a_cell_may_hold_a_long_document(read):
@@ -90,6 +138,13 @@ def test_a_bad_row_gets_an_error_with_its_line_and_the_rest_are_read(read, saved
     ("saved", "prompt", "message"),
     [
         ("Stock\nid;body\n1;a", "{text}", "no column for {text} of --prompt; line 2 has: id, body"),
+        (
+            "id,type,Message text\n1,image,Late\n2,text,Wrong\n3,text,Fine",
+            "{text}",
+            "line 1 has: id, type, Message text",
+        ),
+        ("kind,body\ntext,Wrong\nimage,Late", "{text}", "no column for {text} of --prompt; line 1 has: kind, body"),
+        ('id\ttext\tnote\n1\t"a\n2\tb"\n3\tc\td', "{text}", "line 2: a quote joins 2 lines"),
         ("Text,TEXT\na,b", "{text}", "two columns could be {text}"),
         ("Text\nid,text\n1,a", "{text}", "line 1 or 2 could be the header"),
         ('id,text\n1,"a\n2,b\n3,c', "{text}", "line 2: a quoted cell"),

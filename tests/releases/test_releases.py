@@ -12,7 +12,7 @@ import typer
 from scripts.launch import COMMAND
 from tests.scripted import OPENS_THOUGHT, Continues, tagged
 from tests.servers import scripted_server
-from thinkstrict.cli.main import cli
+from thinkstrict.cli.commands import cli
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict_tui.history import History
 

@@ -29,7 +29,11 @@ _PAGE = (ROOT / "docs/clients.md").read_text("utf-8")
 EXAMPLES = dict(re.findall(r"^#+ ([^\n]+)\n.*?^```\w+\n(.*?)^```", _PAGE, re.M | re.S))
 FIELDS = "['/prime', '/factor']"
 LIGHT = {"openai: chat": [BOTH, BOTH, FIELDS], "openai: responses": [BOTH, BOTH], "anthropic": [BOTH, BOTH]}
-HEAVY = {"instructor": [BOTH, ANSWER], "pydantic-ai": [BOTH, BOTH, FIELDS.replace("'/", "'/calls/0/")], "langchain-openai": [ANSWER, ANSWER, BOTH]}
+HEAVY = {
+    "instructor": [BOTH, ANSWER],
+    "pydantic-ai": [BOTH, BOTH, FIELDS.replace("'/", "'/calls/0/")],
+    "langchain-openai": [ANSWER, ANSWER, BOTH],
+}
 NODE = "openai for Node, with zod"
 
 

@@ -26,13 +26,13 @@ class _Passage:
             self._write("\n")
 
 
-def print_answer(model: Model, question: Question, prompt: str, retries: int) -> None:
+def print_answer(model: Model, question: Question, prompt: str, **options: Any) -> None:
     # The next program in a pipe gets a valid answer or nothing. A class's validators may still change the answer.
     held = question.adapter is not None or (question.constrained and not sys.stdout.isatty())
     thought, answer = _Passage(lambda text: say(text, end="")), _Passage((lambda _: None) if held else show)
     try:
         try:
-            for part in model.stream(prompt, **question.arguments(), retries=retries):
+            for part in model.stream(prompt, **question.arguments(), **options):
                 thought.add(part.thought)
                 if part.text:
                     thought.end_line()
@@ -54,12 +54,16 @@ def print_answer(model: Model, question: Question, prompt: str, retries: int) ->
 def _print_remarks(reply: Reply[Any]) -> None:
     for remark in remarks(reply.report):
         say(remark)
+    for note in reply.notes[len(reply.report["notes"]) + len(reply.report["ignored"]) :] if reply.report else ():
+        say(f"note: {note}")  # on the files
     if reply.overruled:
         places = ", ".join(pointer or "the whole answer" for pointer in reply.overruled)
         say(f"note: the grammar overruled the model at {places}")
     for pointer in doubtful(reply.report):
         field = reply.fields[pointer]
         facts = [f"confidence {field.confidence:.2f}"]
-        facts += [f"the prompt says {field.evidence.text!r:.80}"] if field.evidence else []
+        if evidence := field.evidence:
+            place = (evidence.file or "the prompt") + f", page {evidence.page}," * bool(evidence.page)
+            facts.append(f"{place} says {evidence.text!r:.80}")
         facts += [f"the model wanted {field.wanted!r:.80}"] if field.wanted is not None else []
         say(f"check {pointer or 'the answer'}: {', '.join(facts)}")

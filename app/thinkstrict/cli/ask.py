@@ -1,71 +1,53 @@
 """The ask command."""
 
+import os
+import re
 import sys
 from typing import Annotated
 
 import typer
 
-from thinkstrict.cli import options
-from thinkstrict.cli.files import read_text
-from thinkstrict.cli.terminal import quiet_ending
+from thinkstrict.cli.asking import Asking, with_shared_options
+from thinkstrict.cli.errors import CommandError
+from thinkstrict.cli.files import decoded
+from thinkstrict.cli.terminal import say
+
+_HEADERS = re.compile(rb"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\r?\n")
+_OF_A_MAIL = re.compile(rb"(?im)^(?:mime-version|message-id|received|content-type|from):")
 
 
+@with_shared_options
 def ask(
+    asking: Asking,
     prompt: Annotated[str, typer.Argument(help="The question. Piped text is added after it.", show_default=False)] = "",
-    schema: options.Schema = None,
-    regex: options.Regex = None,
-    choice: options.Choice = None,
-    grammar: options.Grammar = None,
-    system: options.System = None,
-    prefill: options.Prefill = None,
-    think: options.Think = None,
-    budget: options.Budget = None,
-    settle: options.Settle = None,
-    max_tokens: options.MaxTokens = None,
-    temperature: options.Temperature = None,
-    seed: options.Seed = None,
-    confidence: options.Confidence = False,
-    grounded: options.Grounded = False,
-    model: options.Model = None,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-    retries: options.Retries = options.RETRIES,
-    threads: options.Threads = None,
-    config: options.Config = None,
+    file: Annotated[
+        list[str] | None, typer.Option(help="A document to read: text, HTML, PDF, DOCX or EML.", metavar="PATH")
+    ] = None,
 ) -> None:
     """Print one answer on stdout, and the thought on stderr."""
-    with quiet_ending():
-        from thinkstrict.cli.answer import print_answer
-        from thinkstrict.cli.question import Question
-        from thinkstrict.cli.target import Target
+    from thinkstrict.cli.answer import print_answer
+    from thinkstrict.client.request import Request
 
-        target = Target(url, model, api_key, threads, config)
-        question = Question.read(
-            schema,
-            regex,
-            choice,
-            grammar,
-            system=system,
-            prefill=prefill,
-            think=think,
-            budget=budget,
-            settle=settle,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            seed=seed,
-            confidence=confidence,
-            grounded=grounded,
-        )
-        prompt = _with_piped_text(prompt)
-        if url is None:
-            question.check()
-        with target.open() as opened:
-            print_answer(opened, question, prompt, retries)
+    target, question = asking.read()
+    if os.path.isfile(prompt):  # noqa: PTH113, as Path.is_file raises on a name that is too long
+        say(f"warning: the model gets the name {prompt}, and not what the file says; for that, use --file {prompt}")
+    prompt = _with_piped_text(prompt)
+    if not (prompt or file):
+        raise typer.BadParameter("give a question, or pipe one in", param_hint="PROMPT")
+    if target.url is None:
+        question.check()
+        Request(None, {"files": file})  # so that a faulty file, too, is reported before a model is loaded
+    with target.open() as opened:
+        print_answer(opened, question, prompt, files=file, retries=target.retries)
 
 
 def _with_piped_text(prompt: str) -> str:
-    piped = read_text("-").rstrip("\n") if sys.stdin and (prompt == "-" or not sys.stdin.isatty()) else ""
-    parts = [text for text in (prompt if prompt != "-" else "", piped) if text.strip()]
-    if not parts:
-        raise typer.BadParameter("give a question, or pipe one in", param_hint="PROMPT")
-    return "\n\n".join(parts)
+    piped = sys.stdin.buffer.read() if sys.stdin and (prompt == "-" or not sys.stdin.isatty()) else b""
+    if piped.startswith(b"%PDF-"):
+        if not piped.isascii():
+            raise CommandError("standard input is a PDF, and not text; give it with --file")
+        say("warning: standard input is a PDF, whose text the model can't read this way; give it with --file")
+    elif (headers := _HEADERS.match(piped)) and _OF_A_MAIL.search(headers[0]):
+        say("warning: standard input is a mail, whose text and attachments stay encoded this way; give it with --file")
+    texts = (prompt if prompt != "-" else "", decoded(piped, "-").rstrip("\n"))
+    return "\n\n".join(text for text in texts if text.strip())

@@ -1,5 +1,6 @@
 """Reads the files that commands are given."""
 
+import codecs
 import json
 import sys
 from pathlib import Path
@@ -15,12 +16,25 @@ def label(name: str) -> str:
 def read_text(name: str) -> str:
     """`-` is standard input."""
     try:
-        text = (sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()).decode("utf-8-sig")
+        return decoded(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes(), name)
     except OSError as error:
         raise CommandError(f"{label(name)} can't be read: {error.strerror}") from None
+
+
+def decoded(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise CommandError(f"{label(name)} is not UTF-8; save it as that") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def codec(encoding: str) -> str:
+    """The codec for --encoding."""
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise CommandError(f"--encoding {encoding} is unknown; try utf-8, utf-16 or cp1252") from None
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 def read_json(name: str) -> Any:

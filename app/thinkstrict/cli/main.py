@@ -1,57 +1,42 @@
-"""The `thinkstrict` command."""
+"""The `thinkstrict` command. It ends with a status and at most one line, whatever stops it, even while it starts."""
 
+import errno
 import io
+import os
+import signal
 import sys
-from typing import Annotated
 
-import typer
-
-import thinkstrict
-from thinkstrict.cli.ask import ask
-from thinkstrict.cli.batch.command import batch
-from thinkstrict.cli.chat import chat
-from thinkstrict.cli.cluster import cluster
-from thinkstrict.cli.doctor import doctor
-from thinkstrict.cli.errors import exit_status, worded
-from thinkstrict.cli.grammar import grammar
-from thinkstrict.cli.models import models
-from thinkstrict.cli.pull import pull
-from thinkstrict.cli.serve import serve
-from thinkstrict.cli.terminal import say, saying_logs
 from thinkstrict.errors import Error
-
-cli = typer.Typer(
-    help="Reliable structured answers from a reasoning model on your own machine.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (serve, cluster, chat, ask, batch, grammar, pull, models, doctor):
-    cli.command()(command)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"thinkstrict {thinkstrict.__version__}")
-        raise typer.Exit
-
-
-@cli.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", is_eager=True, callback=_print_version)
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
     try:
-        with saying_logs("thinkstrict.progress", "thinkstrict.client"):
-            cli(prog_name="thinkstrict")
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _run() -> None:
+    from thinkstrict.cli.commands import cli
+    from thinkstrict.cli.errors import exit_status, worded
+    from thinkstrict.cli.terminal import say, saying_logs
+
+    try:
+        try:
+            with saying_logs("thinkstrict.progress", "thinkstrict.client"):
+                cli(prog_name="thinkstrict")
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
     except Error as error:
         say(f"thinkstrict: {worded(error)}")
         sys.exit(exit_status(error))
+    except OSError as error:  # such as a full disk under standard output, which Python would flush once more
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        place = error.filename or ("the output can't be written" if error.errno == errno.ENOSPC else None)
+        say(f"thinkstrict: {place}: {error.strerror}" if place else f"thinkstrict: {error}")
+        sys.exit(1)

@@ -20,8 +20,18 @@ MaxTokens = Annotated[int | None, Option(min=1, help="Most tokens for thought an
 Temperature = Annotated[float | None, Option(min=0, max=100, help="0 takes the likeliest token.", metavar="T")]
 Seed = Annotated[int | None, Option(help="Makes the draws repeatable.", metavar="N")]
 Settle = Annotated[bool | None, Option(help="End the thought once the answer has settled.", show_default=False)]
-Confidence = Annotated[bool, Option(help="Judge each field, and find its evidence in the prompt.")]
-Grounded = Annotated[bool, Option(help="Hold the answer to the prompt: quote it, and leave out what it does not say.")]
+Confidence = Annotated[bool | None, Option(help="Judge each field, and find its evidence.", show_default="in extract")]
+Grounded = Annotated[
+    bool | None, Option(help="Quote the text, and leave out what it does not say.", show_default="in extract")
+]
+SchemaInPrompt = Annotated[bool, Option(help="Show the model the schema.")]
+
+Output = Annotated[
+    Path | None,
+    Option(help="JSON Lines, .csv or .xlsx. An unfinished run is resumed.", metavar="FILE", show_default="stdout"),
+]
+Parallel = Annotated[int | None, Option(min=1, help="Requests in flight.", metavar="N", show_default="all slots")]
+Encoding = Annotated[str, Option(help="Of the input's text, such as cp1252 or utf-16.", metavar="NAME")]
 
 Model = Annotated[str | None, Option(help="The model that answers.", metavar="NAME|FILE.gguf")]
 Url = Annotated[str | None, Option("--url", help="A running server.", metavar="URL", show_default="start one")]

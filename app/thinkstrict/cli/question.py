@@ -1,4 +1,4 @@
-"""What `ask` and `batch` put to the model, apart from the prompt."""
+"""What a command puts to the model, apart from the prompt."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,9 +28,10 @@ class Question:
     max_tokens: int | None
     temperature: float | None
     seed: int | None
-    confidence: bool = False
-    grounded: bool = False
+    confidence: bool | None = None
+    grounded: bool | None = None
     settle: bool | None = None
+    schema_in_prompt: bool = True
 
     @classmethod
     def read(
@@ -60,6 +61,7 @@ class Question:
         names = ("regex", "choice", "system", "prefill", "think", "budget", "max_tokens", "temperature", "seed")
         schema = self.schema and (self.schema.adapter or self.schema.value)
         switches = {"confidence": self.confidence or None, "grounded": self.grounded or None, "settle": self.settle}
+        switches["schema_in_prompt"] = None if self.schema_in_prompt else False
         return {"schema": schema, "grammar": self.gbnf, **switches} | {name: getattr(self, name) for name in names}
 
     def check(self) -> None:
@@ -88,6 +90,7 @@ def remarks(report: Report | None) -> list[str]:
     if report is None:
         return []
     options = {"think": "--think/--no-think", "reasoning_budget_tokens": "--budget"}
+    options |= {"schema_in_prompt": "--no-schema-in-prompt"}
     options |= {name: f"--{name}" for name in ("confidence", "grounded", "settle")}
     ignored = [f"{options.get(field, field)} had no effect" for field in report["ignored"]]
     return [f"note: {text}" for text in (*report["notes"], *ignored)]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import thinkstrict
 from thinkstrict.cli.errors import CommandError
+from thinkstrict.cli.options import RETRIES
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Target:
     api_key: str | None
     threads: int | None
     config: Path | None
+    retries: int = RETRIES
 
     def __post_init__(self) -> None:
         if self.url is not None and (self.threads or self.config):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
-from thinkstrict.client.transport import Json
+from thinkstrict.client.transport import Health, Json
 from thinkstrict.runtime.host import Host
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server import serving
@@ -31,8 +31,9 @@ class Local:
         self._server = server, asyncio.create_task(server.serve([listener]))
         return serving.url_of(listener)
 
-    async def health(self) -> tuple[str, int]:
-        return self._host.loaded.name, self._host.loaded.engine.settings.parallel
+    async def health(self) -> Health:
+        engine = self._host.loaded.engine
+        return Health(self._host.loaded.name, engine.settings.parallel, engine.info.context)
 
     async def models(self) -> list[Json]:
         return [dict(each) for each in list_models(self._host)["data"]]

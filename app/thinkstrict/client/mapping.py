@@ -36,7 +36,7 @@ class Mapper:
         self._window: deque[Future[Reply[None]]] = deque()
 
     def replies(self, prompts: Iterable[Prompt]) -> Generator[Any, None, None]:
-        self._parallel = self._parallel or self._session.loop.wait(self._session.health)[1]
+        self._parallel = self._parallel or self._session.loop.wait(self._session.health).slots
         with self._running():
             for prompt in prompts:
                 self._send(prompt)
@@ -45,7 +45,7 @@ class Mapper:
 
     async def async_replies(self, prompts: Iterable[Prompt] | AsyncIterable[Prompt]) -> AsyncGenerator[Any, None]:
         self._parallel = (
-            self._parallel or (await asyncio.wrap_future(self._session.loop.submit(self._session.health)))[1]
+            self._parallel or (await asyncio.wrap_future(self._session.loop.submit(self._session.health))).slots
         )
         with self._running():
             async for prompt in _as_async(prompts):

@@ -37,12 +37,17 @@ class Model:
     @property
     def name(self) -> str:
         """The model that answers a request that names none."""
-        return self._session.model or self._session.loop.wait(self._session.health)[0]
+        return self._session.model or self._session.loop.wait(self._session.health).model
 
     @property
     def slots(self) -> int:
         """How many requests run at once."""
-        return self._session.loop.wait(self._session.health)[1]
+        return self._session.loop.wait(self._session.health).slots
+
+    @property
+    def context(self) -> int | None:
+        """The most tokens that the loaded model takes for a prompt and its reply. None if the server does not say."""
+        return self._session.loop.wait(self._session.health).context
 
     def models(self) -> list[OfferedModel]:
         """Those that the `model` keyword can name, the loaded one first."""

@@ -40,6 +40,7 @@ class AskOptions(TypedDict, total=False):
     """None leaves an option at its default. Most are request fields, whose ranges are checked where those are read."""
 
     system: str | None
+    files: Sequence[File] | None
     prefill: str | None
     think: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None
     budget: int | None

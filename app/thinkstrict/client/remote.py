@@ -8,7 +8,7 @@ import httpx
 from httpx_sse import EventSource
 
 from thinkstrict.client.errors import UnavailableError
-from thinkstrict.client.transport import Json
+from thinkstrict.client.transport import Health, Json
 from thinkstrict.errors import ArgumentError, RequestError
 
 _QUICK = 30.0  # seconds to connect, or for a route that generates nothing
@@ -44,9 +44,9 @@ class Remote:
             trust_env=self.root.host not in _LOOPBACK,  # a proxy can't reach this machine's loopback
         )
 
-    async def health(self) -> tuple[str, int]:
+    async def health(self) -> Health:
         health = await self._call("GET", "/health", "slots")
-        return health["model"], health["slots"]
+        return Health(health["model"], health["slots"], health.get("context"))
 
     async def models(self) -> list[Json]:
         return list((await self._call("GET", "/v1/models", "data"))["data"])

@@ -31,12 +31,14 @@ class Usage:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Where the prompt says a value: `text` is that message's characters from `start` to `end`."""
+    """Where the prompt says a value: `text` is the characters of that message or file from `start` to `end`."""
 
-    message: int | str  # its index in the prompt's list, 0 if the prompt is one text, or "system" for that keyword
+    message: int | str | None  # its index in the prompt's list, 0 if the prompt is one text, or "system"
     start: int
     end: int
     text: str
+    file: str | None = None  # in place of `message`: one of `files`, as it was given
+    page: int | None = None  # of a PDF, from 1
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pydantic_core
@@ -11,6 +12,8 @@ from thinkstrict.client.errors import AnswerError
 from thinkstrict.client.options import AskOptions, checked
 from thinkstrict.client.reply import Evidence, Field, Reply
 from thinkstrict.client.schema import RefusedValueError, read_schema
+from thinkstrict.documents.document import Document, DocumentError
+from thinkstrict.documents.reading import kind_of, read_bytes, read_document
 from thinkstrict.errors import ArgumentError, Error, RequestError
 from thinkstrict.runtime.report import FieldReport
 
@@ -32,6 +35,7 @@ class Request:
         ]
         if len(constraints) > 1:
             raise ArgumentError(f"{' and '.join(constraints)} are different constraints; give one", constraints[0])
+        self._files = [(str(name), _attached(name)) for name in options["files"]] if given.pop("files", ()) else []
         for name, value in given.items():
             _encoded(value, name)
         self.retries: int = given.pop("retries", RETRIES)
@@ -49,6 +53,7 @@ class Request:
             messages = pydantic_core.from_json(_encoded(prompt, "prompt"))  # an SDK's own objects become dicts
         else:
             raise ArgumentError(f"prompt must be a str or a list of messages, not {type(prompt).__name__}", "prompt")
+        messages[:0] = [{"role": "user", "content": document.text} for _, document in self._files]
         if not messages:
             raise ArgumentError("prompt is empty", "prompt")
         if not all(isinstance(message, dict) for message in messages):
@@ -66,7 +71,8 @@ class Request:
     def finished(self, reply: Reply[None]) -> Reply[Any]:
         """The reply with its value. Validators run here, in the caller's thread, so they may ask the model too."""
         ignored = reply.report["ignored"] if reply.report else ()
-        notes = (f"{self._arguments.get(field, field)} had no effect" for field in ignored)
+        notes = [f"{self._arguments.get(field, field)} had no effect" for field in ignored]
+        notes += [f"{name}: {note}" for name, document in self._files for note in document.notes]
         fields = reply.report.get("fields", {}) if reply.report else {}
         judged = {pointer: self._field(each) for pointer, each in fields.items()}
         reply = replace(reply, notes=(*reply.notes, *notes), fields=judged)
@@ -81,8 +87,13 @@ class Request:
 
     def _field(self, report: FieldReport) -> Field:
         evidence = Evidence(**report["evidence"]) if report["evidence"] else None
-        if evidence and self._system and isinstance(evidence.message, int):  # it was sent before the prompt's messages
-            evidence = replace(evidence, message=evidence.message - 1 if evidence.message else "system")
+        if evidence and isinstance(evidence.message, int):  # `system` and the files were sent before the prompt
+            index = evidence.message - bool(self._system)
+            if 0 <= index < len(self._files):
+                name, document = self._files[index]
+                evidence = replace(evidence, message=None, file=name, page=document.page_at(evidence.start))
+            else:
+                evidence = replace(evidence, message="system" if index < 0 else index - len(self._files))
         return Field(report["confidence"], evidence, report.get("wanted"))
 
     def blamed(self, error: RequestError) -> Error:
@@ -96,6 +107,14 @@ class Request:
         message = str(error)
         rest = message.removeprefix(place) if place and message.startswith(place) else f": {message}"
         return ArgumentError(argument + rest, argument)
+
+
+def _attached(name: str | Path) -> Document:
+    """A file of no known kind, such as source code, is read as text."""
+    try:
+        return read_document(read_bytes(Path(name).expanduser()), kind_of(str(name)) or "text")
+    except DocumentError as error:
+        raise ArgumentError(f"files: {name} {error}", "files") from None
 
 
 def _encoded(value: object, name: str) -> bytes:

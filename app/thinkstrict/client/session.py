@@ -14,7 +14,7 @@ from thinkstrict.client.errors import AnswerError, UnavailableError
 from thinkstrict.client.loop import BackgroundLoop
 from thinkstrict.client.reply import OfferedModel, Part, Reply
 from thinkstrict.client.request import RETRIES, Prompt, Request
-from thinkstrict.client.transport import Transport
+from thinkstrict.client.transport import Health, Transport
 from thinkstrict.errors import RequestError
 
 Result = TypeVar("Result")
@@ -44,7 +44,7 @@ class Session:
         content = request.content(prompt)
         return self.loop.submit(lambda: self._exchange(request, content, listener))
 
-    async def health(self) -> tuple[str, int]:
+    async def health(self) -> Health:
         return await self._with_retries(self.transport.health, RETRIES)
 
     async def models(self) -> list[OfferedModel]:

@@ -1,9 +1,15 @@
 """What the client needs of a model, whether that is in this process's worker or behind a URL."""
 
 from collections.abc import AsyncGenerator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Json = dict[str, Any]
+
+
+class Health(NamedTuple):
+    model: str  # the loaded one
+    slots: int
+    context: int | None  # the first release's server does not say
 
 
 class Transport(Protocol):
@@ -11,8 +17,7 @@ class Transport(Protocol):
 
     reached: bool  # until a server has answered once, a refused connection means a wrong address
 
-    async def health(self) -> tuple[str, int]:
-        """The loaded model's name, and how many requests run at once."""
+    async def health(self) -> Health: ...
 
     async def models(self) -> list[Json]: ...
 

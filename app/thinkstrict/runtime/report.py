@@ -50,4 +50,4 @@ class Report(ChoiceReport):
 
 def doubtful(report: Report | None) -> dict[str, FieldReport]:
     fields = report.get("fields", {}) if report else {}
-    return {pointer: each for pointer, each in fields.items() if each["confidence"] < DOUBTFUL}
+    return {pointer: each for pointer, each in fields.items() if float(each["confidence"]) < DOUBTFUL}

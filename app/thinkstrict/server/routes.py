@@ -34,6 +34,7 @@ class Health(TypedDict):
     status: Literal["ok", "loading"]
     model: str
     slots: int
+    context: int  # in tokens
 
 
 class OfferedModel(TypedDict):
@@ -62,7 +63,8 @@ async def health(request: Request) -> JSONResponse:
 
 def health_response(loaded: Loaded, slots: int) -> JSONResponse:
     ready = loaded.engine.ready
-    state: Health = {"status": "ok" if ready else "loading", "model": loaded.name, "slots": slots}
+    name, context = loaded.name, loaded.engine.info.context
+    state: Health = {"status": "ok" if ready else "loading", "model": name, "slots": slots, "context": context}
     return JSONResponse(state, 200 if ready else 503)
 
 

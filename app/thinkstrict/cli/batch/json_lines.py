@@ -8,6 +8,7 @@ import pydantic_core
 from thinkstrict.cli.batch.record import Record
 from thinkstrict.cli.errors import CommandError
 from thinkstrict.cli.files import json_fault
+from thinkstrict.documents import exact
 
 
 def read_json_lines(lines: Iterable[str], name: str) -> Iterator[Record]:
@@ -24,7 +25,7 @@ def read_json_lines(lines: Iterable[str], name: str) -> Iterator[Record]:
 
 def _record(number: int, text: str) -> Record:
     try:
-        values = json.loads(text)
+        values = exact.loads(text)
         pydantic_core.from_json(text, allow_inf_nan=False)  # refuses what only Python takes: NaN, half a surrogate pair
     except json.JSONDecodeError as error:
         return Record(number, error=f"{json_fault(error)} at column {error.colno}")

@@ -11,6 +11,7 @@ from thinkstrict.cli.question import Question
 from thinkstrict.runtime.report import Report
 
 VERSION = 1
+_OPENING = b'{"row": '
 
 # JSON lets these stand in a string, but some readers end a line at them, and a terminal may obey them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -23,6 +24,7 @@ class Outcome:
     text: str = ""
     report: Report | None = None
     error: str | None = None
+    is_too_long: bool = False  # it failed for lack of room in the context
 
     def line(self, job: str) -> str:
         fields = {"row": str(self.row.number), "input": self.row.record.json, "thought": _dump(self.thought)}
@@ -34,13 +36,28 @@ class Outcome:
         else:
             fields["answer"] = _dump(self.text)
         fields |= {"thinkstrict": _dump(self.report), "job": _dump(job), "version": str(VERSION)}
-        line = "{" + ", ".join(f'"{key}": {value}' for key, value in fields.items()) + "}\n"
-        return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+        return as_line("{" + ", ".join(f'"{key}": {value}' for key, value in fields.items()) + "}")
 
 
-def opening(number: int) -> bytes:
-    """How the line of that row starts."""
-    return b'{"row": %d, "input": ' % number
+def as_line(text: str) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def is_start_of_line(text: bytes) -> bool:
+    return bool(text) and (
+        _OPENING.startswith(text) or bool(re.match(rb'\{"row": \d+(, "input": |[, "input:]*$)', text))
+    )
+
+
+def foreign(fields: Any, job: str) -> str | None:
+    """Why this line is not of this job, if it is not."""
+    if not isinstance(fields, dict) or not {"row", "input", "job", "version"} <= fields.keys():
+        return "this is not a line that batch wrote"
+    if fields["version"] != VERSION:
+        return f"this is version {fields['version']} of the format, from a later thinkstrict"
+    if fields["job"] != job:
+        return "this is from a different job, with another prompt, constraint, model or option"
+    return None
 
 
 def job_id(prompt: str, question: Question, model: str | None) -> str:
@@ -62,6 +79,7 @@ def job_id(prompt: str, question: Question, model: str | None) -> str:
         "confidence": question.confidence or None,
         "grounded": question.grounded or None,
         "settle": question.settle,
+        "schema_in_prompt": None if question.schema_in_prompt else False,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:16]

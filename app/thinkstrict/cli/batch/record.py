@@ -8,5 +8,5 @@ from typing import Any
 class Record:
     line: int
     values: dict[str, Any] | None = None  # None where it can't be read
-    json: str = "null"  # `values` as text, in which a number keeps the digits that it came with
+    json: str = "null"  # `values` as text
     error: str | None = None

@@ -10,6 +10,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from thinkstrict.cli.errors import FailedRowsError
 from thinkstrict.cli.terminal import say
 from thinkstrict.runtime.report import Report, doubtful
 
@@ -23,6 +24,7 @@ class Tally:
     failed: int = 0
     overruled: int = 0
     to_check: int = 0
+    unit: str = "row"
 
     def add(self, failed: bool, report: Report | None) -> None:
         self.rows += 1
@@ -30,14 +32,17 @@ class Tally:
         self.overruled += bool(report and report.get("overruled"))
         self.to_check += bool(not failed and doubtful(report))
 
-    def summary(self) -> str:
-        counts = f"{self.rows - self.failed:,} of {self.total:,} rows answered, {self.failed:,} failed"
+    def conclude(self) -> None:
+        counts = f"{self.rows - self.failed:,} of {self.total:,} {self.unit}s answered, {self.failed:,} failed"
         counts += f"; {self.to_check:,} worth checking, for a field with low confidence" * bool(self.to_check)
-        return counts + f"; in {self.overruled:,} the grammar overruled the model" * bool(self.overruled)
+        counts += f"; in {self.overruled:,} the grammar overruled the model" * bool(self.overruled)
+        if self.failed:
+            raise FailedRowsError(counts)
+        say(counts)
 
     def estimate(self, fresh: int, seconds: float) -> str:
         """From the `fresh` rows of this run, since those that were resumed took no time."""
-        place = f"{self.rows:,}/{self.total:,} rows" + f", {self.failed:,} failed" * bool(self.failed)
+        place = f"{self.rows:,}/{self.total:,} {self.unit}s" + f", {self.failed:,} failed" * bool(self.failed)
         if not fresh:
             return place
         return f"{place}, about {timedelta(seconds=round((self.total - self.rows) * seconds / fresh))} left"

@@ -1,12 +1,12 @@
 """Fills --prompt from a row. A value is put in as text, and never read as a template itself."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from thinkstrict.cli.errors import CommandError
+from thinkstrict.documents import exact
 
 _PLACE = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
@@ -52,4 +52,4 @@ def _key(field: str, row: Mapping[str, Any]) -> str:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value if isinstance(value, str) else exact.dumps(value)

@@ -9,6 +9,7 @@ from thinkstrict.engine.worker.trust.trace import Chances
 SUPPORTED = 0.1
 _MOST_ODDS = 1000.0
 _OVERRULED = 0.02
+_UNQUOTED = 0.4  # at most, however sure the model is of a free string that the sources lack
 _DROPPED_RIGHTLY = 0.85  # the other values that lack support are given, but were written wrongly
 
 
@@ -46,7 +47,8 @@ def signals(facts: Facts) -> Signals:
 
 def confidence(signals: Signals, *, is_overruled: bool) -> float:
     score = sum(weight * each for weight, each in zip(WEIGHTS, signals, strict=True))
-    return min(1 / (1 + math.exp(-score)), _OVERRULED if is_overruled else 1.0)
+    most = _OVERRULED if is_overruled else _UNQUOTED if signals.not_the_quote_it_should_be else 1.0
+    return min(1 / (1 + math.exp(-score)), most)
 
 
 def confidence_of_dropping(confidence: float) -> float:

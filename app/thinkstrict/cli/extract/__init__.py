@@ -1,0 +1,1 @@
+"""The extract command: `batch`, with a file for a row."""
