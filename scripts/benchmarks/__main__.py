@@ -10,6 +10,7 @@ import importlib
 import sys
 
 BENCHMARKS = {
+    "extract": "the extract command: time and memory by size, and right fields by kind of file",
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",
     "overhead": "what the server adds to a bare llama_decode loop",
     "overruled": "how often `overruled` flags a value that the schema distorted",

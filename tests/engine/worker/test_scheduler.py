@@ -105,3 +105,13 @@ def test_a_bad_job_fails_alone(bad, cause):
     assert isinstance(failed.end, Failed)
     assert failed.end.cause == cause
     assert texts([good]) == texts([alone(jobs(1)[0])])
+
+
+@pytest.mark.parametrize(("grammar", "cause"), [(LETTERS, "grammar"), (None, "internal")])
+def test_a_stuck_job_is_blamed_on_its_grammar_only_if_it_has_one(grammar, cause):
+    bench = Bench(ScriptedBackend(tagged(), never_closes))
+    outcome = bench.submit(job(grammar=grammar, thinking=THINK))
+    bench.step(2)
+    bench.scheduler.abandon(0, Failed("grammar", "too costly"))
+    assert outcome.end.cause == cause
+    assert not bench.scheduler.busy
