@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from scripts.benchmarks.harness.results import table
 from scripts.benchmarks.trust import read_sets
 from scripts.benchmarks.trust.asking import normal
 
-_KINDS = {"pdf": as_pdf, "docx": as_docx, "eml": as_mail}
+_KINDS: dict[str, Callable[[str], bytes]] = {"pdf": as_pdf, "docx": as_docx, "eml": as_mail}
 _GOODS = ("lamps", "chairs", "cables", "bolts", "hinges", "shelves")
 _TOWNS = ("Leeds", "Ghent", "Porto", "Turin", "Graz", "Malmo")
 _ORDER = {"type": "object", "properties": {"town": {"type": "string", "maxLength": 12}}, "required": ["town"]}
@@ -105,7 +106,9 @@ def _by_kind(work: Path, url: str, receipts: list[Json]) -> str:
             [_shown(row[header.index(key)]) == normal(value) for key, value in receipt["expected"].items()]
             for row, receipt in zip(cells, receipts, strict=True)
         ]
-        groups = [[own for own, each in zip(marks, kinds, strict=True) if kind in (None, each)] for kind in (None, *_KINDS)]
+        groups = [
+            [own for own, each in zip(marks, kinds, strict=True) if kind in (None, each)] for kind in (None, *_KINDS)
+        ]
         rows.append([name, *(f"{sum(map(sum, own))} of {sum(map(len, own))}" for own in groups)])
     return table(["right fields, from", "all", *(f"those that become .{kind}" for kind in _KINDS)], rows)
 
