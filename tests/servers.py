@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from pathlib import Path
 
 import httpx
@@ -90,3 +91,10 @@ def real_server(*options, env=None):
         server.process, server.log = started.process, started.log
         with server.http, server.openai:
             yield server
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

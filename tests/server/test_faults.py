@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -15,7 +14,7 @@ import pytest
 from scripts.bootstrap.project import ROOT
 from scripts.launch import COMMAND
 from tests.scripted import Continues, babbles, tagged
-from tests.servers import real_server, scripted_server
+from tests.servers import eventually, real_server, scripted_server
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.errors import ModelError
@@ -23,13 +22,6 @@ from thinkstrict.server import limits
 
 ROUTE = "/v1/chat/completions"
 LONG = {"messages": [{"role": "user", "content": "Count"}], "regex": "[0-9]{1900}", "schema_in_prompt": False}
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def gone(process):

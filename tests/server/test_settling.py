@@ -7,7 +7,7 @@ import pytest
 
 import thinkstrict
 from tests.scripted import OPENS_THOUGHT, Bench, Continues, ScriptedBackend, babbles, tagged
-from tests.servers import chunks, scripted_server
+from tests.servers import chunks, eventually, scripted_server
 from thinkstrict.engine.worker.settling.loops import is_looping
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.prompter import Prompter
@@ -193,6 +193,6 @@ def test_trials_are_streamed_and_counted(server):
         parts = list(model.stream("Add them.", SUM, settle=True, temperature=0))
     trials = [part.trial for part in parts if part.trial]
     assert json.loads(trials[0].text) == {"sum": 1} and trials[0].confidence < 0.5
-    assert list(counts() - before) == [len(trials) + 1, 1]
+    eventually(lambda: list(counts() - before) == [len(trials) + 1, 1])
     hidden = chunks(server.post("Add them.", json_schema=SUM, settle=True, stream=True, include_reasoning=False))
     assert not any("trial" in choice for chunk in hidden for choice in chunk["choices"])

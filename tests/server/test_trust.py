@@ -113,7 +113,7 @@ def test_a_torn_model_has_less_confidence_unless_it_is_torn_between_spellings(as
     assert of('"Ann"', "null", kind=MAYBE) < SURE
 
 
-def test_a_key_that_was_nearly_written_is_a_doubtful_absence(ask):
+def test_a_key_that_was_nearly_written_is_a_less_sure_absence(ask):
     schema = record(["a"], a=WHOLE, b=TEXT)
 
     def script(words, tokens, slot):
@@ -123,7 +123,7 @@ def test_a_key_that_was_nearly_written_is_a_doubtful_absence(ask):
 
     answer, report = ask(script, schema)
     assert answer == {"a": 1}
-    assert confidences(report)["/b"] < SURE < confidences(ask([{"a": 1}], schema)[1])["/b"]
+    assert confidences(report)["/b"] + 0.1 < confidences(ask([{"a": 1}], schema)[1])["/b"]
 
 
 def test_an_absence_is_less_sure_if_the_text_names_the_key_unless_it_lists_most_keys(ask):

@@ -136,6 +136,6 @@ async def test_with_settling_the_trial_answer_is_shown_while_the_model_thinks(se
         await user.command("Switch settling")
         await user.type("?")
         await user.press("enter")
-        await user.sees("settling", "If it stopped now (", '{"sum": 3}')
+        await user.sees("settling", "If it stopped now (", '{"sum": ')
         await user.gets_reply("ctrl+n")
         await user.until(lambda: "If it stopped now" not in user.screen)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from thinkstrict.documents.columns import Layout, name_at, name_of, pointer_to
 from thinkstrict.documents.exact import dumps
-from thinkstrict.runtime.report import DOUBTFUL
+from thinkstrict.runtime.report import doubtful
 
 Line = dict[str, Any]  # of a batch's output, from `exact.loads`
 
@@ -58,8 +58,7 @@ def _report(line: Line) -> Line:
 
 
 def _doubts(line: Line) -> Line:
-    fields = _report(line).get("fields", {}) if "answer" in line else {}
-    return {pointer: each for pointer, each in fields.items() if float(each["confidence"]) < DOUBTFUL}
+    return doubtful(line["thinkstrict"]) if "answer" in line else {}
 
 
 def _cells(layout: Layout, value: Any, start: str, doubts: Line) -> Iterator[Cell]:

@@ -118,7 +118,7 @@ def test_no_logits_are_asked_for_inside_a_forced_key():
 def test_a_row_that_was_wrongly_spared_is_run_again(monkeypatch):
     jobs = [job(PROMPT, grammar=PERSON, sampling=Sampling(seed=seed)) for seed in range(3)]
     plain = Bench(ScriptedBackend(WORDS, wavers)).run(*jobs)
-    monkeypatch.setattr(ConstrainedAnswer, "settled_in", lambda _, draft: list(range(1, len(draft))))
+    monkeypatch.setattr(ConstrainedAnswer, "forced_in", lambda _, draft: list(range(1, len(draft))))
     drafted = Bench(ScriptedBackend(WORDS, wavers).drafting(FREE_PASSES)).run(*jobs)
     assert list(map(said, drafted)) == list(map(said, plain))
 

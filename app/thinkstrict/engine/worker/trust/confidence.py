@@ -9,7 +9,7 @@ from thinkstrict.engine.worker.trust.trace import Chances
 SUPPORTED = 0.1
 _MOST_ODDS = 1000.0
 _OVERRULED = 0.02
-_UNQUOTED = 0.4  # at most, however sure the model is of a free string that the sources lack
+_UNQUOTED = 0.35  # at most, however sure the model is of a free string that the sources lack
 _DROPPED_RIGHTLY = 0.85  # the other values that lack support are given, but were written wrongly
 
 
