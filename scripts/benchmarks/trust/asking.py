@@ -67,8 +67,8 @@ class Asker:
                     "right": name in judged and normal(answer.get(name)) == normal(expected),
                     "given": normal(expected) is not None,
                     "filled": normal(answer.get(name)) is not None,
-                    "confidence": judged[name].confidence if answer else 0.0,
-                    "signals": judged[name].signals if answer else (),
+                    "confidence": judged[name].confidence if name in judged else 0.0,
+                    "signals": judged[name].signals if name in judged else (),
                 }
                 for name, expected in document["expected"].items()
             ]

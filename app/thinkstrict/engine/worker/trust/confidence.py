@@ -1,6 +1,7 @@
 """Joins what is known of a field into the chance that it is right, by logistic regression."""
 
 import math
+from statistics import fmean
 from typing import NamedTuple
 
 from thinkstrict.engine.worker.trust.trace import Chances
@@ -39,8 +40,8 @@ WEIGHTS = Signals(1.33, 0.27, -2.15, -0.34, 0.76, -1.39, -1.92)
 
 def signals(facts: Facts) -> Signals:
     if facts.is_absent:
-        return Signals(1, _log_odds(min(each.absence for each in facts.readings)), facts.is_named)
-    chance = min(each.value * (1 - each.absence) for each in facts.readings)
+        return Signals(1, _log_odds(fmean(each.absence for each in facts.readings)), facts.is_named)
+    chance = fmean(each.value * (1 - each.absence) for each in facts.readings)
     is_unfound = facts.is_findable and not facts.is_found
     return Signals(0, 0, 0, 1, _log_odds(chance), is_unfound or facts.is_shared, is_unfound and facts.is_quote)
 
