@@ -51,6 +51,10 @@ def main(model):
         seen["rows_at_kill"] = wait_for(batch, lambda: output.exists() and output.read_text().count("\n"))
         workers(cluster)[0].parent().kill()
         seen["batch"] = batch.wait()
+
+        Path("mail.txt").write_text("The parcel came late.\n\n")
+        job = ["mail.txt", "--choice", "late", "--choice", "early", "--output", "files.jsonl", "--url", url]
+        seen["extract"] = subprocess.run([*COMMAND, "extract", *job]).returncode
         cluster.terminate()
         print(json.dumps(seen | {"cluster": cluster.wait()}))
 

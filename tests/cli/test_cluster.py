@@ -27,7 +27,9 @@ def test_every_row_is_answered_once_though_one_of_two_replicas_is_killed(small_m
     seen = json.loads(result.stdout.splitlines()[-1])
     assert (seen["slots"], seen["workers"], seen["dashboard"], seen["answer_now"]) == (4, 2, False, 501)
     assert 0 < seen["rows_at_kill"] < ROWS
-    assert (seen["batch"], seen["cluster"]) == (0, 0), result.stderr
+    assert (seen["batch"], seen["extract"], seen["cluster"]) == (0, 0, 0), result.stderr
+    [file] = lines_of((tmp_path / "files.jsonl").read_text())
+    assert file["answer"] in ("late", "early")
     assert "trying again" in result.stderr
     lines = lines_of((tmp_path / "out.jsonl").read_text())
     assert [(line["row"], line["input"]["n"], len(line["answer"])) for line in lines] == [
