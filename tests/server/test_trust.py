@@ -134,6 +134,13 @@ def test_an_absence_is_less_sure_if_the_text_names_the_key_unless_it_lists_most_
     assert of("Dates: see over") < SURE < of("Hello") == of("Find the seller, total and due date. Hello")
 
 
+def test_an_absence_is_less_sure_where_the_rest_of_its_object_is_absent_too(ask):
+    def of(**others):
+        return confidences(ask([{"a": None, **others}], record(a=MAYBE, b=MAYBE, c=MAYBE), text="Red oak")[1])["/a"]
+
+    assert of(b=None, c=None) < of(b="Red", c=None) < of(b="Red", c="oak")
+
+
 def test_an_overruled_value_has_no_confidence_and_says_what_was_wanted(ask):
     _, report = ask([{"qty": 250}, {"qty": 25}], record(qty=WHOLE | {"maximum": 100}))
     assert (report["overruled"], report["fields"]["/qty"]["wanted"]) == (["/qty"], "250")
@@ -277,7 +284,7 @@ def test_what_lacks_support_is_left_absent_wherever_it_may_be(ask):
 def test_a_value_that_is_worked_out_stays_only_if_the_model_is_sure(ask):
     schema = record(sum={"type": ["integer", "null"]})
     assert ask([{"sum": 42}], schema, grounded=True)[0] == {"sum": 42}
-    assert ask(Torn(*(f'{{"sum": {n}}}' for n in (3, 4, 5, 6))), schema, grounded=True)[0] == {"sum": None}
+    assert ask(Torn(*(f'{{"sum": {n}}}' for n in range(3, 9))), schema, grounded=True)[0] == {"sum": None}
 
 
 @pytest.mark.parametrize("text", [BILL, "?!", "a"])

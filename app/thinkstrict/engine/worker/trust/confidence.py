@@ -22,12 +22,14 @@ class Facts(NamedTuple):
     is_findable: bool
     is_shared: bool  # another field has the same evidence
     is_named: bool  # the sources have a word of its key
+    absent_share: float  # of the fields of its object, itself included
 
 
 class Signals(NamedTuple):
     absent: float = 0.0
     absence_log_odds: float = 0.0
     absent_but_named: float = 0.0
+    absent_among_absent: float = 0.0
     written: float = 0.0
     value_log_odds: float = 0.0
     no_evidence_of_its_own: float = 0.0
@@ -35,15 +37,16 @@ class Signals(NamedTuple):
 
 
 #: Fitted on SmolLM3 3B, by `python -m scripts.benchmarks trust --split tune`.
-WEIGHTS = Signals(1.33, 0.27, -2.15, -0.34, 0.76, -1.39, -1.92)
+WEIGHTS = Signals(2.61, 0.34, -2.47, -2.11, -0.24, 0.68, -1.19, -2.82)
 
 
 def signals(facts: Facts) -> Signals:
     if facts.is_absent:
-        return Signals(1, _log_odds(fmean(each.absence for each in facts.readings)), facts.is_named)
+        absence = fmean(each.absence for each in facts.readings)
+        return Signals(1, _log_odds(absence), facts.is_named, facts.absent_share)
     chance = fmean(each.value * (1 - each.absence) for each in facts.readings)
     is_unfound = facts.is_findable and not facts.is_found
-    return Signals(0, 0, 0, 1, _log_odds(chance), is_unfound or facts.is_shared, is_unfound and facts.is_quote)
+    return Signals(0, 0, 0, 0, 1, _log_odds(chance), is_unfound or facts.is_shared, is_unfound and facts.is_quote)
 
 
 def confidence(signals: Signals, *, is_overruled: bool) -> float:

@@ -27,7 +27,7 @@ def judge(
     """`readings` has the chances as the answer was written and then, after a thought, as it was read again."""
     values = [each for root in roots for each in root.walk()]
     spans, shared = _evidence([each for each in values if each.members is None and not each.is_absent], sources)
-    named = _named(values, sources)
+    named, shares = _named(values, sources), _absent_shares(values)
 
     def field(pointer: str, value: Value | None) -> Field:
         span = spans.get(value) if value else None
@@ -42,6 +42,7 @@ def judge(
             is_findable=value is not None and not isinstance(value.scalar, bool),
             is_shared=value in shared,
             is_named=pointer in named,
+            absent_share=shares.get(pointer, 1.0),
         )
         signs = signals(facts)
         chance = confidence(signs, is_overruled=pointer in overruled)
@@ -86,6 +87,18 @@ def _named(values: list[Value], sources: Sources) -> set[str]:
         if 2 * len(found := list(filter(is_named, keys))) <= len(keys):
             named |= {below(value.pointer, key) for key in found}
     return named
+
+
+def _absent_shares(values: list[Value]) -> dict[str, float]:
+    """A model that leaves out most of an object has more often overlooked something."""
+    shares: dict[str, float] = {}
+    for value in values:
+        members = value.members or []
+        absent = [each.pointer for each in members if each.is_absent] + [
+            below(value.pointer, key) for key in value.left_out
+        ]
+        shares |= {pointer: len(absent) / (len(members) + len(value.left_out)) for pointer in absent}
+    return shares
 
 
 def _passages(value: Value, sources: Sources) -> list[Span]:
