@@ -73,7 +73,7 @@ def compile_calls(tools: Tools, calling: Calling, answer: Grammar | None, option
 def _arguments(tool: Tool, options: JsonOptions) -> Grammar:
     schema = dict(tool.parameters or _NO_PARAMETERS)
     kinds = schema.get("type", "object")
-    with _naming(f"tool {tool.name}"):
+    with _naming(f"tool {tool.name}", "tools"):
         if kinds != "object" and not (isinstance(kinds, list) and "object" in kinds):
             raise grammars.GrammarError(f"its parameters must be an object's schema, and have the type {dump(kinds)}")
         grammar = options.compile(schema | {"type": "object"})
@@ -81,8 +81,8 @@ def _arguments(tool: Tool, options: JsonOptions) -> Grammar:
 
 
 @contextmanager
-def _naming(origin: str) -> Iterator[None]:
+def _naming(origin: str, param: str | None = None) -> Iterator[None]:
     try:
         yield
     except grammars.GrammarError as error:
-        raise RequestError(f"{origin}: {error}", origin if " " not in origin else "tools") from None
+        raise RequestError(f"{origin}: {error}", param or origin) from None
