@@ -1,1 +1,1 @@
-"""`settle`: ends a thought once its answer has stopped changing, or once it only repeats itself."""
+"""`settle`: ends a thought once its answer is confident enough, or once it only repeats itself."""

@@ -1,4 +1,4 @@
-"""Decides whether an answer has settled, by its fields' confidence and by what changed since the last trial."""
+"""Decides whether an answer has settled, by its fields' confidence."""
 
 from thinkstrict.engine.worker.trust.review import Appraisal
 
@@ -11,9 +11,9 @@ def sureness(trial: Appraisal) -> float:
     return trial.lead * (sum(chances) / len(chances) if chances else 1.0)
 
 
-def has_settled(trial: Appraisal, before: Appraisal | None) -> bool:
+def has_settled(trial: Appraisal) -> bool:
     return sureness(trial) >= _SETTLED
 
 
-def unsettled_fields(answer: Appraisal, before: Appraisal | None) -> set[str]:
+def unsettled_fields(answer: Appraisal) -> set[str]:
     return {each.pointer for each in answer.fields if each.confidence < _SETTLED}

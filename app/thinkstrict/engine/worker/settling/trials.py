@@ -1,11 +1,10 @@
-"""One job's trial answers: when the next is due, when one is given up, and what the last one was."""
+"""One job's trial answers: when the next is due, when one is given up, and whether it is the reply."""
 
 from dataclasses import replace
 
 from thinkstrict.engine.protocol.events import Field, Trial
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
 from thinkstrict.engine.worker.settling import rule
-from thinkstrict.engine.worker.trust.review import Appraisal
 
 _UNSETTLED = "the thought was cut before its answer had settled, so the answer may be a guess"
 _UNSETTLED_CONFIDENCE = 0.3
@@ -25,7 +24,6 @@ class Trials:
         self._cost = 0.0
         self._token_cost = _DRAFTED_COST if drafts else 1.0
         self._due = 0  # in tokens of thought
-        self._last: Appraisal | None = None
         self.count = 0
         self.draft: list[int] = []  # the last trial's tokens
 
@@ -49,15 +47,15 @@ class Trials:
         self.draft = answer.state.tokens
         if not answer.finished:
             return None, False
-        before, self._last = self._last, (trial := answer.appraise())
-        return Trial(trial.text, rule.sureness(trial)), rule.has_settled(trial, before)
+        trial = answer.appraise()
+        return Trial(trial.text, rule.sureness(trial)), rule.has_settled(trial)
 
     def after_cut(self, answer: ConstrainedAnswer) -> tuple[tuple[str, ...], tuple[Field, ...]]:
         """The notes and fields of the answer to a thought that was cut. Unless it has settled, they warn of that."""
         last = answer.appraise()
-        if rule.has_settled(last, self._last):
+        if rule.has_settled(last):
             return answer.notes, answer.fields
-        unsettled = rule.unsettled_fields(last, self._last)
+        unsettled = rule.unsettled_fields(last)
         return (*answer.notes, _UNSETTLED), tuple(
             replace(each, confidence=min(each.confidence, _UNSETTLED_CONFIDENCE)) if each.pointer in unsettled else each
             for each in answer.fields

@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.trust.judging import judge
 from thinkstrict.engine.worker.trust.quoting import QuoteFilter
 from thinkstrict.engine.worker.trust.sources import Sources
 from thinkstrict.engine.worker.trust.trace import Trace
-from thinkstrict.engine.worker.trust.values import Scalar, Value, read_values
+from thinkstrict.engine.worker.trust.values import Value, read_values
 
 _MOST_NAMED = 12
 
@@ -32,7 +32,6 @@ class Appraisal(NamedTuple):
 
     text: str
     fields: tuple[Field, ...]
-    scalars: dict[str, Scalar]  # by pointer
     lead: float  # the chance of the text before a call's arguments, which names the tool
 
 
@@ -69,9 +68,8 @@ class Review:
         format = self._job.format
         text, fields, *_ = self.conclude(state, self._job.prefill.encode(), overruled, None, is_whole=True)
         roots = read_values(self._grammar, format, text)
-        scalars = {each.pointer: each.scalar for root in roots for each in root.walk() if not each.is_absent}
         lead = self.trace.chance_before(roots[0].start) if roots and roots[0].pointer else 1.0
-        return Appraisal(text.decode(errors="ignore").removeprefix(format.open), fields, scalars, lead)
+        return Appraisal(text.decode(errors="ignore").removeprefix(format.open), fields, lead)
 
     def _is_held(self, hold: Hold) -> bool:
         return self._trust.grounded if hold.grounded is None else hold.grounded
