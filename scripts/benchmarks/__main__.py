@@ -17,6 +17,7 @@ BENCHMARKS = {
     "quality": "right answers to word problems, with and without a thought",
     "rate": "tokens per second against llama-server, meant for a GPU",
     "schemas": "the schema compiler on a corpus of schemas, against llguidance",
+    "settle": "right answers and time with `settle`, against fixed budgets",
     "speed": "wall time to a valid answer against llama-server",
     "trust": "confidence and grounding on labelled documents",
 }

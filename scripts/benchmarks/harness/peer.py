@@ -20,15 +20,17 @@ def add_peer_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--peer", type=Path, help="llama-server; by default it is built, in a quarter of an hour")
 
 
-def both_commands(binary: Path | None, model: Path, streams: int) -> tuple[list[str], list[str]]:
+def both_commands(
+    binary: Path | None, model: Path, streams: int, context: int = CONTEXT
+) -> tuple[list[str], list[str]]:
     """The commands for thinkstrict and for llama-server, with equally many slots. Builds llama-server if not given."""
     slots = max(_DEFAULT_SLOTS, streams)
-    return ours(model, slots), _command(binary or _build(), model, slots)
+    return ours(model, slots, context), _command(binary or _build(), model, slots, context)
 
 
-def _command(binary: Path, model: Path, parallel: int) -> list[str]:
+def _command(binary: Path, model: Path, parallel: int, context: int) -> list[str]:
     slots = ["--parallel", parallel, "--kv-unified"] if parallel > _DEFAULT_SLOTS else []
-    options = ["--model", model, "-c", CONTEXT, "--threads", default_threads(), "--host", "127.0.0.1", "--port", 0]
+    options = ["--model", model, "-c", context, "--threads", default_threads(), "--host", "127.0.0.1", "--port", 0]
     return [str(part) for part in (binary, *options, *slots)]
 
 
