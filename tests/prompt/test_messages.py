@@ -78,9 +78,10 @@ def test_the_schema_and_its_formats_are_shown_at_the_start_of_the_last_user_mess
         ({"enum": ["null", "void"], "description": 'never "type": "null"'}, False),
     ],
 )
-def test_the_model_is_told_of_null_only_where_the_schema_has_it(server, field, told):
-    schema = {"type": "object", "properties": {"size": field}}
-    assert ("Write null" in seen(server, [user("Hi")], json_schema=schema)[0]) is told
+def test_the_model_is_told_of_null_only_where_a_key_is_nullable_or_optional(server, field, told):
+    optional = {"type": "object", "properties": {"size": field}}
+    assert ("Write null" in seen(server, [user("Hi")], json_schema=optional | {"required": ["size"]})[0]) is told
+    assert "Write null" in seen(server, [user("Hi")], json_schema=optional)[0]
 
 
 def test_calls_that_the_template_would_drop_still_reach_the_model(server):
