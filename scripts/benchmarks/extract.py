@@ -23,11 +23,10 @@ from typing import Any
 import openpyxl
 
 from scripts.benchmarks.harness.client import Json, ours, running
+from scripts.benchmarks.harness.documents import normal, read_sets
 from scripts.benchmarks.harness.files import as_docx, as_mail, as_pdf
 from scripts.benchmarks.harness.model import add_model_option
 from scripts.benchmarks.harness.results import table
-from scripts.benchmarks.trust import read_sets
-from scripts.benchmarks.trust.asking import normal
 
 _KINDS: dict[str, Callable[[str], bytes]] = {"pdf": as_pdf, "docx": as_docx, "eml": as_mail}
 _GOODS = ("lamps", "chairs", "cables", "bolts", "hinges", "shelves")

@@ -19,12 +19,11 @@ from typing import NamedTuple
 
 from grammars import compile_schema
 from scripts.benchmarks.harness.client import Json, Server, ours, running
+from scripts.benchmarks.harness.documents import interleaved, normal, prompt_for, read_sets
 from scripts.benchmarks.harness.model import add_model_option, model_file
 from scripts.benchmarks.harness.peer import DEFAULTS, add_peer_option, both_commands
-from scripts.benchmarks.harness.results import Results, table
+from scripts.benchmarks.harness.results import Results, svg, table
 from scripts.benchmarks.harness.shorthand import INTEGER, record
-from scripts.benchmarks.trust import read_sets
-from scripts.benchmarks.trust.asking import normal
 from thinkstrict.prompt.ask import Constraint
 from thinkstrict.prompt.hints import describe
 
@@ -56,10 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    results, cases = Results(options.results), _cases(options)[: options.count]
     setting = {"model": options.model, "parallel": options.parallel, "of": (options.problems or options.documents).name}
-    if any(each["setting"] != setting for each in results.all):
-        sys.exit(f"{options.results} is from another model, group size or set of cases; name a new file")
+    results = Results(options.results, setting, "model, group size or set of cases")
+    cases = _cases(options)[: options.count]
     context = options.parallel * (cases[0].budget + _ROOM)
     commands = {way: ours(options.model, options.parallel, context) for way in _BUDGET_SHARES if way != DEFAULTS}
     if options.documents:
@@ -68,8 +66,7 @@ def run(options: argparse.Namespace) -> None:
     for start, way in itertools.product(range(0, len(cases), options.parallel), commands):
         if left := [n for n in range(start, min(start + options.parallel, len(cases))) if (way, n) not in done]:
             with running(commands[way]) as server, ThreadPoolExecutor(len(left)) as pool:
-                marked = pool.map(partial(_ask, server, way), left, [cases[n] for n in left])
-                results.add([{"setting": setting} | each for each in marked])
+                results.add(list(pool.map(partial(_ask, server, way), left, [cases[n] for n in left])))
             print(f"{way}: cases {left[0] + 1} to {left[-1] + 1} are done", file=sys.stderr, flush=True)
     print(report(results.all))
     if options.chart:
@@ -83,16 +80,15 @@ def _cases(options: argparse.Namespace) -> list[Case]:
             for each in map(json.loads, options.problems.read_text("utf-8").splitlines())
         ]
     return [
-        Case(f"{each['instruction']}\n\n{each['text']}", each["schema"], each["expected"], _DOCUMENT_BUDGET, 0)
-        for each in itertools.chain(*zip(*read_sets(options.documents, "test"), strict=False))
+        Case(prompt_for(each), each["schema"], each["expected"], _DOCUMENT_BUDGET, 0)
+        for each in interleaved(read_sets(options.documents, "test"))
     ]
 
 
 def _ask(server: Server, way: str, number: int, case: Case) -> Json:
     prompt, budget = case.prompt, round(case.budget * _BUDGET_SHARES[way])
     if way == DEFAULTS:  # it does not show the schema to the model
-        hints = describe(Constraint("json_schema", case.schema), compile_schema(case.schema))
-        prompt = f"{hints.before}\n\n{prompt}\n\n{hints.after}".rstrip()
+        prompt = describe(Constraint("json_schema", case.schema), compile_schema(case.schema)).around(prompt)
     began = time.perf_counter()
     reply = server.ask(
         prompt,
@@ -168,5 +164,4 @@ def chart(results: list[Json]) -> str:
             f'<circle cx="{x:.0f}" cy="{y:.0f}" r="5" fill="{colour}"/>',
             f'<text x="{x:.0f}" y="{y - lift:.0f}" text-anchor="middle" fill="{colour}">{way}</text>',
         ]
-    frame = 'xmlns="http://www.w3.org/2000/svg" width="560" height="320" font-family="sans-serif" font-size="13"'
-    return "\n".join([f"<svg {frame}>", '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+    return svg(560, 320, shapes)

@@ -87,8 +87,7 @@ def _surround(messages: list[Message], hints: Hints, *, last: bool) -> None:
     places = [place for place, message in enumerate(messages) if message.role == "user"]
     if hints.before and places:
         place = places[-1 if last else 0]
-        text = f"{hints.before}\n\n{messages[place].text}" + f"\n\n{hints.after}" * bool(hints.after)
-        messages[place] = replace(messages[place], text=text)
+        messages[place] = replace(messages[place], text=hints.around(messages[place].text))
     elif hints.before:
         messages.insert(0, Message("user", "\n\n".join(filter(None, hints))))
 

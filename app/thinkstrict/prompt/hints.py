@@ -20,6 +20,9 @@ class Hints(NamedTuple):
     before: str = ""
     after: str = ""
 
+    def around(self, text: str) -> str:
+        return f"{self.before}\n\n{text}" + f"\n\n{self.after}" * bool(self.after)
+
 
 def hints_for(ask: Ask, grammar: Grammar | None) -> Hints:
     if not ask.schema_in_prompt:

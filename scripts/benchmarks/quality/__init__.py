@@ -25,16 +25,14 @@ _ROOM = 640  # tokens of KV cache that a case needs in addition to its thought
 def run_cases(
     options: argparse.Namespace, cases: Sequence[Any], arms: Callable[[Server, int], Iterator[Json]]
 ) -> list[Json]:
-    results = Results(options.results)
     setting = {"model": options.model, "budget": options.budget, "of": options.problems and options.problems.name}
-    if any(each["setting"] != setting for each in results.all):
-        sys.exit(f"{options.results} is from another model, budget or set of cases; name a new file")
+    results = Results(options.results, setting, "model, budget or set of cases")
     if left := sorted(set(range(len(cases))) - {each["case"] for each in results.all}):
         command = ours(options.model, options.parallel, options.parallel * (options.budget + _ROOM))
         with ThreadPoolExecutor(options.parallel) as pool, running(command) as server:
 
             def run_case(case: int) -> None:
-                results.add([{"setting": setting, "case": case} | each for each in arms(server, case)])
+                results.add([{"case": case} | each for each in arms(server, case)])
                 print(f"case {case + 1} of {len(cases)} is done", file=sys.stderr, flush=True)
 
             list(pool.map(run_case, left))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from scripts.benchmarks.harness.client import Json
 from scripts.benchmarks.harness.peer import DEFAULTS, OURS
-from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.harness.results import svg, table
 from scripts.benchmarks.speed.jobs import HELD_OUT
 
 ANSWER, THOUGHT, TOGETHER, FREE = "answer only", "thought of 128, then answer", "the same, several at once", "free text"
@@ -94,7 +94,4 @@ def chart(results: list[Json]) -> str:
                     f'<text x="{224 + 380 * share:.0f}" y="{top + 12}">{share:.0%}</text>',
                 ]
                 top += 19
-    frame = (
-        f'xmlns="http://www.w3.org/2000/svg" width="690" height="{top + 10}" font-family="sans-serif" font-size="13"'
-    )
-    return "\n".join([f"<svg {frame}>", '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+    return svg(690, top + 10, shapes)

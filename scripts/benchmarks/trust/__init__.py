@@ -10,14 +10,11 @@ interrupted run resumes from that file.
 
 import argparse
 import asyncio
-import itertools
-import json
-import lzma
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 from scripts.benchmarks.harness.client import Json
+from scripts.benchmarks.harness.documents import interleaved, read_sets
 from scripts.benchmarks.harness.model import add_model_option
 from scripts.benchmarks.harness.results import Results
 from scripts.benchmarks.trust import fitting, report
@@ -40,29 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
 
 
-def read_sets(path: Path, split: str) -> list[list[Json]]:
-    sets: defaultdict[str, list[Json]] = defaultdict(list)
-    with lzma.open(path, "rt", encoding="utf-8") as lines:
-        for document in map(json.loads, lines):
-            if document["split"] == split:
-                sets[document["set"]].append(document)
-    return list(sets.values())
-
-
 def run(options: argparse.Namespace) -> None:
-    results = Results(options.results)
     setting = {"model": options.model, "budget": options.budget, "split": options.split}
-    if any(each["setting"] != setting for each in results.all):
-        sys.exit(f"{options.results} is from another model, budget or split; name a new file")
+    results = Results(options.results, setting, "model, budget or split")
     sets, done = read_sets(options.documents, options.split), {(each["arm"], each["id"]) for each in results.all}
     wanted = {
         PLAIN: [each for own in sets for each in own[: options.count]],
         THOUGHT: [each for own in sets for each in own[: options.thoughts]],
-        TIMED: list(itertools.chain(*zip(*sets, strict=False)))[: options.timed],
+        TIMED: interleaved(sets)[: options.timed],
     }
     left = {arm: [each for each in own if (arm, each["id"]) not in done] for arm, own in wanted.items()}
     if any(left.values()):
-        asyncio.run(_ask_all(options, left, results, setting))
+        asyncio.run(_ask_all(options, left, results))
     print(report.tables(results.all))
     if options.split == "tune":
         print(f"\n{fitting.fitted(results.all)}")
@@ -70,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
         options.chart.write_text(report.chart(results.all))
 
 
-async def _ask_all(options: argparse.Namespace, left: dict[str, list[Json]], results: Results, setting: Json) -> None:
+async def _ask_all(options: argparse.Namespace, left: dict[str, list[Json]], results: Results) -> None:
     context = options.parallel * (options.budget + _ROOM)
     host = open_host(options.model, parallel=options.parallel, ctx=context)
     await host.start()
@@ -79,7 +65,7 @@ async def _ask_all(options: argparse.Namespace, left: dict[str, list[Json]], res
 
     async def ask(arm: str, document: Json, places: asyncio.Semaphore) -> None:
         async with places:
-            own = {"setting": setting, "set": document["set"], "id": document["id"]}
+            own = {"set": document["set"], "id": document["id"]}
             results.add([own | each for each in await ways[arm](document)])
             print(f"{arm}: {document['id']}", file=sys.stderr, flush=True)
 

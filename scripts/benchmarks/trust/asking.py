@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from scripts.benchmarks.harness.client import Json
+from scripts.benchmarks.harness.documents import normal, prompt_for
 from thinkstrict.engine.protocol.events import Answer
 from thinkstrict.runtime.host import Host
 from thinkstrict.runtime.reply import Reply
@@ -15,11 +16,6 @@ from thinkstrict.server.dialects.chat import ChatBody
 
 PLAIN, GROUNDED, THOUGHT, BOTH, TIMED = "plain", "grounded", "thought", "thought, grounded", "timed"
 _ANSWER_TOKENS = 400
-
-
-def normal(value: Any) -> Any:
-    """Strings are compared by their letters and digits, in any case. One that has neither counts as absent."""
-    return ("".join(filter(str.isalnum, value.casefold())) or None) if isinstance(value, str) else value
 
 
 class Asker:
@@ -78,7 +74,7 @@ class Asker:
 
     @contextlib.asynccontextmanager
     async def _started(self, document: Json, prefill: str = "", **fields: Any) -> AsyncIterator[Reply]:
-        messages = [{"role": "user", "content": f"{document['instruction']}\n\n{document['text']}"}]
+        messages = [{"role": "user", "content": prompt_for(document)}]
         messages += [{"role": "assistant", "content": prefill}] * bool(prefill)
         body = {"messages": messages, "json_schema": document["schema"], "temperature": 0, "max_tokens": _ANSWER_TOKENS}
         reply = Reply(self._host, ChatBody.read(body | fields).read_asks(), "trust-")

@@ -4,7 +4,7 @@ import itertools
 from bisect import bisect_left, bisect_right
 
 from scripts.benchmarks.harness.client import Json
-from scripts.benchmarks.harness.results import table
+from scripts.benchmarks.harness.results import svg, table
 from scripts.benchmarks.trust.asking import BOTH, GROUNDED, PLAIN, THOUGHT, TIMED
 
 _COLOURS = {PLAIN: "#6e7781", GROUNDED: "#0969da", THOUGHT: "#bf8700", BOTH: "#1a7f37"}
@@ -83,5 +83,4 @@ def chart(results: list[Json]) -> str:
         line = " ".join("{},{}".format(*point(n / len(own), max(totals[n - 1] / n, 0.5))) for n in counts)
         shapes.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         shapes.append(f'<text x="512" y="{60 + 20 * place}" fill="{colour}">{arm}</text>')
-    frame = 'xmlns="http://www.w3.org/2000/svg" width="640" height="340" font-family="sans-serif" font-size="13"'
-    return "\n".join([f"<svg {frame}>", '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+    return svg(640, 340, shapes)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scripts.benchmarks.trust.asking import normal
+from scripts.benchmarks.harness.documents import normal
 from scripts.benchmarks.trust.fitting import fit
 from scripts.benchmarks.trust.report import auroc, tables
 
