@@ -33,7 +33,7 @@ def number_in(text: str) -> Decimal | None:
 
 
 def solve(server: Server, words: Vocabulary, problem: Json, seed: int, budget: int) -> Iterator[Json]:
-    prompt = f"{describe(Constraint('json_schema', _SCHEMA)).before}\n\n{problem['question']}"
+    prompt = describe(Constraint("json_schema", _SCHEMA)).around(problem["question"])
     held: Json = {"json_schema": _SCHEMA, "schema_in_prompt": False, "seed": seed, "max_tokens": _ANSWER_TOKENS}
 
     def marked(arm: str, reply: Json, given: int = 0) -> Json:
