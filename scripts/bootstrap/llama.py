@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 from scripts.bootstrap import steps
-from scripts.bootstrap.backend import KERNELS, Build
+from scripts.bootstrap.backend import KERNELS, UNUSED, Build
 from scripts.bootstrap.project import LLAMA, cache
 from scripts.bootstrap.venv import CHECK_NETWORK, Venv
 
@@ -64,7 +64,7 @@ def _compile(venv: Venv, version: str, build: Build, work: Path) -> Path:
     # Object files are kept, so that an interrupted build can resume.
     unpack(venv, version, work / "source")
     _install_build_tools(venv)
-    hooks = {"CMAKE_PROJECT_INCLUDE": Path(__file__).with_name("unused.cmake"), "CMAKE_PROJECT_ggml_INCLUDE": KERNELS}
+    hooks = {"CMAKE_PROJECT_INCLUDE": UNUSED, "CMAKE_PROJECT_ggml_INCLUDE": KERNELS}
     options = ["--verbose", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", str(work)]
     settings = [f"build-dir={work / 'objects'}"]
     settings += [f"cmake.define.{name}={shutil.copy2(file, work)}" for name, file in hooks.items()]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from scripts.bootstrap import backend, llama
+from scripts.bootstrap import backend, cuda, llama
 from scripts.bootstrap.project import LLAMA, ROOT, cache, llama_source_folder, llama_version
 from scripts.bootstrap.steps import SetupError, say
 from scripts.bootstrap.venv import Venv
@@ -21,7 +21,8 @@ def ready(*, development: bool, slow: bool = False, root: Path = ROOT) -> Venv:
         wanted = _wanted(root, development)
         wanted |= {"slow": wanted["project"]} if slow else {}
         has_source = not development or llama_source_folder(root).exists()
-        if not (venv.is_sound() and wanted.items() <= venv.recorded().items() and has_source):
+        has_toolkit = not venv.recorded().get("toolkit") or cuda.folder().exists()
+        if not (venv.is_sound() and wanted.items() <= venv.recorded().items() and has_source and has_toolkit):
             with _alone():
                 _set_up(venv, root, wanted)
     except (SetupError, OSError) as error:
@@ -44,10 +45,12 @@ def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
     build = backend.choose(backend.probe(), version, os.environ)
     if not venv.is_sound():
         venv.create()
+    if build.needs_toolkit:
+        cuda.install(venv)
     if venv.recorded().get("build") != build.key:
         wheel = llama.wheel(venv, version, build)
         venv.install(f"{LLAMA} for {build.backend.upper()}", "--no-deps", "--force-reinstall", wheel)
-    venv.record(build=build.key, machine=wanted["machine"])
+    venv.record(build=build.key, toolkit=cuda.VERSION * build.needs_toolkit, machine=wanted["machine"])
 
     development = "development" in wanted
     if not wanted.items() <= venv.recorded().items():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.bootstrap import backend, steps
+from scripts.bootstrap import backend, cuda, steps
 from scripts.bootstrap.project import llama_source_folder
 from scripts.bootstrap.setup import ready
 
@@ -32,6 +32,9 @@ class Tools:
                 shutil.rmtree(command[-1])
             (command[-1] / "bin").mkdir(parents=True, exist_ok=True)
             (command[-1] / "bin/python").touch()
+        elif "--target" in command:
+            (folder := command[command.index("--target") + 1] / "nvidia/cu13/lib").mkdir(parents=True)
+            (folder / "libcudart.so.13").touch()
         elif step == "downloading":
             folder = Path(command[command.index("--dest") + 1])
             folder.mkdir(parents=True)
@@ -100,6 +103,17 @@ def test_a_cpu_wheel_does_not_stand_in_for_a_cuda_one(tools, root, monkeypatch):
     assert tools.set_up(root) == ["compiling", "llama-cpp-python for"]
     monkeypatch.delenv("THINKSTRICT_BACKEND")
     assert tools.set_up(root) == ["llama-cpp-python for"]
+
+
+def test_a_card_with_no_toolkit_gets_nvidias_packages_and_gets_them_again_if_deleted(tools, root, monkeypatch):
+    tools.set_up(root)
+    monkeypatch.setattr(backend, "probe", lambda: backend.Machine("Linux", "x86_64", "", (backend.Card("", 89, 580),)))
+    monkeypatch.setattr(backend, "glance", lambda: ["a card"])
+    assert tools.set_up(root) == ["downloading", "compiling", "llama-cpp-python for"]
+    assert (cuda.folder() / "lib64/libcudart.so").exists()
+    assert tools.set_up(root) == []
+    shutil.rmtree(cuda.folder())
+    assert tools.set_up(root) == ["downloading"]
 
 
 @pytest.mark.parametrize(
