@@ -93,6 +93,7 @@ class ScriptedBackend:
     def __init__(self, words, script, *, context=4096, slots=8, chunk=64, template=CHATML, recurrent=False):
         self.vocabulary, self.script, self.slots, self.chunk, self.recurrent = words, script, slots, chunk, recurrent
         self.info = describe(words, context=context, placement="scripted", chat_template=template)
+        self.small_chunk = min(chunk, 32)
         self.memory, self.checkpoint_bytes = self, (1 << 20) * recurrent
         self.undo = [0] * slots  # the tokens that a recurrent slot can take back in place
         self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix

@@ -2,6 +2,8 @@
 
 _QUOTED = 1000  # characters kept from each end of a message that quotes something huge
 
+USE_WSL = "on Windows this runs in WSL; set that up with `wsl --install`, and install thinkstrict inside it"
+
 
 class Error(Exception):
     """The base of every error that thinkstrict raises."""

@@ -10,8 +10,10 @@ import importlib
 import sys
 
 BENCHMARKS = {
+    "busy": "tokens per second while another program takes a core, against an earlier checkout",
     "extract": "the extract command: time and memory by size, and right fields by kind of file",
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",
+    "mixed": "waits for a first token and gaps between tokens under a mixed load, against an earlier checkout",
     "overhead": "what the server adds to a bare llama_decode loop",
     "overruled": "how often `overruled` flags a value that the schema distorted",
     "quality": "right answers to word problems, with and without a thought",

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -34,8 +35,9 @@ def workers(cluster):
 def main(model):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    model = shutil.copy(model, Path("model.gguf").absolute())  # it is taken away later
     output = Path("out.jsonl")
-    options = ["--model", model, "--replicas", "2", "--parallel", "2", "--threads", "1"]
+    options = ["--model", str(model), "--replicas", "2", "--parallel", "2", "--threads", "1"]
     with launched([*COMMAND, "cluster", *options]) as started, contextlib.ExitStack() as last:
         last.callback(lambda: print(started.log(), file=sys.stderr))
         cluster, url = started.process, started.url
@@ -43,6 +45,7 @@ def main(model):
             seen = {"slots": http.get("/health").json()["slots"]}
             seen["answer_now"] = http.post("/v1/requests/any/answer").status_code
         seen["workers"] = len(workers(cluster))
+        seen["gpus"] = [worker.environ()["CUDA_VISIBLE_DEVICES"] for worker in workers(cluster)]
         seen["dashboard"] = any(each.laddr.port == 8265 for each in psutil.net_connections())
 
         Path("rows.csv").write_text("n\n" + "".join(f"{number}\n" for number in range(1, ROWS + 1)))
@@ -55,6 +58,15 @@ def main(model):
         Path("mail.txt").write_text("The parcel came late.\n\n")
         job = ["mail.txt", "--choice", "late", "--choice", "early", "--output", "files.jsonl", "--url", url]
         seen["extract"] = subprocess.run([*COMMAND, "extract", *job]).returncode
+
+        wait_for(cluster, lambda: len(workers(cluster)) == 2)
+        worker = min(workers(cluster), key=psutil.Process.create_time)
+        replica = worker.parent()
+        Path(model).rename("away.gguf")
+        worker.kill()
+        wait_for(cluster, lambda: "unhealthy" in started.log())
+        Path("away.gguf").replace(model)
+        wait_for(cluster, lambda: not replica.is_running() and len(workers(cluster)) == 2)
         cluster.terminate()
         print(json.dumps(seen | {"cluster": cluster.wait()}))
 

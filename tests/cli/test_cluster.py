@@ -17,7 +17,9 @@ ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--k
 
 
 @pytest.mark.slow
-def test_every_row_is_answered_once_though_one_of_two_replicas_is_killed(small_model, tmp_path):
+def test_every_row_is_answered_once_though_a_replica_is_killed_and_one_that_stays_down_is_replaced(
+    small_model, tmp_path
+):
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("needs Linux's network namespaces, unshare and ip")
     command = [*ISOLATED, sys.executable, "-m", "tests.cli.cluster_run", str(small_model)]
@@ -26,6 +28,7 @@ def test_every_row_is_answered_once_though_one_of_two_replicas_is_killed(small_m
     assert result.returncode == 0, result.stderr
     seen = json.loads(result.stdout.splitlines()[-1])
     assert (seen["slots"], seen["workers"], seen["dashboard"], seen["answer_now"]) == (4, 2, False, 501)
+    assert seen["gpus"] == ["", ""]
     assert 0 < seen["rows_at_kill"] < ROWS
     assert (seen["batch"], seen["extract"], seen["cluster"]) == (0, 0, 0), result.stderr
     [file] = lines_of((tmp_path / "files.jsonl").read_text())

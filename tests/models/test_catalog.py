@@ -23,7 +23,7 @@ def catalog_of(home, text):
 
 def test_the_default_is_smollm3_with_its_publishers_sampling():
     model = load_catalog().resolve(None)
-    assert (model.name, model.ctx, model.gpu_layers, model.budget) == ("smollm3-3b", 8192, -1, 2048)
+    assert (model.name, model.ctx, model.gpu_layers, model.budget) == ("smollm3-3b", None, "auto", 2048)
     assert model.sampling.model_dump(exclude_none=True) == {"temperature": 0.6, "top_p": 0.95}
 
 
@@ -76,6 +76,8 @@ def test_a_byte_order_mark_and_crlf_change_nothing(home):
         ("[models.x]\nsources = [{repo = 'a/b', file = '../c.gguf'}]", "sources[0].file: write the path of a .gguf"),
         ("[models.x]\nsources = [{repo = 'a/b', file = 'c-00002-of-00002.gguf'}]", "a GGUF in several parts"),
         ("[models.x]\nsources = [{safetensors = 'a/b', quantise = 'Q9'}]", "sources[0].quantise: should be 'Q4_0'"),
+        ("[models.smollm3-3b]\ngpu_layers = 'all'", 'gpu_layers: should be "auto", a number of layers, or -1 for all'),
+        ("[models.smollm3-3b]\nkv_type = 'q8'", "kv_type: should be 'f16', 'q8_0' or 'q4_0'"),
         ("[models.smollm3-3b]\nctx = '8k'", "models.smollm3-3b.ctx: should be a valid integer (found '8k')"),
         ("[models.smollm3-3b]\ntemperature = 1", "temperature: unknown key; write sampling.temperature"),
         ("[models.smollm3-3b]\nsampling.top_p = 95", "sampling.top_p: should be less than or equal to 1"),

@@ -1,14 +1,20 @@
 import os
 import platform
+import re
+import subprocess
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
+from scripts.launch import COMMAND
+from tests.architectures import tiny_model
+from tests.servers import real_server
 from thinkstrict.cli.doctor import doctor
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
 from thinkstrict.engine.worker.llama import devices
+from thinkstrict.engine.worker.planner import Gpu
 
 
 def run(command, *arguments):
@@ -50,10 +56,10 @@ def test_doctor_says_how_to_rebuild_for_a_gpu_that_the_build_cannot_use(nvidia_g
 
 
 def test_doctor_is_content_when_the_build_uses_the_gpu(nvidia_gpu, monkeypatch):
-    monkeypatch.setattr(devices, "gpus", lambda: ["NVIDIA H100 (CUDA0)"])
+    monkeypatch.setattr(devices, "gpus", lambda: [Gpu("CUDA0", "NVIDIA H100", 8 << 30, 8 << 30)])
     result = run(doctor)
     assert result.exit_code == 0
-    assert "NVIDIA H100 (CUDA0)" in result.stdout
+    assert "NVIDIA H100 (CUDA0, 8.0 GiB free)" in result.stdout
 
 
 def test_doctor_reports_a_faulty_models_toml_beside_the_rest(home):
@@ -62,3 +68,30 @@ def test_doctor_reports_a_faulty_models_toml_beside_the_rest(home):
     assert result.exit_code == 1
     assert "colour: unknown key" in result.stdout
     assert "offload" in result.stdout
+
+
+@pytest.mark.parametrize(("options", "lines"), [([], 1), (["--gpu-layers", 0], 0)])
+def test_start_up_says_in_one_line_that_a_gpu_goes_unused(nvidia_gpu, options, lines):
+    if devices.gpus():
+        pytest.skip("this build has a GPU")
+    with real_server("--model", tiny_model("qwen3"), "--threads", 1, *options) as server:
+        assert len(re.findall(r"GPU \(NVIDIA H100\) that this build can't use.*-DGGML_CUDA=ON", server.log())) == lines
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["ask", "Hi"]])
+def test_a_build_that_does_not_load_is_no_traceback(tmp_path, command):
+    (tmp_path / "libllama.so").write_text("")
+    env = os.environ | {"LLAMA_CPP_LIB_PATH": str(tmp_path)}
+    ended = subprocess.run(
+        [*COMMAND, *command, "--model", tiny_model("qwen3")], env=env, capture_output=True, text=True
+    )
+    assert ended.returncode
+    assert "llama.cpp does not load" in ended.stdout + ended.stderr
+    assert "Traceback" not in ended.stderr
+
+
+def test_doctor_checks_a_model_with_each_kind_of_request():
+    result = run(doctor, "--check", "--model", str(tiny_model("qwen3")), "--threads", "1", "--kv-type", "q8_0")
+    assert re.search(r"placement +all 5 layers on", result.stdout)
+    for label in ("a thought", "a schema", "a prefill", "four at once"):
+        assert re.search(rf"{label} .*\d tokens a second", result.stdout), result.stdout

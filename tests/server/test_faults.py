@@ -133,14 +133,9 @@ def test_a_port_in_use_is_one_sentence():
     assert "choose another --port" in line
 
 
-@pytest.mark.parametrize(
-    ("size", "advice"), [(20_000_000, "fetch it again"), (2 * psutil.virtual_memory().total, "use a smaller model")]
-)
-def test_a_cut_model_and_one_too_large_for_memory_each_say_what_to_do(small_model, tmp_path, size, advice):
-    with small_model.open("rb") as whole, (tmp_path / "model.gguf").open("wb") as copy:
-        copy.write(whole.read(20_000_000))
-        copy.truncate(size)  # a hole, which takes no room on the disk
-    with pytest.raises(ModelError, match=advice) as raised:
+def test_a_cut_model_says_what_to_do(small_model, tmp_path):
+    with small_model.open("rb") as whole:
+        (tmp_path / "model.gguf").write_bytes(whole.read(20_000_000))
+    with pytest.raises(ModelError, match="fetch it again") as raised:
         asyncio.run(Engine(Settings(tmp_path / "model.gguf", 512, gpu_layers=0)).start())
-    (tmp_path / "model.gguf").unlink()
     assert "\n" not in str(raised.value)

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from thinkstrict.errors import Error
+from thinkstrict.errors import USE_WSL, Error
 
 
 def main() -> None:
@@ -33,6 +33,10 @@ def _run() -> None:
     except Error as error:
         say(f"thinkstrict: {worded(error)}")
         sys.exit(exit_status(error))
+    except ModuleNotFoundError:
+        if sys.platform == "win32":
+            sys.exit(f"thinkstrict: {USE_WSL}")
+        raise
     except OSError as error:  # such as a full disk under standard output, which Python would flush once more
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         if isinstance(error, BrokenPipeError):

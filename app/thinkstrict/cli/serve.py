@@ -7,8 +7,6 @@ import typer
 
 from thinkstrict.cli import options
 
-_FROM_MODEL = "from models.toml"
-
 
 def serve(
     model: Annotated[
@@ -20,13 +18,12 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     parallel: Annotated[int, typer.Option(min=1, max=128, help="Requests that run at once.")] = 4,
-    ctx: Annotated[
-        int | None, typer.Option(min=256, help="Tokens that all requests share.", show_default=_FROM_MODEL)
-    ] = None,
+    ctx: options.Ctx = None,
     threads: Annotated[int | None, typer.Option(min=1, max=512, show_default="one a core")] = None,
-    gpu_layers: Annotated[int | None, typer.Option(min=-1, help="Layers to offload.", show_default="all")] = None,
+    gpu_layers: options.GpuLayers = None,
+    kv_type: options.KvType = None,
     budget: Annotated[
-        int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default=_FROM_MODEL)
+        int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default="from models.toml")
     ] = None,
     settle: options.Settle = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
@@ -54,7 +51,7 @@ def serve(
     access = open_access(listener.getsockname()[0], api_key, allow_host or (), allow_origin or ())
     sys.setswitchinterval(0.001)  # how long a stream's next chunk waits for a thread that is compiling
     overrides: dict[str, Any] = {"ctx": ctx, "gpu_layers": gpu_layers, "budget": budget, "settle": settle}
-    overrides["chat_template"] = chat_template
+    overrides |= {"kv_type": kv_type, "chat_template": chat_template}
     asyncio.run(
         serving.serve(
             open_host(model, config=config, parallel=parallel, threads=threads, **overrides), listener, access

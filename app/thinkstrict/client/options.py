@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from thinkstrict.errors import ArgumentError
+from thinkstrict.models.offload import GpuLayers, KvType, valid_layers
 
 _SERVE_ONLY = ("host", "port", "api_key", "allow_host", "allow_origin")
 
@@ -29,7 +30,8 @@ class LoadOptions(TypedDict, total=False):
     parallel: Annotated[int, Field(ge=1, le=128)] | None
     ctx: Annotated[int, Field(ge=256)] | None
     threads: Annotated[int, Field(ge=1, le=512)] | None
-    gpu_layers: Annotated[int, Field(ge=-1)] | None
+    gpu_layers: Annotated[GpuLayers, PlainValidator(valid_layers)] | None
+    kv_type: KvType | None
     budget: Annotated[int, Field(ge=0)] | None
     settle: bool | None
     chat_template: File | None

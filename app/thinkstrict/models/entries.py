@@ -4,9 +4,20 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    ValidationInfo,
+)
 
 from thinkstrict.models.gguf_files import parts
+from thinkstrict.models.offload import GpuLayers, KvType, valid_layers
 
 REFERENCES = "owner/repo or owner/repo:Q8_0 on Hugging Face, ollama:NAME, or lmstudio:publisher/model"
 _WORD = r"\w[\w.-]*"
@@ -142,8 +153,9 @@ class Entry(Table):
 
     description: str = ""
     sources: tuple[Source, ...] = Field(strict=False)
-    ctx: int = Field(default=8192, gt=0)
-    gpu_layers: int = Field(default=-1, ge=-1)  # -1 is all
+    ctx: int | None = Field(default=None, gt=0)  # None fits it to the memory
+    gpu_layers: Annotated[GpuLayers, PlainValidator(valid_layers)] = "auto"
+    kv_type: KvType = "f16"
     budget: int | None = Field(default=None, ge=0)
     settle: bool = False
     chat_template: LocalPath | None = None

@@ -36,7 +36,10 @@ class Host:
         others: Mapping[str, Model] | None = None,
         engine: Callable[[Settings], Engine] = Engine,
     ) -> None:
-        """`settings` are for `model`. If `others` is None, `model` answers whatever name a request gives."""
+        """`settings` have the path of `model`, whose own values replace theirs.
+
+        If `others` is None, `model` answers whatever name a request gives.
+        """
         self.in_flight = InFlight()
         self._model = model
         self._settings = settings
@@ -93,7 +96,9 @@ class Host:
 
     async def _load(self, model: Model, path: Path) -> None:
         template = _read_template(model.chat_template) if model.chat_template else None
-        engine = self._engine(replace(self._settings, path=path, context=model.ctx, gpu_layers=model.gpu_layers))
+        layers = None if model.gpu_layers == "auto" else model.gpu_layers
+        settings = replace(self._settings, path=path, context=model.ctx, gpu_layers=layers, kv_type=model.kv_type)
+        engine = self._engine(settings)
         await engine.start()
         thinking = _family(model.thinking) if isinstance(model.thinking, ThinkingTags) else model.thinking
         try:
@@ -111,7 +116,11 @@ class Host:
         self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
         self._model, self.loaded = model, Loaded(model.name, engine, prompter)
         thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
-        log.info("%s: %s; context of %d tokens; %s", model.name, engine.info.placement, engine.info.context, thinks)
+        info = engine.info
+        capped = ", the most that it was trained for" if info.context < (model.ctx or 0) else ""
+        log.info("%s: %s; context of %d tokens%s; %s", model.name, info.placement, info.context, capped, thinks)
+        if info.warning:
+            log.warning("%s", info.warning)
 
 
 async def _uninterrupted(task: "asyncio.Task[None]") -> None:

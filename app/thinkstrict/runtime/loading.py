@@ -1,21 +1,31 @@
 """Makes a `Host` from a model's name and the options that it is loaded with."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.errors import USE_WSL, ModelError
 from thinkstrict.models.catalog import Model, load_catalog
 from thinkstrict.models.store import fetch
 from thinkstrict.runtime.host import Host
 
 
 def open_host(
-    name: str | None, *, config: Path | None = None, parallel: int = 4, threads: int | None = None, **overrides: Any
+    name: str | None,
+    *,
+    config: Path | None = None,
+    parallel: int = 4,
+    threads: int | None = None,
+    gpu_share: float = 1.0,
+    **overrides: Any,
 ) -> Host:
     """Fetches the model if need be. With no `name`, every model that is on this machine is offered.
 
     `overrides` are keys of a model's table in models.toml, such as `ctx`.
     """
+    if sys.platform == "win32":
+        raise ModelError(USE_WSL)
     given = {key: value for key, value in overrides.items() if value is not None}
 
     def overridden(model: Model) -> Model:
@@ -25,4 +35,4 @@ def open_host(
     model = overridden(catalog.resolve(name))
     others = None if name else {each: overridden(other) for each, other in catalog.models.items()}
     others = others and others | {model.name: model}  # the default may be a reference
-    return Host(model, Settings(fetch(model), model.ctx, parallel, threads, model.gpu_layers), others)
+    return Host(model, Settings(fetch(model), parallel=parallel, threads=threads, gpu_share=gpu_share), others)

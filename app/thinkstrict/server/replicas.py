@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import signal
 import sys
 import threading
@@ -23,6 +24,8 @@ from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.middleware.guards import Access
 from thinkstrict.server.routes import health_response
 
+_HEALTH_SECONDS = 3
+
 
 @dataclass(frozen=True)
 class Deployment:
@@ -38,15 +41,25 @@ class Deployment:
 class Replica:
     async def __init__(self, deployment: Deployment) -> None:  # type: ignore[misc]  # Ray awaits it
         self.deployment = deployment
+        # The worker inherits these. Ray itself hides no GPU from a replica that was given none, and none from Vulkan.
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["GGML_VK_VISIBLE_DEVICES"] = ",".join(
+            map(str, ray.get_gpu_ids())
+        )
         self.host = await asyncio.to_thread(
             open_host,
             deployment.model,
             config=deployment.config,
             parallel=deployment.parallel,
             threads=deployment.threads,
+            gpu_share=min(deployment.gpus, 1) or 1,
         )
         await self.host.start()
         self.api = create_app(self.host, deployment.access)
+
+    def check_health(self) -> None:
+        """Ray replaces a replica that fails this three times in a row."""
+        if outage := self.host.loaded.engine.outage:
+            raise Error(outage)
 
 
 def _replica() -> Replica:
@@ -92,6 +105,7 @@ def deploy(deployment: Deployment, address: str | None, host: str, port: int) ->
             max_ongoing_requests=deployment.parallel,  # the rest wait in Ray's queue, for whichever replica is free
             ray_actor_options={"num_cpus": deployment.threads, "num_gpus": deployment.gpus},
             logging_config={"enable_access_log": False},
+            health_check_period_s=_HEALTH_SECONDS,
             max_constructor_retry_count=3,
         )
         serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})

@@ -1,5 +1,6 @@
 """Starts a server that a benchmark measures, and sends it requests."""
 
+import argparse
 import contextlib
 import json
 import time
@@ -46,6 +47,16 @@ class Server:
         """Resident memory of the server and its child processes. A library that two of them share counts twice."""
         process = self.started.process
         return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]) / 1e6
+
+
+def add_before_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--before", type=Path, required=True, help="another checkout, whose server is the baseline")
+
+
+def before_and_now(checkout: Path, command: list[str]) -> dict[str, list[str]]:
+    """The command for another checkout's server, which runs on this .venv's libraries, and for this one's."""
+    paths = f"PYTHONPATH={checkout.absolute() / 'app'}:{checkout.absolute()}"
+    return {"before": ["env", paths, "PYTHONSAFEPATH=1", *command], "now": command}
 
 
 def ours(model: str | Path, parallel: int, context: int = CONTEXT) -> list[str]:

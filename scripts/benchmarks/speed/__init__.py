@@ -2,6 +2,7 @@
 
     python -m scripts.benchmarks speed RESULTS.jsonl            every job once, then two jobs twice more for variance
     python -m scripts.benchmarks speed RESULTS.jsonl --quick    two jobs, answer only
+    python -m scripts.benchmarks speed RESULTS.jsonl --free     free text only
 
 The measure is wall time to a valid answer. Results are appended to RESULTS.jsonl, and an interrupted run resumes
 from that file.
@@ -26,13 +27,16 @@ SPREAD = (TUNED_ON[0], HELD_OUT[0])
 Trial = tuple[str, tuple[Job, ...]]  # a row of the table, and the jobs that are sent at once
 
 
-def rounds(quick: bool, streams: int) -> Iterator[tuple[list[str], list[Trial]]]:
+def rounds(quick: bool, free_only: bool, streams: int) -> Iterator[tuple[list[str], list[Trial]]]:
     """Yields each round's servers and trials. Every round starts fresh servers, and sends each prompt only once."""
     everyone = [OURS, DEFAULTS, BEST]
     if quick:
         yield everyone, [(ANSWER, (job,)) for job in TUNED_ON[:2]]
         return
     free: list[Trial] = [(FREE, (Job(f"free {n}", prompt, {}),)) for n, prompt in enumerate(FREE_TEXT)]
+    if free_only:
+        yield [OURS, DEFAULTS], free
+        return
     yield [*everyone, UNDRAFTED], [(ANSWER, (job,)) for job in JOBS]
     yield [OURS, DEFAULTS], free
     yield [*everyone, UNDRAFTED], [(THOUGHT, (job,)) for job in JOBS]
@@ -87,6 +91,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_peer_option(parser)
     parser.add_argument("--streams", type=int, default=4, help="concurrent requests in the row `several at once`")
     parser.add_argument("--quick", action="store_true", help="two jobs, answer only")
+    parser.add_argument("--free", action="store_true", help="free text only")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
 
 
@@ -95,7 +100,7 @@ def run(options: argparse.Namespace) -> None:
     commands = {OURS: own, UNDRAFTED: own, DEFAULTS: other, BEST: [*other, *NGRAMS]}
 
     results = Results(options.results)
-    for number, (names, trials) in enumerate(rounds(options.quick, options.streams)):
+    for number, (names, trials) in enumerate(rounds(options.quick, options.free, options.streams)):
         done = {(each["row"], *each["jobs"]) for each in results.all if each["round"] == number}
         left = [(row, jobs) for row, jobs in trials if (row, *(job.name for job in jobs)) not in done]
         trial: list[Json] = []

@@ -54,6 +54,38 @@ def test_a_long_prompt_is_fed_in_chunks_between_the_tokens_of_others():
     assert len(first.events) > before + 5
 
 
+def test_a_pass_is_narrow_only_while_a_job_waits_for_a_token_from_it():
+    backend = ScriptedBackend(tagged(), never_closes, chunk=128)
+    bench = Bench(backend)
+    bench.submit(job("q" * 1000))
+    bench.step(2)
+    short = bench.submit(job("Yes?", max_tokens=3))
+    bench.step(5)
+    assert short.end
+    assert [sum(len(span.tokens) for span in spans) for spans in backend.passes] == [128, 128, 32, 32, 32, 128, 128]
+
+
+def test_a_long_prompt_gets_through_an_endless_run_of_shorter_ones():
+    bench = Bench(ScriptedBackend(tagged(), never_closes, chunk=32))
+    long = bench.submit(job("q" * 300, max_tokens=1))
+    for number in range(44):
+        bench.submit(job(f"{number}".ljust(30, "p"), max_tokens=1, cache_prompt=False))
+        bench.step()
+    assert long.end
+    assert sum(bool(outcome.end) for outcome in bench.outcomes.values()) > 25
+
+
+def test_short_jobs_pass_one_that_waits_for_room_but_only_so_many():
+    bench = Bench(ScriptedBackend(tagged(), never_closes, context=1000))
+    first, large = bench.submit(job("a" * 400, max_tokens=100)), bench.submit(job("b" * 600, max_tokens=1))
+    short = [bench.submit(job(f"{number}", max_tokens=1)) for number in range(12)]
+    bench.step(40)
+    assert not (first.end or large.end)
+    assert [bool(each.end) for each in short] == [True] * 8 + [False] * 4
+    bench.run()
+    assert all(each.end.finish_reason == "length" for each in (large, *short))
+
+
 def test_a_prompt_starts_from_the_longest_cached_prefix_and_other_prefixes_stay():
     bench = Bench(ScriptedBackend(tagged(), never_closes))
     prompts = ["s" * 20 + "x" * 200, "s" * 20 + "y" * 200, "s" * 20 + "x" * 150 + "z", "s" * 20 + "y" * 200]

@@ -6,6 +6,7 @@ import itertools
 import logging
 import os
 import pickle
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -19,9 +20,9 @@ from thinkstrict.engine.protocol.messages import (
     HEADER,
     AnswerNow,
     Cancel,
-    NotStarted,
     Retiring,
     StepOutput,
+    Stopped,
     Submit,
     pack,
 )
@@ -36,6 +37,11 @@ SILENCE = 15
 CHARACTERS_A_TOKEN = 32
 _LONGEST_LOAD = 900.0
 _LONGEST_PAUSE = 30.0
+#: For the worker, unless the user has set them. docs/performance.md has the figures.
+_ENVIRONMENT = {
+    "GOMP_SPINCOUNT": "10000",  # a thread that waits longer sleeps, since the one that it waits for may need its core
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages for the weights
+}
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +66,7 @@ class Engine:
         self.settings = settings
         self.ready = False
         self.restarts = 0
-        self._outage = ""  # why jobs fail at once, if the worker can't be restarted
+        self.outage = ""  # why jobs fail at once, if the worker can't be restarted
         self._running: list[int] = []
         self._silent = 0
         self._tickets: dict[int, Ticket] = {}
@@ -88,7 +94,7 @@ class Engine:
     def submit(self, job: Job, deliver: Callable[[Event], None]) -> Ticket:
         """If the worker is being restarted, the job waits for the new one."""
         ticket = Ticket(next(self._ids), job, deliver)
-        if refusal := Failed("worker", self._outage) if self._outage else _too_long(job, self.info.context):
+        if refusal := Failed("worker", self.outage) if self.outage else _too_long(job, self.info.context):
             ticket.deliver(refusal)
             return ticket
         if not self._tickets:
@@ -123,7 +129,11 @@ class Engine:
         roots = dict.fromkeys([Path(__file__).parents[3], Path(grammars.__file__).parents[1]])
         paths = [*map(str, roots), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         # numpy's BLAS threads would only spin beside the model's.
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+        env = (
+            _ENVIRONMENT
+            | os.environ
+            | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+        )
         pipe = asyncio.subprocess.PIPE
         # In a session of its own, so that Ctrl-C reaches only the parent.
         self._process = await asyncio.create_subprocess_exec(
@@ -134,19 +144,19 @@ class Engine:
             async with asyncio.timeout(_LONGEST_LOAD):
                 greeting = await self._receive()
         except (asyncio.IncompleteReadError, TimeoutError):
-            greeting = NotStarted(
+            greeting = Stopped(
                 f"the process died or hung while it loaded {self.settings.path}; if memory ran out, "
                 "use a smaller model, a smaller --ctx or fewer --gpu-layers"
             )
         except asyncio.CancelledError:
             await self._kill()
             raise
-        if isinstance(greeting, NotStarted):
+        if isinstance(greeting, Stopped):
             await self._kill()
             raise ModelError(greeting.reason)
         assert isinstance(greeting, ModelInfo)
         self.info, self.ready, self._heard = greeting, True, time.monotonic()
-        self._outage, self._silent = "", 0
+        self.outage, self._silent = "", 0
 
     async def _kill(self) -> None:
         self.ready, self._running = False, []
@@ -160,11 +170,11 @@ class Engine:
         pause = 0.0
         while True:
             began = time.monotonic()
-            fate = await self._relay()
-            log.error("the model's process %s; starting another", fate)
+            fate, cause = await self._relay()
+            log.error("the model's process %s%s; starting another", fate, cause and f": {cause}")
             self.restarts += 1
             await self._kill()
-            self._fail_those_harmed(fate)
+            self._fail_those_harmed(fate, cause)
             pause = 0.0 if fate == "retired" or time.monotonic() - began > _LONGEST_PAUSE else pause
             while not self.ready:
                 await asyncio.sleep(pause)
@@ -179,19 +189,24 @@ class Engine:
                 if ticket.answer_now:
                     self._send(AnswerNow(ticket.job_id))
 
-    async def _relay(self) -> str:
-        """Delivers the worker's events until it ends, and returns how: died, hung or retired."""
+    async def _relay(self) -> tuple[str, str]:
+        """Delivers the worker's events until it ends. Returns how (died, hung or retired), and why if that is known."""
         watch = asyncio.create_task(self._watch())
         try:
             while not isinstance(message := await self._receive(), Retiring):
                 self._silent = 0
                 if isinstance(message, StepOutput):
                     self._take(message)
+                elif isinstance(message, Stopped):
+                    return "died", message.reason
         except asyncio.IncompleteReadError:
-            return "hung" if watch.done() else "died"
+            if watch.done():
+                return "hung", ""
+            was_killed = self._process and await self._process.wait() == -signal.SIGKILL
+            return "died", "it was killed, as the system does when memory runs out" if was_killed else ""
         finally:
             watch.cancel()
-        return "retired"
+        return "retired", ""
 
     def _take(self, report: StepOutput) -> None:
         self._heard, self._running = time.monotonic(), report.running
@@ -219,16 +234,17 @@ class Engine:
         if isinstance(event, Done | Failed):
             del self._tickets[job_id]
 
-    def _fail_those_harmed(self, fate: str) -> None:
+    def _fail_those_harmed(self, fate: str, cause: str) -> None:
         """Jobs that had not run go to the next worker, unless two workers were lost before accepting them."""
-        failure = Failed("worker", f"the model's process {fate} during this request; try again")
+        because = f" ({cause})" if cause else ""
+        failure = Failed("worker", f"the model's process {fate} during this request{because}; try again")
         for ticket in list(self._tickets.values()):
             if ticket.ran or (ticket.suspect and not ticket.accepted and fate != "retired"):
                 self._deliver(ticket.job_id, failure)
             ticket.suspect = fate != "retired"
 
     def _fail_all(self, reason: str) -> None:
-        self._outage = reason
+        self.outage = reason
         for job_id in list(self._tickets):
             self._deliver(job_id, Failed("worker", reason))
 

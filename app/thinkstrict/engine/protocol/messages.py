@@ -29,8 +29,8 @@ Command = Submit | Cancel | AnswerNow
 
 
 @dataclass(frozen=True)
-class NotStarted:
-    """The worker's first message, in place of a `ModelInfo`, when the model does not load."""
+class Stopped:
+    """The worker's last message: the model did not load, or llama.cpp failed later."""
 
     reason: str
 

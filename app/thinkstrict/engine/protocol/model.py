@@ -8,10 +8,12 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Settings:
     path: Path
-    context: int
+    context: int | None = None  # None leaves it to the planner, as for `gpu_layers`
     parallel: int = 4
     threads: int | None = None
-    gpu_layers: int = -1  # all
+    gpu_layers: int | None = None  # -1 is all
+    kv_type: str = "f16"
+    gpu_share: float = 1.0  # of each GPU's memory, where several workers have the same GPU
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,11 @@ class ModelInfo:
     """What the parent process needs to know of the loaded model."""
 
     context: int
-    placement: str  # for the log, such as "all 36 layers on the CPU (4 threads)"
+    placement: str  # for the log, such as "all 37 layers on the CPU (4 threads, 4.2 GiB)"
     chat_template: str | None
     bos: str
     eos: str
     specials: frozenset[str]  # the text of each special token, such as <|im_end|>
     ends: frozenset[str]  # the special tokens that end a turn
     sampling: Mapping[str, float] = field(default_factory=dict)  # the defaults in the GGUF, named as in `Sampling`
+    warning: str = ""  # about a GPU that is not used

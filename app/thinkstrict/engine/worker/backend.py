@@ -8,6 +8,8 @@ from thinkstrict.engine.worker.decoding.sampling import Logits
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.costs import PassCosts
 
+MOST_REREAD = 31  # tokens of a finished answer in one pass, after the first. Each needs a row of logits
+
 
 def describe(vocabulary: Vocabulary, *, context: int, placement: str, chat_template: str | None) -> ModelInfo:
     def spelling(token: int) -> str:
@@ -59,6 +61,7 @@ class Backend(Protocol):
     memory: Memory
     slots: int
     chunk: int  # chunked prefill: how many tokens go into a pass that processes a prompt
+    small_chunk: int  # and how many, if a job is waiting for a token from that pass
     costs: PassCosts | None  # None if no drafted token can be taken back, which rules out speculative decoding
 
     def run(self, spans: list[Span]) -> list[list[Logits | None]] | None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from thinkstrict.engine.protocol.events import Accepted, Event, Failed, JobError
 from thinkstrict.engine.protocol.job import Job
-from thinkstrict.engine.worker.backend import Backend, Span
+from thinkstrict.engine.worker.backend import MOST_REREAD, Backend, Span
 from thinkstrict.engine.worker.cpu_budget import CpuBudget
 from thinkstrict.engine.worker.decoding.sampling import Logits
 from thinkstrict.engine.worker.kv_cache import KVCache, common_prefix
@@ -17,8 +17,9 @@ from thinkstrict.engine.worker.speculation.widths import share_out
 
 _HEADROOM = 256  # a job is admitted when its prompt and this many tokens of its reply fit in the KV cache
 _DRAFT_EVERY = 0.08  # seconds. If passes are quicker than this, drafting after each would cost more than it saves
-_MOST_REREAD = 31  # tokens of a finished answer in one pass, after the first. Each needs a row of logits
 _WORTH_WAITING = 32  # a job waits for a prefix that another is computing if it saves this many tokens
+_MOST_PASSED_OVER = 3  # the oldest prompt goes first after this many passes in which shorter ones did
+_MOST_OVERTAKEN = 8  # this many shorter jobs may be admitted before one that does not fit yet
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Scheduler:
         self.running: dict[int, Sequence] = {}
         self._shared: dict[int, tuple[int, int]] = {}  # the running job whose prefix a job shares, and its length
         self._preempted = False  # if so, no job is admitted until another has ended
+        self._passed_over = 0
 
     @property
     def busy(self) -> bool:
@@ -78,17 +80,25 @@ class Scheduler:
         """Moves jobs from `waiting` to `running`, oldest first, while there is room."""
         if len(self.running) >= self._parallel or (self._preempted and self.running):
             return
+        blocked = None  # the oldest job that does not fit yet
         for job_id, sequence in list(self.waiting.items()):
+            if blocked and (blocked.overtaken >= _MOST_OVERTAKEN or 2 * len(sequence.tokens) > len(blocked.tokens)):
+                continue
             reusable = sequence.tokens if sequence.job.cache_prompt else sequence.tokens[:1]
             source, cached = self._kv_cache.best_prefix(reusable)
             owner = next((other for other, each in self.running.items() if each.slot == source), None)
             if self.running and not self._fits(sequence, cached if owner is not None else 0):
-                return
+                if blocked:
+                    return
+                blocked = sequence
+                continue
             if sequence.job.cache_prompt and self._awaits_prefix(sequence, cached):
                 continue
             slot = self._kv_cache.claim(reusable, sequence.turn_ends())
             sequence.admit(slot, len(self._kv_cache.held[slot]))
             self.running[job_id] = self.waiting.pop(job_id)
+            if blocked:
+                blocked.overtaken += 1
             if owner is not None:
                 self._shared[job_id] = (owner, sequence.computed_tokens)
             if len(self.running) == self._parallel:
@@ -110,21 +120,38 @@ class Scheduler:
 
     def _schedule(self) -> dict[int, Span]:
         """The next batch: one token for each job that is decoding, and the rest of a chunk for prompts."""
-        batch = {}
-        spare = max(self._backend.chunk - len(self.running), 1)
+        left = {}
         for job_id, sequence in self.running.items():
-            sequence.computed_tokens = start = self._kv_cache.truncate(sequence.slot, sequence.computed_tokens)
+            sequence.computed_tokens = self._kv_cache.truncate(sequence.slot, sequence.computed_tokens)
             if gap := sequence.checkpoint_gap():
                 self._kv_cache.checkpoint_reply(sequence.slot, sequence.prompt_tokens, gap)
+            left[job_id] = len(sequence.tokens) - sequence.computed_tokens
+        # The pass is no wider than the job that is nearest to a token needs, since that job waits for all of it.
+        width = min(self._backend.chunk, max(self._backend.small_chunk, min(left.values(), default=0)))
+        spare = max(width - len(left), len(left))
+        batch = {}
+        for job_id in self._shortest_first(left):
+            sequence = self.running[job_id]
+            start = sequence.computed_tokens
             tokens = sequence.tokens[start : start + self._kv_cache.begin_span(sequence.slot, 1 + spare)]
-            whole = start + len(tokens) == len(sequence.tokens)
+            whole = len(tokens) == left[job_id]
             if whole or spare:
                 spare -= len(tokens) - 1
                 rereading = sequence.rereading if whole else None
-                known, unread = rereading.ahead(min(spare, _MOST_REREAD)) if rereading else ([], frozenset())
+                known, unread = rereading.ahead(min(spare, MOST_REREAD)) if rereading else ([], frozenset())
                 batch[job_id] = Span(sequence.slot, start, tokens + known, int(whole) + len(known), unread)
                 spare -= len(known)
-        return batch
+        return {job_id: batch[job_id] for job_id in left if job_id in batch}
+
+    def _shortest_first(self, left: dict[int, int]) -> list[int]:
+        """Jobs by the tokens that they have left to compute, except that the oldest prompt leads now and then."""
+        order = sorted(left, key=left.__getitem__)
+        prompts = [job_id for job_id in order if left[job_id] > 1]
+        self._passed_over = self._passed_over + 1 if prompts and prompts[0] != min(prompts) else 0
+        if self._passed_over > _MOST_PASSED_OVER:
+            self._passed_over = 0
+            order.sort(key=lambda job_id: job_id != min(prompts))
+        return order
 
     def _with_drafts(self, batch: dict[int, Span]) -> dict[int, Span] | None:
         """Speculative decoding: the batch with the drafted tokens that are worth verifying, if there are any."""

@@ -78,6 +78,7 @@ class Sequence:
         self.computed_tokens = 0  # how many of `tokens` the KV cache holds
         self.cached_tokens = 0  # how many of the prompt's it held at the start
         self.slot = -1  # in the KV cache, while it is running
+        self.overtaken = 0  # by later jobs, while it waited for room
         self.finished = False
         self.events: list[Event] = []
         self._thought_tokens = 0

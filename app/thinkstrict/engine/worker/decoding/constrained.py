@@ -24,7 +24,7 @@ from thinkstrict.engine.worker.decoding.sampling import Logits, keep_only
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.decoding.translation import Translation
 from thinkstrict.engine.worker.kv_cache import common_prefix
-from thinkstrict.engine.worker.llama.library import LlamaError
+from thinkstrict.engine.worker.llama.errors import LlamaError
 from thinkstrict.engine.worker.llama.matcher import Matcher, Position
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess

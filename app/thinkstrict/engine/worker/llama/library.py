@@ -4,7 +4,6 @@ import ctypes
 import functools
 import os
 import re
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,12 @@ os.environ.setdefault("GGML_NO_BACKTRACE", "1")  # otherwise each abort starts a
 
 import llama_cpp
 
-_ERROR_LEVEL = 4
+from thinkstrict.engine.worker.llama import errors
+from thinkstrict.engine.worker.llama.errors import LlamaError
+
+#: For the functions that the bindings leave out. ggml's are reached through the library that links them.
+ggml = ctypes.CDLL(llama_cpp.llama_cpp._lib._name)
+
 #: The keys under `general.sampling` in a GGUF, each with our name for it and the range in which it makes sense.
 _SAMPLING = {
     "temp": ("temperature", 0, 100),
@@ -21,58 +25,46 @@ _SAMPLING = {
     "min_p": ("min_p", 0, 1),
     "penalty_repeat": ("repeat_penalty", 1e-6, 100),
 }
-_errors: deque[str] = deque(maxlen=8)
-
-
-class LlamaError(RuntimeError):
-    """llama.cpp refused something. The message includes what it logged."""
-
-
-@llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
-def _keep_errors(level: int, text: bytes, _: object) -> None:
-    if level == _ERROR_LEVEL:
-        _errors.append(text.decode(errors="replace").strip())
+_log = llama_cpp.llama_log_callback(errors.keep)
 
 
 @functools.cache
-def start() -> None:
-    llama_cpp.llama_log_set(_keep_errors, ctypes.c_void_p())
+def start() -> str:
+    """Returns why a GPU's backend did not start, if one did not."""
+    llama_cpp.llama_log_set(_log, ctypes.c_void_p())
+    errors.forget()
     llama_cpp.llama_backend_init()
+    return errors.first_error() and errors.cause()
 
 
-def logged_cause() -> str:
-    """The first error that llama.cpp logged since the last call; later ones only repeat that it failed."""
-    cause = _errors[0] if _errors else "no reason given"
-    _errors.clear()
-    return cause
-
-
-def load_model(path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> llama_cpp.llama_model_p:
+def load_model(path: Path, params: llama_cpp.llama_model_params) -> llama_cpp.llama_model_p:
     start()
-    params = llama_cpp.llama_model_default_params()
-    params.n_gpu_layers = gpu_layers
-    params.vocab_only = vocabulary_only
+    errors.forget()
     model: llama_cpp.llama_model_p | None = llama_cpp.llama_model_load_from_file(os.fsencode(path), params)
-    if not model:
-        cause = logged_cause()
-        if any(sign in cause for sign in ("alloc", "out of memory")):
-            raise LlamaError(f"{path} does not fit in memory ({cause}); use a smaller model or fewer --gpu-layers")
-        if unknown := re.search(r"unknown (model architecture|pre-tokenizer type): ('.*')", cause):
-            raise LlamaError(
-                f"llama-cpp-python {llama_cpp.__version__} does not know the {unknown[1]} {unknown[2]} of {path}; "
-                "it needs a newer thinkstrict, or a GGUF that was made for llama.cpp"
-            )
-        raise LlamaError(f"{path} does not load as a GGUF model ({cause}); delete it and fetch it again")
-    return model
+    if model:
+        return model
+    if cause := errors.known_cause():
+        raise LlamaError(f"{path} does not load: {cause}")
+    if unknown := re.search(r"unknown (model architecture|pre-tokenizer type): ('.*')", errors.first_error()):
+        raise LlamaError(
+            f"llama-cpp-python {llama_cpp.__version__} does not know the {unknown[1]} {unknown[2]} of {path}; "
+            "it needs a newer thinkstrict, or a GGUF that was made for llama.cpp"
+        )
+    raise LlamaError(f"{path} does not load as a GGUF model ({errors.first_error()}); delete it and fetch it again")
+
+
+def metadata(model: llama_cpp.llama_model_p, key: str) -> str:
+    """A short value from the GGUF's header, as text. Empty if it is absent."""
+    text = ctypes.create_string_buffer(64)
+    llama_cpp.llama_model_meta_val_str(model, key.encode(), text, len(text))
+    return text.value.decode(errors="replace")
 
 
 def stored_sampling(model: llama_cpp.llama_model_p) -> dict[str, float]:
     """The sampling defaults that the model's publisher put in its GGUF."""
     found: dict[str, float] = {}
     for key, (name, low, high) in _SAMPLING.items():
-        text = ctypes.create_string_buffer(64)
-        llama_cpp.llama_model_meta_val_str(model, f"general.sampling.{key}".encode(), text, len(text))
         with suppress(ValueError):  # the key is absent, or is no number
-            if low <= (value := float(text.value)) <= high:
+            if low <= (value := float(metadata(model, f"general.sampling.{key}"))) <= high:
                 found[name] = int(value) if name == "top_k" else value
     return found

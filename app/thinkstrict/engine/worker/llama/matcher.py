@@ -9,7 +9,7 @@ import llama_cpp
 import numpy as np
 
 from thinkstrict.engine.worker.decoding.sampling import Mask, Tokens
-from thinkstrict.engine.worker.llama.library import LlamaError, logged_cause
+from thinkstrict.engine.worker.llama import errors
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 #: Where the grammar allows this many next bytes, it is in free text, such as a string that is not one of a list.
@@ -44,10 +44,11 @@ class Matcher:
 
     @classmethod
     def load(cls, vocabulary: Vocabulary, gbnf: str) -> Matcher:
+        errors.forget()
         # An empty text would load, as no constraint at all.
         handle = gbnf and llama_cpp.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
         if not handle:
-            raise LlamaError(f"llama.cpp does not load this grammar ({logged_cause()})")
+            raise errors.LlamaError(f"llama.cpp does not load this grammar ({errors.first_error() or 'it is empty'})")
         return cls(vocabulary, handle)
 
     def __del__(self, free: object = llama_cpp.llama_sampler_free) -> None:

@@ -7,8 +7,8 @@ layer keeps only its latest state. A checkpoint is a copy of those two parts alo
 import ctypes
 
 import llama_cpp
-import psutil
 
+from thinkstrict.engine.worker.machine import ram
 from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
 
 _PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
@@ -24,6 +24,10 @@ def needs_checkpoints(model: llama_cpp.llama_model_p) -> bool:
     return is_recurrent(model) or llama_cpp.llama_model_n_swa(model) > 0
 
 
+def checkpoint_room(model: llama_cpp.llama_model_p) -> int:
+    return min(_MOST_CHECKPOINT_BYTES, ram().total // _MEMORY_PER_CHECKPOINT_BYTE) if needs_checkpoints(model) else 0
+
+
 class LlamaMemory:
     def __init__(self, model: llama_cpp.llama_model_p, context: llama_cpp.llama_context_p) -> None:
         self._context = context
@@ -31,8 +35,7 @@ class LlamaMemory:
         self._is_recurrent = is_recurrent(model)
         self._window = llama_cpp.llama_model_n_swa(model)
         self._undo = llama_cpp.llama_n_rs_seq(context)
-        room = min(_MOST_CHECKPOINT_BYTES, psutil.virtual_memory().total // _MEMORY_PER_CHECKPOINT_BYTE)
-        self.checkpoint_bytes = room if needs_checkpoints(model) else 0
+        self.checkpoint_bytes = checkpoint_room(model)
 
     def most_drafted(self, sequences: int) -> int:
         if not self._is_recurrent:

@@ -1,81 +1,71 @@
 """The backend that runs a GGUF model through llama.cpp's low-level API."""
 
 import ctypes
-import os
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import llama_cpp
 import numpy as np
-import psutil
 
 from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.engine.worker import machine
 from thinkstrict.engine.worker.backend import Memory, Span, describe
 from thinkstrict.engine.worker.decoding.sampling import Logits
-from thinkstrict.engine.worker.llama.devices import gpus
-from thinkstrict.engine.worker.llama.library import LlamaError, load_model, logged_cause, stored_sampling
-from thinkstrict.engine.worker.llama.memory import LlamaMemory, needs_checkpoints
+from thinkstrict.engine.worker.diagnosis import unused_gpu
+from thinkstrict.engine.worker.llama import devices, errors
+from thinkstrict.engine.worker.llama.dry_runs import DryRuns
+from thinkstrict.engine.worker.llama.library import start, stored_sampling
+from thinkstrict.engine.worker.llama.memory import LlamaMemory
+from thinkstrict.engine.worker.llama.parameters import chunk_for, open_context, open_model
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.planner import Planner
 from thinkstrict.engine.worker.speculation.costs import MEASURED, PassCosts
 from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
 
 _NO_ROOM = 1
-_CPU_CHUNK, _GPU_CHUNK = 128, 512
-_MAX_SLOTS = 256
+_CPU_SMALL_CHUNK, _GPU_SMALL_CHUNK = 32, 128
 _TIMING_SECONDS = 0.1
-# The drafted tokens that a recurrent layer can take back. Each costs every slot one more copy of its state.
-_RECURRENT_UNDO, _MOST_SLOTS_WITH_UNDO = 3, 8
-
-
-def default_threads() -> int:
-    """One thread a physical core, since hyperthreads share memory bandwidth. A machine of up to 4 CPUs uses all."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, max(psutil.cpu_count(logical=False) or usable, 4))
 
 
 class LlamaBackend:
     def __init__(self, settings: Settings) -> None:
-        model = load_model(settings.path, gpu_layers=settings.gpu_layers)
+        start_error = start()
+        wants_gpus = settings.gpu_layers != 0
+        gpus = [gpu.share(settings.gpu_share) for gpu in devices.gpus()] if wants_gpus else []
+        threads = settings.threads or machine.default_threads()
+        with closing(DryRuns(settings, gpus)) as sizes:
+            planner = Planner(sizes, gpus, machine.ram(), settings.context, settings.gpu_layers)
+            self.layout = layout = planner.plan(str(settings.path))
+            placement = planner.describe(layout, threads)
+        model = open_model(settings.path, layout, gpus, sizes.layers, dry=False)
+        self.handle = handle = open_context(model, settings, layout, threads)
         self.vocabulary = Vocabulary(model)
-        devices = gpus() if settings.gpu_layers else []
-        threads = settings.threads or default_threads()
-        self.chunk = _GPU_CHUNK if devices else _CPU_CHUNK
-        # A GPU computes a row of logits almost for free, but a graph of a new shape costs time.
-        self._skips_unread_rows = not devices
-        # Extra slots keep finished requests' prefixes cached. They cost no memory, except where each slot has a
-        # recurrent state or a sliding window.
-        self.slots = settings.parallel if needs_checkpoints(model) else min(2 * settings.parallel, _MAX_SLOTS)
-        self._width = self.chunk + settings.parallel + MOST_DRAFTED
-        trained = llama_cpp.llama_model_n_ctx_train(model)
-        context = min(settings.context, trained or settings.context)
-
-        params = llama_cpp.llama_context_default_params()
-        params.n_ctx = context
-        params.n_batch = params.n_ubatch = self._width
-        params.n_seq_max = self.slots
-        params.n_threads = params.n_threads_batch = threads
-        params.kv_unified = True  # otherwise the context is divided among the slots
-        params.swa_full = False
-        params.n_rs_seq = _RECURRENT_UNDO if settings.parallel <= _MOST_SLOTS_WITH_UNDO else 0
-        params.no_perf = True
-        handle = llama_cpp.llama_init_from_model(model, params)
-        if not handle:
-            raise LlamaError(f"no memory for a context of {context} tokens ({logged_cause()}); lower --ctx")
-        self.handle = handle
-        self.chunk = min(self.chunk, max(1, llama_cpp.llama_n_batch(handle) - settings.parallel - MOST_DRAFTED))
         self.memory: Memory = LlamaMemory(model, handle)
-        self._batch = llama_cpp.llama_batch_init(self._width, 0, 1)
+        self.slots = llama_cpp.llama_n_seq_max(handle)
+
+        width = llama_cpp.llama_n_batch(handle)
+        self.chunk = max(1, min(chunk_for(layout), width - 2 * settings.parallel - MOST_DRAFTED))
+        # A pass over a prompt copies the CPU's part of a split model to the GPU, so there a small chunk saves no time.
+        is_split = layout.gpu_layers < sizes.layers or layout.cpu_experts
+        self.small_chunk = _CPU_SMALL_CHUNK if not layout.gpu_layers else self.chunk if is_split else _GPU_SMALL_CHUNK
+        # A GPU computes a row of logits almost for free, but a graph of a new shape costs time.
+        self._skips_unread_rows = not layout.gpu_layers
+        self._batch = llama_cpp.llama_batch_init(width, 0, 1)
         self._row = ctypes.c_float * self.vocabulary.size
         self._views: dict[int, Logits] = {}  # views into llama.cpp's logits buffer, by address
 
         template = llama_cpp.llama_model_chat_template(model, None)
         info = describe(
             self.vocabulary,
-            context=context,
-            placement=_placement(llama_cpp.llama_model_n_layer(model), settings.gpu_layers, devices, threads),
+            context=layout.context,
+            placement=placement,
             chat_template=template.decode(errors="replace") if template else None,
         )
-        self.info = replace(info, sampling=stored_sampling(model))
+        warning = unused_gpu(start_error) if wants_gpus and not gpus else ""
+        if gpus and not layout.gpu_layers:
+            warning = f"no layer fits in the free memory of {gpus[0].description}; close the programs that use it"
+        self.info = replace(info, sampling=stored_sampling(model), warning=warning)
         self.costs: PassCosts | None = None
         self._time(1)  # a warm-up: it pages the weights in, so that the first request does not wait for the disk
         if self.memory.most_drafted(1):
@@ -98,11 +88,13 @@ class LlamaBackend:
                 index += 1
         batch.n_tokens = index
         began = time.perf_counter()
+        errors.forget()
         status = llama_cpp.llama_decode(self.handle, batch)
+        llama_cpp.llama_synchronize(self.handle)  # a GPU's fault shows only once it has finished
         if status == _NO_ROOM:
             return None
-        if status:
-            raise LlamaError(f"llama.cpp failed on a batch ({logged_cause()})")
+        if status or errors.has_gpu_fault():
+            raise errors.LlamaError(f"a forward pass failed: {errors.cause()}")
         logits = [[None if row is None else self._logits(row) for row in rows] for rows in outputs]
         if self.costs and sum(map(len, outputs)) == index:  # not with prompt tokens, which skip the output layer
             self.costs.observe(index, time.perf_counter() - began)
@@ -125,13 +117,3 @@ class LlamaBackend:
             seconds.append(time.perf_counter() - began)
             self.memory.truncate(0, 0)
         return min(seconds)
-
-
-def _placement(layers: int, gpu_layers: int, devices: list[str], threads: int) -> str:
-    cpu = f"the CPU ({threads} threads)"
-    if not devices:
-        return f"all {layers} layers on {cpu}"
-    if gpu_layers < 0 or gpu_layers > layers:
-        return f"all {layers} layers on {', '.join(devices)}"
-    # llama.cpp counts the output layer, and offloads it first.
-    return f"{gpu_layers} of {layers + 1} layers on {', '.join(devices)}, the rest on {cpu}"

@@ -59,7 +59,9 @@ class Vocabulary:
 
     @classmethod
     def of_file(cls, path: Path) -> "Vocabulary":
-        return cls(load_model(path, vocabulary_only=True))
+        params = llama_cpp.llama_model_default_params()
+        params.vocab_only = True
+        return cls(load_model(path, params))
 
     def specials_in(self, texts: Iterable[str]) -> set[int]:
         """The special tokens whose text occurs in any of `texts`."""

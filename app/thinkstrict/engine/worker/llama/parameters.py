@@ -1,0 +1,86 @@
+"""Loads a model and makes its context for a layout. The planner's dry runs and the real load share this."""
+
+import ctypes
+from collections.abc import Sequence
+from pathlib import Path
+
+import llama_cpp
+
+from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.engine.worker.backend import MOST_REREAD
+from thinkstrict.engine.worker.llama import errors
+from thinkstrict.engine.worker.llama.devices import handle_of
+from thinkstrict.engine.worker.llama.library import ggml, load_model
+from thinkstrict.engine.worker.llama.memory import needs_checkpoints
+from thinkstrict.engine.worker.planner import Gpu, Layout
+from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
+
+_CPU_CHUNK, _GPU_CHUNK = 64, 512
+_MAX_SLOTS = 256
+# The drafted tokens that a recurrent layer can take back. Each costs every slot one more copy of its state.
+_RECURRENT_UNDO, _MOST_SLOTS_WITH_UNDO = 3, 8
+_GOLDEN_RATIO = 0.618034
+
+ggml.ggml_backend_cpu_buffer_type.restype = ctypes.c_void_p
+
+
+class _Override(ctypes.Structure):
+    _fields_ = [("pattern", ctypes.c_char_p), ("buffer_type", ctypes.c_void_p)]
+
+
+def open_model(path: Path, layout: Layout, gpus: Sequence[Gpu], layers: int, *, dry: bool) -> llama_cpp.llama_model_p:
+    params = llama_cpp.llama_model_default_params()
+    params.n_gpu_layers = layout.gpu_layers
+    used = gpus if layout.gpu_layers else ()  # a GPU with no layers would still get buffers for prompts
+    devices = (ctypes.c_void_p * (len(used) + 1))(*map(handle_of, used))
+    shares = (ctypes.c_float * llama_cpp.llama_max_devices())(*(gpu.room + 1 for gpu in used))
+    params.devices, params.tensor_split = ctypes.addressof(devices), shares
+    # Any count of layers in this order is spread evenly, so that each of several GPUs is relieved alike.
+    on_cpu = sorted(range(layers - 1), key=lambda layer: layer * _GOLDEN_RATIO % 1)[: layout.cpu_experts]
+    experts = rf"^blk\.({'|'.join(map(str, on_cpu))})\.ffn_\w+exps".encode()
+    overrides = (_Override * 2)(_Override(experts, ggml.ggml_backend_cpu_buffer_type()))
+    if on_cpu:
+        params.tensor_buft_overrides = ctypes.addressof(overrides)
+    if dry:
+        params.no_alloc, params.load_mode = True, llama_cpp.LLAMA_LOAD_MODE_NONE
+    return load_model(path, params)
+
+
+def chunk_for(layout: Layout) -> int:
+    return _GPU_CHUNK if layout.gpu_layers else _CPU_CHUNK
+
+
+def most_outputs(settings: Settings, layout: Layout) -> int:
+    """The most rows of logits in a pass. Each takes memory as wide as the vocabulary."""
+    return min(settings.parallel * MOST_REREAD, chunk_for(layout)) + 2 * settings.parallel + MOST_DRAFTED
+
+
+def open_context(
+    model: llama_cpp.llama_model_p, settings: Settings, layout: Layout, threads: int
+) -> llama_cpp.llama_context_p:
+    params = llama_cpp.llama_context_default_params()
+    params.n_ctx = layout.context
+    params.n_batch = params.n_ubatch = chunk_for(layout) + 2 * settings.parallel + MOST_DRAFTED
+    params.n_outputs_max = most_outputs(settings, layout)
+    # Extra slots keep finished requests' prefixes cached. They cost no memory, except where each slot has a
+    # recurrent state or a sliding window.
+    params.n_seq_max = settings.parallel if needs_checkpoints(model) else min(2 * settings.parallel, _MAX_SLOTS)
+    params.n_threads = params.n_threads_batch = threads
+    params.type_k = params.type_v = _kv_type(settings.kv_type)
+    params.kv_unified = True  # otherwise the context is divided among the slots
+    params.swa_full = False
+    params.n_rs_seq = _RECURRENT_UNDO if settings.parallel <= _MOST_SLOTS_WITH_UNDO else 0
+    params.no_perf = True
+    errors.forget()
+    context: llama_cpp.llama_context_p | None = llama_cpp.llama_init_from_model(model, params)
+    if context:
+        return context
+    raise errors.LlamaError(
+        f"{settings.path} can't have a context of {layout.context} tokens with --kv-type {settings.kv_type}: "
+        + errors.cause()
+    )
+
+
+def _kv_type(name: str) -> int:
+    kind: int = getattr(llama_cpp, f"GGML_TYPE_{name.upper()}")
+    return kind
