@@ -66,13 +66,13 @@ def joined(stream):
 
 
 @contextlib.contextmanager
-def scripted_server(words, script, *, thinking=None, budget=None, access=None, **backend_options):
+def scripted_server(words, script, *, thinking=None, budget=None, settle=False, access=None, **backend_options):
     """Set `server.backend.script` to change what the model wants, and `server.engine.pause` to slow it.
 
     `server.model` is the same model, reached without HTTP.
     """
     backend = ScriptedBackend(words, script, **backend_options)
-    model = Model(name="scripted", sources=(), thinking=thinking, budget=budget)
+    model = Model(name="scripted", sources=(), thinking=thinking, budget=budget, settle=settle)
     host = Host(
         model, Settings(Path(), backend.info.context), engine=lambda settings: ScriptedEngine(settings, backend)
     )

@@ -24,6 +24,8 @@ class ModelError(Error):
 class RequestError(Error):
     """A request was refused, or failed. `param` is the field at fault, and `code` names the cause."""
 
+    overflow: tuple[int, int] | None = None  # for a prompt that is too long: its tokens, and the most that fit
+
     def __init__(self, message: str, param: str | None = None, code: str | None = None) -> None:
         if len(message) > 2 * _QUOTED:
             message = f"{message[:_QUOTED]} … {message[-_QUOTED:]}"

@@ -2,7 +2,7 @@
 
     python -m scripts.benchmarks busy --before CHECKOUT
 
-The servers take turns. A third one has threads that spin for as long as OpenMP's default, and is otherwise the same.
+The servers take turns.
 """
 
 import argparse
@@ -21,18 +21,17 @@ from scripts.benchmarks.harness.results import table
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
     add_before_option(parser)
-    parser.add_argument("--rounds", type=int, default=24, help="on the idle machine; the busy one gets a sixth")
+    parser.add_argument("--rounds", type=int, default=24, help="on the idle machine; the busy one gets an eighth")
     parser.add_argument("--tokens", type=int, default=8, help="in each reply")
 
 
 def run(options: argparse.Namespace) -> None:
-    own = ours(model_file(options.model), parallel=4)
-    commands = before_and_now(options.before, own) | {"now, spinning": ["env", "GOMP_SPINCOUNT=300000", *own]}
+    commands = before_and_now(options.before, ours(model_file(options.model), parallel=4))
     with all_running(commands) as servers:
         _rates(servers, 1, 1)  # so that the prompt is in the KV cache
         idle = _rates(servers, options.rounds, options.tokens)
         with _core_taken():
-            busy = _rates(servers, max(1, options.rounds // 6), options.tokens)
+            busy = _rates(servers, max(1, options.rounds // 8), options.tokens)
     lines = []
     for label in commands:
         over_before = statistics.median(own / other for own, other in zip(idle[label], idle["before"], strict=True))

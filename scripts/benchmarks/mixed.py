@@ -73,9 +73,10 @@ def _batch(server: Server, turn: int) -> float:
 
 
 def _arrivals(server: Server, prompt: str, tokens: int, flowing: threading.Event | None = None) -> list[float]:
-    """The seconds from the request to each piece of its text. The pattern makes the reply run to its limit."""
+    """The seconds from the request to each piece of its text. A story or the pattern runs to the limit."""
     body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": tokens, "stream": True, "temperature": 0}
-    body |= {"think": False, "draft": False, "regex": "[a-zA-Z ,.]{2000}", "schema_in_prompt": False}
+    body |= {"think": False, "draft": False}
+    body |= {} if flowing else {"regex": "[a-zA-Z ,.]{2000}", "schema_in_prompt": False}
     began, arrivals = time.perf_counter(), []
     with server.http.stream("POST", "/v1/chat/completions", json=body) as response:
         for line in response.raise_for_status().iter_lines():

@@ -13,7 +13,7 @@ _PARTS = "nvcc,crt,nvvm,cccl,cudart,cublas,nvml"
 
 
 def folder() -> Path:
-    """The compiled llama.cpp loads its libraries from here, so it is in the cache that all clones share."""
+    """It is in the cache that all clones share. llama.cpp needs its libraries at run time too."""
     return cache() / f"cuda-{VERSION}"
 
 
@@ -32,3 +32,11 @@ def install(venv: Venv) -> None:
     (toolkit / "lib64").symlink_to("lib")
     toolkit.replace(folder())
     shutil.rmtree(draft)
+
+
+def link(venv: Venv, toolkit: Path) -> None:
+    """llama.cpp looks for libraries only in its own folder and in the system's, so they get links in the first."""
+    for own in venv.folder.glob("lib/python*/site-packages/llama_cpp/lib"):
+        for library in [*toolkit.glob("lib64/libcudart.so.*"), *toolkit.glob("lib64/libcublas*.so.*")]:
+            (own / library.name).unlink(missing_ok=True)
+            (own / library.name).symlink_to(library)

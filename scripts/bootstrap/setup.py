@@ -42,7 +42,7 @@ def _wanted(root: Path, development: bool) -> dict[str, str]:
 
 def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
     version = llama_version(root)
-    build = backend.choose(backend.probe(), version, os.environ)
+    build = backend.choose(machine := backend.probe(), version, os.environ)
     if not venv.is_sound():
         venv.create()
     if build.needs_toolkit:
@@ -50,6 +50,8 @@ def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
     if venv.recorded().get("build") != build.key:
         wheel = llama.wheel(venv, version, build)
         venv.install(f"{LLAMA} for {build.backend.upper()}", "--no-deps", "--force-reinstall", wheel)
+    if build.backend == "cuda":
+        cuda.link(venv, cuda.folder() if build.needs_toolkit else Path(machine.nvcc).resolve().parent.parent)
     venv.record(build=build.key, toolkit=cuda.VERSION * build.needs_toolkit, machine=wanted["machine"])
 
     development = "development" in wanted

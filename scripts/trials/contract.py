@@ -24,6 +24,8 @@ def before_call(context, case, kwargs):
             value = fields.get(name)
             if (value is None and name == "max_tokens") or (type(value) is int and (value == -1 or value > 2)):
                 fields[name] = 2
+        if isinstance(fields.get("options"), dict):
+            fields["options"].pop("num_predict", None)
 """
 
 

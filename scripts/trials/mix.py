@@ -37,6 +37,7 @@ class Mix:
 
     def draw(self, rng: random.Random, mark: str) -> tuple[str, Trial]:
         kinds = {"schema": 10, "copy": 3, "regex": 2, "choice": 1, "grammar": 1, "tool": 1, "prefill": 1, "refused": 1}
+        kinds |= dict.fromkeys(["trusted", "scored", "ollama", "responses", "messages"], 1)
         [kind] = rng.choices(list(kinds), list(kinds.values()))
         trial: Trial = getattr(self, f"_{kind}")(rng, mark)
         chat = {"messages": [{"role": "user", "content": mark}], "think": rng.random() < 0.2}
@@ -46,7 +47,8 @@ class Mix:
             "stream": rng.random() < 0.5,
             "seed": rng.getrandbits(30),
         }
-        return kind, Trial(({} if "prompt" in trial.body else chat) | common | trial.body, trial.valid, trial.route)
+        chat = {} if trial.body.keys() & {"prompt", "input"} else chat
+        return kind, Trial(chat | common | trial.body, trial.valid, trial.route)
 
     def _schema(self, rng: random.Random, mark: str) -> Trial:
         schema = json.loads(rng.choice(self.schemas))
@@ -75,6 +77,32 @@ class Mix:
     def _prefill(self, rng: random.Random, mark: str) -> Trial:
         messages = [{"role": "user", "content": mark}, {"role": "assistant", "content": '{"set": [2'}]
         return Trial({"messages": messages, "json_schema": _PAIR, "echo": True}, lambda text: _fits(_PAIR, text))
+
+    def _trusted(self, rng: random.Random, mark: str) -> Trial:
+        switches = {name: rng.random() < 0.7 for name in ("confidence", "grounded", "settle", "think")}
+        return Trial({"json_schema": _PAIR} | switches, lambda text: _fits(_PAIR, text))
+
+    def _scored(self, rng: random.Random, mark: str) -> Trial:
+        body = {"prompt": mark, "echo": True, "logprobs": 1, "max_tokens": rng.choice([0, 1])}
+        return Trial(body, lambda text: text.startswith(mark), "/v1/completions")
+
+    def _ollama(self, rng: random.Random, mark: str) -> Trial:
+        body = {"format": _PAIR | {"description": None}, "options": {"num_predict": 24, "num_ctx": 1}}
+        route, prompt = rng.choice([("/api/chat", {}), ("/api/generate", {"prompt": f"{mark} \ud83d"})])
+        return Trial(body | prompt, lambda text: _fits(_PAIR, text), route)
+
+    def _responses(self, rng: random.Random, mark: str) -> Trial:
+        tool = {"type": "custom", "name": "say", "format": {"type": "grammar", "definition": f'start: "{mark}" INT~1'}}
+        body = {"input": mark, "tools": [tool, {"type": "web_search"}], "tool_choice": "required", "max_tokens": 48}
+        body |= {"parallel_tool_calls": False, "think": False} | (
+            {"previous_response_id": "gone"} if rng.random() < 0.1 else {}
+        )
+        return Trial(body, lambda text: bool(re.fullmatch(rf"{mark}\d+", text)), "/v1/responses")
+
+    def _messages(self, rng: random.Random, mark: str) -> Trial:
+        content = [{"type": "document", "source": {"type": "text", "data": mark}}]
+        body = {"messages": [{"role": "user", "content": content}], "regex": "yes|no"}
+        return Trial(body, lambda text: text in ("yes", "no"), "/v1/messages")
 
     def _refused(self, rng: random.Random, mark: str) -> Trial:
         faults: list[Json] = [{"regex": "(a"}, {"grammar": "root ::= root"}, {"json_schema": False}, {"n": 0}]

@@ -55,7 +55,7 @@ class Soak:
             leaves = rng.random() < _LEAVING
             try:
                 async with asyncio.timeout(rng.uniform(0, 0.3) if leaves else 600):
-                    response = await http.post(trial.route, json=trial.body)
+                    response = await http.post(trial.route, content=json.dumps(trial.body))
                 self._judge(kind, trial, mark, response)
             except (TimeoutError, httpx.HTTPError) as error:
                 self.outcomes["left early"] += leaves
@@ -73,9 +73,8 @@ class Soak:
         worker.kill()
 
     def _judge(self, kind: str, trial: Trial, mark: str, response: httpx.Response) -> None:
-        streamed = response.headers["content-type"].startswith("text/event-stream")
-        lines = [line[6:] for line in response.text.split("\n") if line.startswith("data: {")]
-        parts: list[Json] = [json.loads(line) for line in lines] if streamed else [response.json()]
+        lines = (line.removeprefix("data: ") for line in response.text.split("\n"))
+        parts = [_as_chat(json.loads(line)) for line in lines if line.startswith("{")]
         thoughts, answers, ends = _joined(parts)
         marks = {found for text in (*thoughts.values(), *answers.values()) for found in MARK.findall(text)}
         self.outcomes["replies that hold their own mark"] += mark in marks
@@ -95,6 +94,25 @@ class Soak:
                     self.faults.append(f"{mark} ({kind}) is not valid: {answers[index]!r}")
             except Exception as error:
                 self.faults.append(f"{mark} ({kind}) could not be judged: {answers[index]!r}, {error!r:.200}")
+
+
+def _as_chat(part: Json) -> Json:
+    """A reply or an event of any dialect, in the shape of a chat completion's chunk."""
+    whole = part["response"] if isinstance(part.get("response"), dict) else part
+    if error := whole.get("error"):
+        return {"error": {"code": None, "message": error} if isinstance(error, str) else {"code": None} | error}
+    if "choices" in part:
+        return part
+    if "done" in part:  # Ollama
+        text, end = part.get("response") or part.get("message", {}).get("content"), part.get("done_reason")
+    elif "output" in whole:  # Responses
+        text = "".join(item.get("input", "") for item in whole["output"])
+        end = {"completed": "stop", "incomplete": "length"}.get(whole["status"])
+    else:  # Messages
+        said = part["delta"] if isinstance(part.get("delta"), dict) else part
+        text = said.get("text", "") * (said is not part) + "".join(each["text"] for each in said.get("content", ()))
+        end = {"end_turn": "stop", "max_tokens": "length"}.get(said.get("stop_reason", ""))
+    return {"choices": [{"index": 0, "text": text, "finish_reason": end}]}
 
 
 def _joined(parts: list[Json]) -> tuple[dict[int, str], dict[int, str], dict[int, str]]:

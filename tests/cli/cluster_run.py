@@ -44,6 +44,8 @@ def main(model):
         with httpx.Client(base_url=url, timeout=300, trust_env=False) as http:
             seen = {"slots": http.get("/health").json()["slots"]}
             seen["answer_now"] = http.post("/v1/requests/any/answer").status_code
+            stored = http.post("/v1/responses", json={"input": "Hi", "max_output_tokens": 1}).json()
+            seen["stored"] = [stored["store"], http.get(f"/v1/responses/{stored['id']}").json()["error"]["message"]]
         seen["workers"] = len(workers(cluster))
         seen["gpus"] = [worker.environ()["CUDA_VISIBLE_DEVICES"] for worker in workers(cluster)]
         seen["dashboard"] = any(each.laddr.port == 8265 for each in psutil.net_connections())

@@ -29,6 +29,8 @@ def test_every_row_is_answered_once_though_a_replica_is_killed_and_one_that_stay
     seen = json.loads(result.stdout.splitlines()[-1])
     assert (seen["slots"], seen["workers"], seen["dashboard"], seen["answer_now"]) == (4, 2, False, 501)
     assert seen["gpus"] == ["", ""]
+    assert seen["stored"][0] is False
+    assert "under Ray no response is kept" in seen["stored"][1]
     assert 0 < seen["rows_at_kill"] < ROWS
     assert (seen["batch"], seen["extract"], seen["cluster"]) == (0, 0, 0), result.stderr
     [file] = lines_of((tmp_path / "files.jsonl").read_text())

@@ -122,7 +122,7 @@ def test_an_option_that_had_no_effect_is_named_as_it_was_given(model):
         ("hi", None, {"budget": "many"}, "budget: "),
         ("hi", None, {"budget": -5}, "budget: "),
         ("hi", None, {"top_p": 7}, "top_p: "),
-        ("hi", None, {"tools": [{"name": "x"}]}, "tools[0].function: "),
+        ("hi", None, {"tools": [{"function": {}}]}, "tools[0]: "),
         ("hi", None, {"choice": []}, "choice: "),
         ("hi", None, {"regex": "(a"}, "regex: "),
         ("hi", int, {"regex": "a"}, "schema and regex are different constraints"),

@@ -33,8 +33,8 @@ def test_parts_developer_and_late_system_messages_all_arrive(server):
         user("four"),
     ]
     text, _ = seen(server, messages)
-    assert "Be brief.\n\nBe kind." in text
-    assert "user\none\ntwo<|im_end|>\n<|im_start|>assistant\nthree<|im_end|>\n<|im_start|>user\nfour" in text
+    assert text.index("Be brief.") < text.index("three") < text.index("Be kind.") < text.index("four")
+    assert "user\none\ntwo<|im_end|>\n<|im_start|>assistant\nthree<|im_end|>\n<|im_start|>user\n" in text
 
 
 def test_special_spellings_in_a_request_are_ordinary_text(server):

@@ -109,7 +109,9 @@ def test_a_card_with_no_toolkit_gets_nvidias_packages_and_gets_them_again_if_del
     tools.set_up(root)
     monkeypatch.setattr(backend, "probe", lambda: backend.Machine("Linux", "x86_64", "", (backend.Card("", 89, 580),)))
     monkeypatch.setattr(backend, "glance", lambda: ["a card"])
+    (libraries := root / ".venv/lib/python3/site-packages/llama_cpp/lib").mkdir(parents=True)
     assert tools.set_up(root) == ["downloading", "compiling", "llama-cpp-python for"]
+    assert (libraries / "libcudart.so.13").exists()
     assert (cuda.folder() / "lib64/libcudart.so").exists()
     assert tools.set_up(root) == []
     shutil.rmtree(cuda.folder())

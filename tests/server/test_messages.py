@@ -127,7 +127,6 @@ def test_a_real_worker_counts_a_prompt_that_is_longer_than_the_context(small):
     [
         ({"messages": [{"role": "user", "content": [{"type": "image"}]}]}, "messages[0].content[0]"),
         ({"messages": [{"role": "user", "content": [{"type": "tool_use", "name": "a"}]}]}, "does not go in"),
-        ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "input_schema only"),
         ({"tools": TOOLS, "tool_choice": {"type": "tool", "name": "sell"}}, "'sell'"),
         ({"output_config": {"format": {"type": "json_schema"}}}, "output_config.format"),
         ({"output_config": {"json_schema": ITEM}}, "looks like a constraint"),

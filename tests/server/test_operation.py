@@ -67,7 +67,8 @@ def check(document, value, content):
     jsonschema.validate(value, content["application/json"]["schema"] | {"components": document["components"]})
 
 
-GETS = ["/health", "/v1/models"]
+GETS = ["/health", "/v1/models", "/api/tags", "/api/version"]
+BY_ID = [("get", "/v1/models/{id}"), ("get", "/v1/responses/{id}"), ("delete", "/v1/responses/{id}")]
 ANSWER_NOW = "/v1/requests/{id}/answer"
 WAVE = {"name": "wave"}
 POSTS = [
@@ -80,6 +81,9 @@ POSTS = [
     ("/v1/messages", {"messages": MESSAGES, "thinking": {"type": "enabled"}}),
     ("/v1/messages", {"messages": MESSAGES, "tools": [WAVE], "tool_choice": WAVE | {"type": "tool"}}),
     ("/v1/messages/count_tokens", {"messages": MESSAGES}),
+    ("/api/chat", {"messages": MESSAGES, "stream": False, "options": {"seed": 1}}),
+    ("/api/generate", {"prompt": "Hello", "stream": False, "format": "json", "options": {"num_predict": 9}}),
+    ("/api/show", {"model": "scripted"}),
     ("/runsync", {"input": {"messages": MESSAGES}}),
     ("/runsync", {"input": {"prompt": "assistant\n"}}),
     ("/v1/grammar", {"json_schema": {"type": "array", "uniqueItems": True}}),
@@ -91,13 +95,21 @@ def test_bodies_replies_and_errors_are_as_the_document_says(server, route, body)
     operation = server.document["paths"][route]["post"]
     check(server.document, body, operation["requestBody"]["content"])
     check(server.document, server.http.post(route, json=body).json(), operation["responses"]["200"]["content"])
-    check(server.document, server.http.post(route, json={}).json(), operation["responses"]["4XX"]["content"])
+    check(server.document, server.http.post(route, json=[]).json(), operation["responses"]["4XX"]["content"])
 
 
 @pytest.mark.parametrize("route", GETS)
 def test_health_and_the_model_list_are_as_the_document_says(server, route):
     responses = server.document["paths"][route]["get"]["responses"]
     check(server.document, server.http.get(route).json(), responses["200"]["content"])
+
+
+@pytest.mark.parametrize(("method", "route"), BY_ID)
+def test_what_is_found_by_its_id_is_as_the_document_says(server, method, route):
+    stored = server.http.post("/v1/responses", json={"input": "Hello", "max_output_tokens": 2}).json()
+    responses = server.document["paths"][route][method]["responses"]
+    for id, status in [(stored["model" if "models" in route else "id"], "200"), ("unknown", "4XX")]:
+        check(server.document, server.http.request(method, route.format(id=id)).json(), responses[status]["content"])
 
 
 def test_the_reply_to_answer_now_is_as_the_document_says(server, monkeypatch):
@@ -112,7 +124,13 @@ def test_the_reply_to_answer_now_is_as_the_document_says(server, monkeypatch):
 
 
 def test_every_json_route_is_checked_against_the_document(server):
-    assert set(server.document["paths"]) == {*GETS, ANSWER_NOW, *dict(POSTS), "/metrics"}
+    assert set(server.document["paths"]) == {
+        *GETS,
+        ANSWER_NOW,
+        *dict(POSTS),
+        *(route for _, route in BY_ID),
+        "/metrics",
+    }
 
 
 def test_every_route_that_takes_a_body_declares_it(server):

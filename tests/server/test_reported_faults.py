@@ -14,15 +14,6 @@ from tests.vocabularies import vocabulary
 from thinkstrict.prompt.call_format import OURS
 
 LEGS = '{"legs": 12}'
-#: Faults that this server has too.
-KNOWN_GAPS = {
-    "ai-sdk-item-reference",
-    "changing-billing-line-keeps-cache",
-    "codex-namespace-and-search-tools",
-    "echo-with-logprobs",
-    "models-list-context-length",
-    "overflow-wording",
-}
 
 
 @pytest.fixture
@@ -40,9 +31,51 @@ def assert_valid(reply, body, prefill=""):
     validate(json.loads(prefill + reply["content"]), body["response_format"]["json_schema"]["schema"])
 
 
-def test_every_entry_has_a_test_or_is_a_known_gap(reported_faults):
+def test_every_entry_has_a_test(reported_faults):
     names = {name for name, entry in reported_faults.items() if "request" in entry}
-    assert {name for name in names if f"test_{name.replace('-', '_')}" not in globals()} == KNOWN_GAPS
+    assert {name for name in names if f"test_{name.replace('-', '_')}" not in globals()} == set()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    with scripted_server(tagged(), Says("Plum")) as server:
+        yield server
+
+
+def test_codex_namespace_and_search_tools(body, plain):
+    assert "tools[1] (web_search)" in plain.http.post("/v1/responses", json=body).json()["thinkstrict"]["ignored"]
+    assert '"mcp__shelf__count"' in plain.backend.text()
+
+
+def test_ai_sdk_item_reference(body, plain):
+    assert "send store: false" in plain.http.post("/v1/responses", json=body).json()["error"]["message"]
+    asked, reference, again = body["input"]
+    [item] = plain.http.post("/v1/responses", json=body | {"input": [asked]}).json()["output"]
+    plain.http.post("/v1/responses", json=body | {"input": [asked, reference | {"id": item["id"]}, again]})
+    assert "assistant\nPlum<|im_end|>" in plain.backend.text()
+
+
+def test_changing_billing_line_keeps_cache(body, plain):
+    plain.http.post("/v1/messages", json=body)
+    again = plain.http.post("/v1/messages", content=json.dumps(body).replace("cch=9", "cch=1")).json()
+    assert again["usage"]["input_tokens"] == 1
+
+
+def test_echo_with_logprobs(body, small):
+    reply = small.http.post("/v1/completions", json=body).json()
+    [choice] = reply["choices"]
+    tokens, offsets = choice["logprobs"]["tokens"], choice["logprobs"]["text_offset"]
+    assert len(tokens) == reply["usage"]["prompt_tokens"] + 1
+    assert all(choice["text"].startswith(token, offset) for token, offset in zip(tokens, offsets, strict=True))
+
+
+def test_overflow_wording(body, plain):
+    messages = [message | {"content": message["content"] * 400} for message in body["messages"]]
+    assert plain.refusal(messages, route="/v1/messages", max_tokens=4).startswith("prompt is too long: ")
+
+
+def test_models_list_context_length(plain):
+    assert plain.http.get("/v1/models").json()["data"][0]["max_model_len"] == 4096
 
 
 def test_tool_arguments_out_of_order(body):

@@ -52,7 +52,7 @@ def test_a_thought_is_an_item_before_the_constrained_answer(server):
     response = respond(server, '{"item": "sofa"}', COUNT[1], text=text, store=True)
     assert list(map(summary, response.output)) == [("reasoning", "Hm."), ("message", COUNT[1])]
     assert response.usage.output_tokens_details.reasoning_tokens > 0
-    assert sorted(response.thinkstrict["ignored"]) == ["store", "text.verbosity"]
+    assert sorted(response.thinkstrict["ignored"]) == ["text.verbosity"]
 
 
 def test_a_client_that_asks_for_a_summary_finds_the_thought_there(server):
@@ -97,10 +97,10 @@ def test_an_answer_that_is_cut_short_is_incomplete(server):
 @pytest.mark.parametrize(
     ("fields", "param", "message"),
     [
-        ({"previous_response_id": "resp_1"}, "previous_response_id", "stores nothing"),
-        ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]", "item_reference"),
+        ({"previous_response_id": "resp_1"}, "previous_response_id", "send store: false"),
+        ({"background": True}, "background", "not supported"),
         ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input[0].content[0].type", "text only"),
-        ({"tools": [{"type": "web_search"}]}, "tools[0]", "function tools only"),
+        ({"tools": [{"type": "function"}]}, "tools[0]", "needs a name"),
         ({"text": {"format": {"type": "yaml"}}}, "text.format.type", "yaml"),
         ({"text": {"format": {"type": "json_object"}}, "regex": "a"}, "text.format", "different constraints"),
         ({"n": 2}, "n", "one choice"),

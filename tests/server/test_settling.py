@@ -172,14 +172,33 @@ def test_answer_now_makes_the_running_trial_the_answer():
     assert (outcome.thought, outcome.answer, outcome.end.thought_ended_by) == ("", '{"sum": 1}', "request")
 
 
-def test_the_models_own_setting_is_the_default():
-    info = ScriptedBackend(WORDS, None, template=OPENS_THOUGHT).info
+@pytest.mark.parametrize(
+    ("own", "fields", "settles"),
+    [
+        (None, {}, True),
+        (None, {"settle": False}, False),
+        (None, {"reasoning_budget_tokens": 99}, False),
+        (None, {"reasoning_effort": "high"}, False),
+        (None, {"reasoning_effort": "high", "settle": True}, True),
+        (True, {"reasoning_budget_tokens": 99}, True),
+        (True, {"settle": False}, False),
+        (False, {}, False),
+    ],
+)
+def test_a_request_with_no_budget_or_effort_settles_unless_it_or_the_model_says_otherwise(own, fields, settles):
+    prompter = Prompter(ScriptedBackend(WORDS, None, template=OPENS_THOUGHT).info, budget=2048, settle=own)
+    body = {"messages": [{"role": "user", "content": "?"}], "json_schema": SUM} | fields
+    assert prompter.plan(ChatBody.read(body).read_asks().asks[0]).job.thinking.settle == settles
 
-    def settles(default, asked):
-        body = {"messages": [{"role": "user", "content": "?"}], "json_schema": SUM, "settle": asked}
-        return Prompter(info, settle=default).plan(ChatBody.read(body).read_asks().asks[0]).job.thinking.settle
 
-    assert [settles(*each) for each in [(True, None), (True, False), (False, None)]] == [True, False, False]
+def test_a_reply_that_settled_before_any_thought_still_has_the_place_for_one(server):
+    server.backend.script = Ponders(clue="")
+    fields = {"json_schema": SUM, "settle": True}
+    assert server.post(**fields).json()["choices"][0]["message"]["reasoning_content"] == ""
+    blocks = server.post(route="/v1/messages", thinking={"type": "adaptive"}, **fields).json()["content"]
+    assert [block["type"] for block in blocks] == ["thinking", "text"]
+    with server.openai.responses.stream(model="any", input="Add them.", extra_body=fields) as stream:
+        assert [item.content[0].text for item in stream.get_final_response().output] == ["", '{"sum": 7}']
 
 
 def test_trials_are_streamed_and_counted(server):

@@ -100,10 +100,10 @@ def test_residual_keywords_hold_in_arguments(server):
     [
         ({"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "fly"}}}, "names 'fly'"),
         ({"tool_choice": "required"}, "no tools"),
-        ({"tools": TOOLS * 2}, "two tools are named count"),
+        ({"tools": [*TOOLS, {"function": {"name": "count", "description": "Another."}}]}, "two tools are named count"),
         ({"tools": [{"type": "function", "function": {"name": 'a"b'}}]}, "tools[0]"),
         ({"tools": [{"type": "function", "function": {"name": "f", "parameters": {"type": "string"}}}]}, "tool f"),
-        ({"tools": [{"type": "web_search"}]}, "tools[0]"),
+        ({"tools": [{"type": "function"}]}, "tools[0]"),
     ],
 )
 def test_tools_that_cannot_be_honoured_are_refused(server, fields, words):

@@ -134,6 +134,8 @@ async def test_with_settling_the_trial_answer_is_shown_while_the_model_thinks(se
     async with workbench(server.url, tmp_path) as user:
         user.constrains("schema", SCHEMA)
         await user.command("Switch settling")
+        await user.sees("not settling")
+        await user.command("Switch settling")
         await user.type("?")
         await user.press("enter")
         await user.sees("settling", "If it stopped now (", '{"sum": ')

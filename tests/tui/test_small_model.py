@@ -33,7 +33,7 @@ async def test_a_message_gets_a_thought_and_a_valid_answer_that_can_be_reopened(
         await user.opens("ctrl+o", "Name a pet.")
         await user.confirms("down")
         await user.sees("✓ Valid for the schema")
-        assert (user.reply, user.desk.panel.constraint.text) == (reply, PET)
+        assert (user.reply.model_dump(), user.desk.panel.constraint.text) == (reply.model_dump(), PET)
 
 
 async def test_prefills_start_the_thought_and_the_answer_and_an_edit_is_continued(small, tmp_path):

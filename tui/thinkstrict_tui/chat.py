@@ -36,7 +36,12 @@ class Settings(BaseModel, frozen=True):
     seed: int | None = None
     system: str = ""
     grounded: bool = False
-    settle: bool = False
+    settle: bool | None = None
+
+    @property
+    def settles(self) -> bool:
+        """As a server with its default settings would."""
+        return self.budget is None if self.settle is None else self.settle
 
 
 class Residual(BaseModel):

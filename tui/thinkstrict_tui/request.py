@@ -45,7 +45,7 @@ def request_arguments(earlier: Sequence[Turn], turn: Turn, reply: Reply) -> Argu
         # Unlike think=True, this is no error on a model that can't think.
         "chat_template_kwargs": {"enable_thinking": settings.think},
         "budget": settings.budget if settings.think else None,
-        "settle": (settings.settle and settings.think) or None,
+        "settle": settings.settle if settings.think else None,
         "temperature": settings.temperature,
         "seed": settings.seed,
         "confidence": turn.constraint.kind in ("schema", "regex", "choice") or None,

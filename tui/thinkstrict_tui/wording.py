@@ -154,7 +154,7 @@ def setup(model: str, thinks: bool | None, settings: Settings, constraint: Const
         if form
         else plain("no constraint")
     )
-    switches = {"grounded": settings.grounded, "settling": settings.settle}
+    switches = {"grounded": settings.grounded, "settling": settings.settle, "not settling": settings.settle is False}
     parts += [plain(name, "$text-success") for name, is_on in switches.items() if is_on]
     numbers = {"budget": settings.budget, "temp": settings.temperature, "seed": settings.seed}
     parts += [plain(f"{name} {value}") for name, value in numbers.items() if value is not None]

@@ -8,8 +8,8 @@ from thinkstrict.runtime.host import Host
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server import serving
 from thinkstrict.server.dialects.chat import ChatBody, chat_chunks
-from thinkstrict.server.fields.body import parse_json
 from thinkstrict.server.middleware.guards import Access
+from thinkstrict.server.reading import read_asks
 from thinkstrict.server.routes import list_models
 
 
@@ -39,8 +39,8 @@ class Local:
         return [dict(each) for each in list_models(self._host)["data"]]
 
     async def chunks(self, body: bytes) -> AsyncGenerator[Json, None]:
-        fields = ChatBody.read(parse_json(body, "the request"))
-        reply = Reply(self._host, fields.read_asks(), "chatcmpl-")
+        fields, group = await read_asks(body, ChatBody.read)
+        reply = Reply(self._host, group, "chatcmpl-")
         try:
             await reply.start()
             async for chunk in chat_chunks(reply, fields):

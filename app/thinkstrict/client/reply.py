@@ -79,7 +79,7 @@ class Reply(Generic[Value]):
 
 @dataclass(frozen=True)
 class Trial:
-    """With `settle=True`: what the answer would be if the thought ended now."""
+    """While a thought settles: what the answer would be if the thought ended now."""
 
     text: str
     confidence: float

@@ -157,7 +157,7 @@ class Entry(Table):
     gpu_layers: Annotated[GpuLayers, PlainValidator(valid_layers)] = "auto"
     kv_type: KvType = "f16"
     budget: int | None = Field(default=None, ge=0)
-    settle: bool = False
+    settle: bool | None = None  # None settles the requests that have no budget or effort of their own
     chat_template: LocalPath | None = None
     sampling: Sampling = Sampling()
     thinking: ThinkingSetting | None = None  # None detects it from the chat template

@@ -62,6 +62,8 @@ class Think:
 class Ask:
     messages: tuple[Message, ...] = ()
     raw: str | None = None  # a prompt that is used without the chat template, in place of messages
+    raw_tokens: tuple[int, ...] = ()  # that prompt as token ids, in which case `raw` is empty
+    echo: bool = False  # with `logprobs`, a raw prompt is scored
     continue_last: bool = True  # if the last message is the assistant's, continue it as a prefill
     constraint: Constraint | None = None
     tools: Tools | None = None

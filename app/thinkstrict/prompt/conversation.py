@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import re
 from collections import deque
 from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Message, Tool
+from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.call_format import (
     OURS,
     SAMPLE_RESULT,
@@ -21,6 +22,7 @@ from thinkstrict.prompt.call_format import (
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.prompt.escaper import SpecialTokenEscaper
 from thinkstrict.prompt.families import Family
+from thinkstrict.prompt.hint_places import HintPlaces
 from thinkstrict.prompt.hints import Hints, format_hints
 from thinkstrict.prompt.template import QUESTION, Template, TemplateError
 from thinkstrict.prompt.tool_list import ToolList, specification
@@ -29,6 +31,8 @@ Turn = dict[str, Any]
 
 _REPLY = {"role": "assistant", "content": "REPLY"}
 _AFTER_RESULT = "Noted."  # Mistral's templates want a reply between a result and a user, and refuse an empty one
+# Claude Code's line for its maker's accounts. It changes with each request, and would spoil the whole KV cache.
+_BILLING = re.compile(r"^x-anthropic-billing-header:.*\n?", re.MULTILINE)
 
 
 class Conversation:
@@ -36,6 +40,9 @@ class Conversation:
         self._template = template
         self._escape = escaper.escape
         self._keeps_system = "SYSTEM" in template.probe([{"role": "system", "content": "SYSTEM"}, QUESTION])
+        late = template.probe([QUESTION, _REPLY, {"role": "system", "content": "SYSTEM"}, QUESTION])
+        self._keeps_late_system = "SYSTEM" in late.partition("REPLY")[2]
+        self._hint_places = HintPlaces()
         self._keeps_repeats = "FIRST" in template.probe([{"role": "user", "content": "FIRST"}, QUESTION])
         self.own_format = find_call_format(template, family, ends)
         self._shows_tools = bool(self.own_format) or teaches_ours(template)
@@ -45,16 +52,15 @@ class Conversation:
         ended = _after_call(template, {"content": "TEXT", "thinking": "THOUGHT"}, _REPLY, QUESTION)
         self._takes_text_with_call = "TEXT" in ended.partition("RESULT")[0]
 
-    def render(
-        self, messages: Sequence[Message], tools: Sequence[Tool], hints: Hints, think: bool, arguments: Any
-    ) -> str:
+    def render(self, ask: Ask, messages: Sequence[Message], hints: Hints, think: bool, arguments: Any) -> str:
         """The prompt, with special tokens escaped."""
-        system = "\n\n".join(message.text for message in messages if message.role == "system" and message.text)
-        rest = _results_in_order([message for message in messages if message.role != "system"])
+        system, rest = _split_system(messages)
+        tools = ask.tools.shown if ask.tools else ()
         specifications = [specification(tool) for tool in tools]
-        _surround(rest, hints, last=True)
-        _surround(rest, Hints("\n".join(format_hints(dump(specifications)))), last=False)
-        turns = self._turns(self._fitted(rest))
+        rest = self._hint_places.hinted(_results_in_order(rest), hints, remember=ask.cache_prompt)
+        turns = self._turns(self._fitted(self._with_late_system(rest)))
+        if formats := format_hints(dump(specifications)):
+            _open_with(turns, "\n".join(formats))
         if tools and not self._shows_tools:
             _open_with(turns, _instructions(self._escape(specifications)))
         if system and self._keeps_system:
@@ -68,6 +74,12 @@ class Conversation:
             return self._template.render(turns if self._keeps_repeats else _merged(turns), think=think, **arguments)
         except TemplateError as error:
             raise RequestError(f"the model's chat template refuses these messages: {error}", "messages") from None
+
+    def _with_late_system(self, messages: list[Message]) -> list[Message]:
+        """A late system message stays where it is, since moving it up would spoil the KV cache."""
+        if self._keeps_late_system:
+            return messages
+        return [Message("user", f"<system>\n{m.text}\n</system>") if m.role == "system" else m for m in messages]
 
     def _fitted(self, messages: list[Message]) -> list[Message]:
         """The same conversation, in an order of roles that the template takes."""
@@ -163,13 +175,21 @@ def _one_call_each(messages: list[Message]) -> list[Message]:
     return split
 
 
-def _surround(messages: list[Message], hints: Hints, *, last: bool) -> None:
-    places = [place for place, message in enumerate(messages) if message.role == "user"]
-    if hints.before and places:
-        place = places[-1 if last else 0]
-        messages[place] = replace(messages[place], text=hints.around(messages[place].text))
-    elif hints.before:
-        messages.insert(0, Message("user", "\n\n".join(filter(None, hints))))
+def _split_system(messages: Sequence[Message]) -> tuple[str, list[Message]]:
+    """The system messages at the start as one text, and the rest. None is left between a call and its results."""
+    opening: list[str] = []
+    rest: list[Message] = []
+    for message in messages:
+        if message.role != "system":
+            place = len(rest)
+            while message.role == "tool" and place and rest[place - 1].role == "system":
+                place -= 1
+            rest.insert(place, message)
+        elif (text := _BILLING.sub("", message.text)) and rest:
+            rest.append(replace(message, text=text))
+        elif text:
+            opening.append(text)
+    return "\n\n".join(opening), rest
 
 
 def _open_with(turns: list[Turn], text: str) -> None:

@@ -15,20 +15,25 @@ NULL_HINT = "Write null for each key whose value is not given. Never guess."
 
 
 class Hints(NamedTuple):
-    """They go around the text of the last user message. What is before it stays in the KV cache between documents."""
+    """They go around a user message's text. What is before it stays in the KV cache between documents."""
 
     before: str = ""
     after: str = ""
 
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, self))
+
     def around(self, text: str) -> str:
-        return f"{self.before}\n\n{text}" + f"\n\n{self.after}" * bool(self.after)
+        return f"{self.before}\n\n" * bool(self.before) + text + f"\n\n{self.after}" * bool(self.after)
 
 
 def hints_for(ask: Ask, grammar: Grammar | None) -> Hints:
     if not ask.schema_in_prompt:
         return Hints()
     if ask.tools and ask.tools.required:
-        return Hints(f"Reply by calling {' or '.join(ask.tools.callable)}.")
+        # After the text, since the next turn is likely to demand no call, and then only this is lost from the cache.
+        return Hints(after=f"Reply by calling {' or '.join(ask.tools.callable)}.")
     hints = describe(ask.constraint, grammar) if ask.constraint else Hints()
     if hints.before and ask.tools and ask.tools.callable:
         return hints._replace(before=f"Call a tool if you need one. Otherwise: {hints.before}")

@@ -11,7 +11,7 @@ from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Source, Thou
 from thinkstrict.engine.protocol.model import ModelInfo
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.answer import answer_format, answer_grammar
-from thinkstrict.prompt.ask import Ask, Message
+from thinkstrict.prompt.ask import Ask, Message, Think
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
 from thinkstrict.prompt.conversation import Conversation
@@ -67,7 +67,7 @@ class Prompter:
         thinking: str | Family | None = None,
         sampling: Mapping[str, Any] | None = None,
         budget: int | None = None,
-        settle: bool = False,
+        settle: bool | None = None,
     ) -> None:
         self._template = usable_template(template or info.chat_template, info.bos, info.eos)
         self.family = choose_family(thinking, self._template)
@@ -106,10 +106,10 @@ class Prompter:
         has_fields = grammar is not None and _has_fields(grammar, format)
         is_judged = has_fields and (format.kind != "prose" or bool(ask.tools and ask.tools.required))
         if thinking and is_judged:
-            thinking = replace(thinking, settle=self._settle if ask.think.settle is None else ask.think.settle)
+            thinking = replace(thinking, settle=self._settles(ask.think))
         settles = bool(thinking and thinking.settle)
         job = Job(
-            prompt=tuple(self._escaper.restore(segments)),
+            prompt=(Segment("", tokens=ask.raw_tokens),) if ask.raw_tokens else tuple(self._escaper.restore(segments)),
             thinking=thinking,
             prefill=written,
             grammar=grammar,
@@ -119,6 +119,7 @@ class Prompter:
             max_tokens=ask.max_tokens,
             sampling=replace(self._sampling, **ask.sampling),
             logprobs=ask.logprobs,
+            echo=ask.echo and ask.raw is not None and _is_verbatim(ask),
             draft=ask.draft,
             cache_prompt=ask.cache_prompt,
             trust=self._trust(ask, start, grammar, answer_open, settles) if grammar and has_fields else None,
@@ -134,6 +135,10 @@ class Prompter:
         } | {name: ask.raw is not None or name not in self._template.variables for name in ask.template_arguments}
         notes = (*start.notes, *(grammar.notes if grammar else ()))
         return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
+
+    def _settles(self, think: Think) -> bool:
+        is_unbounded = think.budget is None and think.effort is None
+        return next(each for each in (think.settle, self._settle, is_unbounded) if each is not None)
 
     def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str, settles: bool) -> Trust | None:
         is_asked = ask.confidence or ask.grounded or asks_for_grounding(grammar)
@@ -153,6 +158,8 @@ class Prompter:
         return _Start(prompt, prefill, think)
 
     def _start_raw(self, ask: Ask, raw: str) -> _Start:
+        if _is_verbatim(ask):
+            return _Start(raw, Prefill(), think=False, is_turn=False)
         prompt, prefill = split_raw(raw, self._header, self.family, self._info.ends)
         if prefill is not None:
             return _Start(prompt, prefill, self._thinks(ask, prefill))
@@ -194,7 +201,7 @@ class Prompter:
     def _render(self, ask: Ask, messages: list[Message], hints: Hints, think: bool) -> str:
         effort = _EFFORT_WORDS.get(ask.think.effort or "", ask.think.effort) or self._effort
         arguments = ({"reasoning_effort": effort} if think and effort else {}) | dict(ask.template_arguments)
-        return self._conversation.render(messages, ask.tools.shown if ask.tools else (), hints, think, arguments)
+        return self._conversation.render(ask, messages, hints, think, arguments)
 
     def _calling(self, ask: Ask, prefill: Prefill) -> Calling | None:
         if not ask.tools or not ask.tools.callable:
@@ -207,6 +214,11 @@ class Prompter:
         wrapper = self.family.answer_open if own and self.family else ""
         after_prose = not (ask.tools.required or ask.constraint or wrapper)
         return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
+
+
+def _is_verbatim(ask: Ask) -> bool:
+    """A raw prompt that is scored, or given as tokens, is run just as it is, so no thought is opened after it."""
+    return bool(ask.raw_tokens) or (ask.echo and ask.logprobs is not None)
 
 
 def _has_fields(grammar: Grammar, format: AnswerFormat) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from thinkstrict.engine.protocol.events import Answer, Done, Field, Logprob, Thought, Trial
+from thinkstrict.engine.protocol.events import Answer, Done, Echo, Field, Logprob, Thought, Trial
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
 from thinkstrict.prompt.families import FAMILIES
 from thinkstrict.prompt.prompter import Plan
@@ -13,6 +13,9 @@ from thinkstrict.runtime.report import ChoiceReport, FieldReport
 
 Piece = Thought | Trial | Answer | CallStart | CallArguments | Done
 FinishReason = Literal["stop", "length", "tool_calls"]
+
+# An answer may settle before any thought. The reply still has a place for one, since programs read it unasked.
+_NO_THOUGHT = Thought("")
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Said:
     """The pieces so far, joined. A reply that is not streamed is written from this."""
 
     thought: str = ""
+    has_thought: bool = False  # even an empty one
     answer: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     logprobs: list[Logprob] = field(default_factory=list)
@@ -35,6 +39,7 @@ class Said:
         match piece:
             case Thought(text):
                 self.thought += text
+                self.has_thought = True
             case Answer(text, logprobs):
                 self.answer += text
                 self.logprobs += logprobs
@@ -68,11 +73,11 @@ class Choice:
     def begin(self) -> list[Piece]:
         return self._record(self._begin())
 
-    def take(self, event: Thought | Trial | Answer | Done) -> list[Piece]:
+    def take(self, event: Echo | Thought | Trial | Answer | Done) -> list[Piece]:
         return self._record(self._take(event))
 
     def _record(self, pieces: Iterator[Piece]) -> list[Piece]:
-        kept = [each for each in pieces if each not in (Thought(""), Answer(""))]
+        kept = [each for each in pieces if each is _NO_THOUGHT or each not in (Thought(""), Answer(""))]
         for piece in kept:
             self.said.add(piece)
         return kept
@@ -80,7 +85,7 @@ class Choice:
     def _begin(self) -> Iterator[Piece]:
         echo, thought = self._group.echo, self.plan.prefill.thought
         if echo and self._raw is not None:
-            yield Answer(self._raw)
+            yield Answer("" if self.plan.job.echo else self._raw)
             echo = False
         shown = (self._thinking and thought is None) or (echo and thought is not None)
         if shown and self._group.placement == "inline":
@@ -90,7 +95,11 @@ class Choice:
         if not self._thinking:
             yield from self._begin_answer(close=shown)
 
-    def _take(self, event: Thought | Trial | Answer | Done) -> Iterator[Piece]:
+    def _take(self, event: Echo | Thought | Trial | Answer | Done) -> Iterator[Piece]:
+        if isinstance(event, Echo):
+            text = self._raw or b"".join(token.piece for token in event.tokens).decode(errors="replace")
+            yield Answer(text, () if self.plan.job.logprobs is None else event.tokens)
+            return
         if isinstance(event, Thought):
             yield from self._thought(event.text)
             return
@@ -99,6 +108,8 @@ class Choice:
             return
         if self._thinking:
             self._thinking = False
+            settles = self.plan.job.thinking and self.plan.job.thinking.settle
+            yield from [_NO_THOUGHT] if settles and self._group.placement == "apart" and not self.said.thought else ()
             yield from self._begin_answer(close=True)
         if isinstance(event, Done):
             self.done = event

@@ -15,4 +15,6 @@ _CODES: dict[Cause, str] = {
 
 
 def error_of(failure: Failed) -> RequestError:
-    return RequestError(failure.message, None, _CODES[failure.cause])
+    error = RequestError(failure.message, None, _CODES[failure.cause])
+    error.overflow = failure.overflow
+    return error

@@ -21,3 +21,4 @@ class AskGroup:
     echo: bool
     ignored: tuple[str, ...]  # the request's fields that have no effect
     spellings: Mapping[str, Sequence[str]]  # for reporting ignored fields: {"budget": ["thinking.budget_tokens"]}
+    notes: tuple[str, ...] = ()  # on how the request was read

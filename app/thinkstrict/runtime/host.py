@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +25,24 @@ class Loaded:
     name: str
     engine: Engine
     prompter: Prompter
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A model that requests can name. Some facts are known only once it is loaded."""
+
+    name: str
+    path: Path
+    context: int | None
+    thinks: bool | None = None
+    architecture: str = ""
+
+    def file_facts(self) -> tuple[int, float]:
+        """Its size and when it was changed. Both are 0 if the file has gone."""
+        with suppress(OSError):
+            stat = self.path.stat()
+            return stat.st_size, stat.st_mtime
+        return 0, 0.0
 
 
 class Host:
@@ -61,10 +80,14 @@ class Host:
     async def close(self) -> None:
         await self.loaded.engine.close()
 
-    def names(self) -> list[str]:
+    def offers(self) -> list[Offer]:
         """The available models, the loaded one first. Only those on disk count, since a request starts no download."""
-        others = [name for name, model in (self._others or {}).items() if present(model)]
-        return list(dict.fromkeys([self.loaded.name, *others]))
+        name, engine, thinks = self.loaded.name, self.loaded.engine, self.loaded.prompter.family is not None
+        offers = [Offer(name, engine.settings.path, engine.info.context, thinks, engine.info.architecture)]
+        for other, model in (self._others or {}).items():
+            if other != name and (path := present(model)):
+                offers.append(Offer(other, path, model.ctx))
+        return offers
 
     async def enter(self, name: str | None) -> tuple[Loaded, list[str]]:
         """The model for a request, swapped in if need be, and notes for the reply. Pair each call with `leave`."""
@@ -86,12 +109,11 @@ class Host:
             self._idle.set()
 
     async def _swap(self, model: Model, path: Path) -> None:
-        before = self._model, self.loaded.engine.settings.path
         await self.close()  # first, since two models may not fit in memory
         try:
             await self._load(model, path)
         except ModelError as error:
-            await self._load(*before)
+            await self.loaded.engine.reopen()
             raise RequestError(f"{model.name} did not load: {error}", "model", "model_not_loaded") from None
 
     async def _load(self, model: Model, path: Path) -> None:
@@ -114,7 +136,7 @@ class Host:
             await engine.close()
             raise ModelError(f"{model.name}: {error}") from None
         self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
-        self._model, self.loaded = model, Loaded(model.name, engine, prompter)
+        self.loaded = Loaded(model.name, engine, prompter)
         thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
         info = engine.info
         capped = ", the most that it was trained for" if info.context < (model.ctx or 0) else ""

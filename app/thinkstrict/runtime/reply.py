@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from thinkstrict.engine.process.engine import Ticket
 from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed, Usage
 from thinkstrict.errors import RequestError
+from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime import limits
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.compiling import compiled
@@ -23,7 +24,6 @@ class Reply:
 
     def __init__(self, host: Host, group: AskGroup, prefix: str, alias: str | None = None) -> None:
         """The reply's id starts with `prefix`. Until `close`, "answer now" finds the request by that id or `alias`."""
-        limits.refuse_large_constraint(group.asks[0].constraint, group.asks[0].tools)
         self.id = prefix + secrets.token_hex(12)
         self.created = int(time.time())
         self.group = group
@@ -48,7 +48,7 @@ class Reply:
         """Returns once the engine has accepted every job, so a refusal is raised before any output is sent."""
         self._loaded, self._notes = await self._host.enter(self.group.model)
         self._cleanup.callback(self._host.leave)
-        plans = await compiled(lambda: [self._loaded.prompter.plan(ask) for ask in self.group.asks])
+        plans = await compiled(self._plan)
         for index, (ask, plan) in enumerate(zip(self.group.asks, plans, strict=True)):
             self.choices.append(Choice(plan, self.group, ask.raw))
             self._tickets.append(self._loaded.engine.submit(plan.job, self._event_callback(index)))
@@ -124,9 +124,14 @@ class Reply:
             "residual": [{"pointer": each.pointer, "keyword": each.keyword} for each in residual],
             "overruled": list(dict.fromkeys(each for choice in self.choices for each in choice.done.overruled)),
             "ignored": list(dict.fromkeys([*self.group.ignored, *unused])),
-            "notes": list(dict.fromkeys([*self._notes, *notes])),
+            "notes": list(dict.fromkeys([*self._notes, *self.group.notes, *notes])),
             **self.choices[0].report(),
         }
+
+    def _plan(self) -> list[Plan]:
+        asks = self.group.asks
+        limits.refuse_large_constraint(asks[0].constraint, asks[0].tools)
+        return [self._loaded.prompter.plan(ask) for ask in asks]
 
     def _event_callback(self, index: int) -> Callable[[Event], None]:
         return lambda event: self._events.put_nowait((index, event))

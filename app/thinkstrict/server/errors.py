@@ -13,6 +13,7 @@ _STATUSES: dict[str | None, int] = {
     "foreign_origin": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "request_timeout": 408,
     "too_large": 413,
     "constraint_not_met": 422,
     "queue_full": 429,

@@ -11,6 +11,9 @@ FIELDS = 256
 TOOLS = 1024
 MESSAGES = 10_000
 STALL_SECONDS = 60.0
+REQUEST_SECONDS = 30.0  # for a request's headers, and between two pieces of its body
+CONNECTIONS = 4096
+STORED_BYTES, STORED_SECONDS = 64 << 20, 3600.0
 
 
 def refuse_many_values(text: bytes, name: str) -> None:
@@ -23,12 +26,17 @@ def refuse_many_values(text: bytes, name: str) -> None:
         raise too_large(name, JSON_VALUES, "JSON values", "send less in one request")
 
 
+def refuse_large_references(size: int) -> None:
+    if size > BODY_BYTES:
+        raise too_large("input, with the items that it refers to,", BODY_BYTES, "bytes", "send less", "input")
+
+
 def _count_separators(text: bytes) -> int:
     return sum(map(text.count, b",[{"))
 
 
 def refuse_crowded(fields: dict[str, Any]) -> None:
-    """Refuses too many fields, tools or messages. It runs before validation, which blocks the event loop."""
+    """Refuses too many fields, tools or messages. It runs before validation, which takes time for each."""
     if len(fields) > FIELDS:
         raise too_large("the body", FIELDS, "fields", "leave out those that have no effect")
     for name, limit, unit in (

@@ -25,11 +25,9 @@ _CONSTRAINT_TYPES: dict[str, dict[str, Any]] = {
 _bodies: dict[str, type[BaseModel]] = {}
 
 
-def typed(
-    body: type[BaseModel] | None, reply: type, *, streams: bool = False, error: type = ErrorReply
-) -> dict[str, Any]:
-    """A route's keyword arguments: `@router.post(path, **typed(ChatBody, ChatReply, streams=True))`."""
-    stream = {"content": {"text/event-stream": {"schema": _TEXT}}} if streams else {}
+def typed(body: type[BaseModel] | None, reply: type, *, streams: str = "", error: type = ErrorReply) -> dict[str, Any]:
+    """A route's keyword arguments: `@router.post(path, **typed(ChatBody, ChatReply, streams=EVENTS))`."""
+    stream = {"content": {streams: {"schema": _TEXT}}} if streams else {}
     responses = {
         200: {"model": reply, **stream},
         "4XX": {"model": error, "description": "The request is at fault, or past a limit."},

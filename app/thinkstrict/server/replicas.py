@@ -20,6 +20,7 @@ from starlette.types import Receive, Scope, Send
 from thinkstrict.errors import Error, RequestError
 from thinkstrict.runtime.loading import open_host
 from thinkstrict.server.application import create_app
+from thinkstrict.server.dialects.responses.store import ResponseStore
 from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.middleware.guards import Access
 from thinkstrict.server.routes import health_response
@@ -54,7 +55,7 @@ class Replica:
             gpu_share=min(deployment.gpus, 1) or 1,
         )
         await self.host.start()
-        self.api = create_app(self.host, deployment.access)
+        self.api = create_app(self.host, deployment.access, ResponseStore(0) if deployment.replicas > 1 else None)
 
     def check_health(self) -> None:
         """Ray replaces a replica that fails this three times in a row."""

@@ -1,4 +1,4 @@
-"""Sends a reply over HTTP, whole or as server-sent events, and cancels it if the client disconnects."""
+"""Sends a reply over HTTP, whole or as a stream, and cancels it if the client disconnects."""
 
 import asyncio
 import json
@@ -17,6 +17,7 @@ from thinkstrict.runtime.reply import Reply
 from thinkstrict.server import limits
 
 Json = dict[str, Any]
+EVENTS, LINES = "text/event-stream", "application/x-ndjson"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Writer:
 
     prefix: str  # of the reply's id
     plain: Callable[[Reply], Mapping[str, object]]
-    stream: Callable[[Reply], AsyncIterator[ServerSentEvent]] | None = None  # None if the request is not streamed
+    stream: Callable[[Reply], AsyncIterator[ServerSentEvent | bytes]] | None = None  # None if it is not streamed
+    media_type: str = EVENTS
 
 
 def event(data: Mapping[str, object], name: str | None = None) -> ServerSentEvent:
@@ -40,7 +42,7 @@ async def respond(request: Request, group: AskGroup, writer: Writer) -> Response
     try:
         await _while_connected(request, reply.start())
         if writer.stream:
-            return _Stream(writer.stream(reply), reply.close)
+            return _Stream(writer.stream(reply), writer.media_type, reply.close)
         await _while_connected(request, reply.finish())
     except BaseException:
         reply.close()
@@ -50,8 +52,11 @@ async def respond(request: Request, group: AskGroup, writer: Writer) -> Response
 
 
 class _Stream(EventSourceResponse):
-    def __init__(self, events: AsyncIterator[ServerSentEvent], close: Callable[[], None]) -> None:
-        super().__init__(events, sep="\n", send_timeout=limits.STALL_SECONDS)
+    def __init__(
+        self, events: AsyncIterator[ServerSentEvent | bytes], media_type: str, close: Callable[[], None]
+    ) -> None:
+        ping = None if media_type == EVENTS else 0
+        super().__init__(events, media_type=media_type, ping=ping, sep="\n", send_timeout=limits.STALL_SECONDS)
         self._close = close
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -8,14 +8,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Constraint
 from thinkstrict.prompt.constraints import JsonOptions, compile_constraint
 from thinkstrict.runtime import limits
 from thinkstrict.runtime.compiling import compiled
-from thinkstrict.runtime.host import Host, Loaded
+from thinkstrict.runtime.host import Host, Loaded, Offer
 from thinkstrict.runtime.report import ResidualKeyword
-from thinkstrict.server.fields.body import Part, read_json
+from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
+from thinkstrict.server.reading import read_with
+from thinkstrict.server.respond import Json
 
 router = APIRouter()
 
@@ -43,6 +46,8 @@ class OfferedModel(TypedDict):
     created: int
     owned_by: str
     thinks: bool | None
+    max_model_len: int | None
+    context_length: int | None
 
 
 class ModelList(TypedDict):
@@ -78,25 +83,44 @@ async def models(request: Request) -> ModelList:
     return list_models(request.app.state.host)
 
 
+@router.get("/v1/models/{id:path}", **typed(None, OfferedModel))
+async def model(request: Request, id: str) -> OfferedModel:
+    cards = {card["id"]: card for card in list_models(request.app.state.host)["data"]}
+    if id not in cards:
+        raise RequestError(f"no model is named {id!r}; there are {', '.join(cards)}", "model", "not_found")
+    return cards[id]
+
+
 def list_models(host: Host) -> ModelList:
-    """`thinks` comes from a model's chat template, so it is None for every model but the loaded one."""
-    thinks = {host.loaded.name: host.loaded.prompter.family is not None}
-    cards: list[OfferedModel] = [
-        {"id": name, "object": "model", "created": 0, "owned_by": "thinkstrict", "thinks": thinks.get(name)}
-        for name in host.names()
-    ]
-    return {"object": "list", "data": cards}
+    return {"object": "list", "data": [_card(offer) for offer in host.offers()]}
 
 
-@router.post("/v1/grammar", **typed(GrammarBody, GrammarReply))
-async def grammar(request: Request) -> GrammarReply:
-    body = GrammarBody.read(await read_json(request))
+def _card(offer: Offer) -> OfferedModel:
+    return {
+        "id": offer.name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "thinkstrict",
+        "thinks": offer.thinks,
+        "max_model_len": offer.context,
+        "context_length": offer.context,
+    }
+
+
+def _read_grammar(fields: Json) -> tuple[Constraint, JsonOptions, list[str]]:
+    body = GrammarBody.read(fields)
     constraint, ignored = read_constraint(body.model_extra or {})
     if constraint is None:
         raise RequestError("the body has no constraint; send one, such as json_schema, regex or response_format")
     limits.refuse_large_constraint(constraint)
-    result = await compiled(lambda: compile_constraint(constraint, JsonOptions(body.json_whitespace)))
-    notes = [*result.notes, *(f"{name} had no effect" for name in ignored)]
+    return constraint, JsonOptions(body.json_whitespace), ignored
+
+
+@router.post("/v1/grammar", **typed(GrammarBody, GrammarReply))
+async def grammar(request: Request) -> GrammarReply:
+    (constraint, options, ignored), mended = await read_with(request, _read_grammar)
+    result = await compiled(lambda: compile_constraint(constraint, options))
+    notes = [*mended, *result.notes, *(f"{name} had no effect" for name in ignored)]
     residual = [ResidualKeyword(pointer=each.pointer, keyword=each.keyword) for each in result.residual]
     return {"gbnf": result.gbnf, "residual": residual, "notes": notes}
 

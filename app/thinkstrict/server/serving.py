@@ -10,11 +10,14 @@ import uvicorn
 from sse_starlette.sse import AppStatus
 
 from thinkstrict.runtime.host import Host
+from thinkstrict.server import limits
 from thinkstrict.server.application import create_app
+from thinkstrict.server.connections import ACCEPTED_AT_ONCE, Connection, connection_limit
 from thinkstrict.server.middleware.guards import Access
 
 #: Seconds that requests in flight get after a signal. A second signal ends them at once.
 GRACE = 3
+_TICKS_A_SECOND = 10
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +51,26 @@ class Server(uvicorn.Server):
     def __init__(self, host: Host, access: Access | None) -> None:
         AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut every stream off, without a word
         app = create_app(host, access)
-        super().__init__(uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=GRACE + 3))
+        Connection.limit = connection_limit()
+        config = uvicorn.Config(app, http=Connection, ws="none", log_level="warning", lifespan="off")
+        config.backlog, config.timeout_graceful_shutdown = ACCEPTED_AT_ONCE, GRACE + 3
+        super().__init__(config)
         self._host = host
         self._signals = 0
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(socket.SOMAXCONN)  # asyncio has set the kernel's queue to its own small batch
+
+    async def on_tick(self, counter: int) -> bool:
+        for each in self._connections() if counter % _TICKS_A_SECOND == 0 else ():
+            if each.has_timed_out:
+                each.refuse(f"no whole request came within {limits.REQUEST_SECONDS:g} seconds", "request_timeout")
+        return await super().on_tick(counter)
+
+    def _connections(self) -> list[Connection]:
+        return [each for each in self.server_state.connections if isinstance(each, Connection)]
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """uvicorn's own raises the signal again afterwards, which would end the process before its worker."""
@@ -68,4 +88,7 @@ class Server(uvicorn.Server):
         until = time.monotonic() + GRACE
         while self._signals < 2 and time.monotonic() < until:
             await asyncio.sleep(0.05)
+        for each in self._connections():
+            if each.is_waiting:
+                each.refuse("the server is shutting down", "worker_unavailable")
         await asyncio.shield(self._host.close())

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, default=40, help="cases")
     parser.add_argument("--parallel", type=int, default=4, help="cases in flight")
     parser.add_argument("--skip", action="append", default=[], choices=[live.QUARTER, live.NONE, DEFAULTS])
-    parser.add_argument("--unsettled", type=int, default=1, help="thoughts that never settled, to time again alone")
+    parser.add_argument("--unsettled", type=int, default=2, help="long thoughts to time again, cut before they settle")
     parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
     add_model_option(parser)
     add_peer_option(parser)

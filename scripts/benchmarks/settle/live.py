@@ -28,14 +28,15 @@ def time_round(way: str, command: list[str], cases: list[Case], parallel: int, r
 
 
 def time_unsettled(command: list[str], cases: list[Case], count: int, results: Results) -> None:
-    """Asks again, one at a time, cases whose thought ran to the budget in spite of `settle`."""
+    """Asks the cases with the longest thoughts again, alone, with a budget that ends each before it can settle."""
     done = {each["case"] for each in results.all if each["way"] == ALONE[SETTLE]}
-    cut = [each["case"] for each in results.all if (each["way"], each["ended_by"]) == (SETTLE, "budget")]
-    for turn, number in enumerate(cut[:count]):
-        if number not in done:
-            ways = list(ALONE)[:: -1 if turn % 2 else 1]
+    longest = sorted((each for each in results.all if each["way"] == SETTLE), key=lambda each: -each["tokens"])
+    for turn, result in enumerate(longest[:count]):
+        if result["case"] not in done:
+            case, ways = cases[result["case"]], list(ALONE)[:: -1 if turn % 2 else 1]
+            case = case._replace(budget=result["tokens"] // 2)
             with running(command) as server:
-                asked = [_ask(server, way, cases[number], cache_prompt=False) | {"way": ALONE[way]} for way in ways]
+                asked = [_ask(server, way, case, cache_prompt=False) | {"way": ALONE[way]} for way in ways]
             results.add(asked)
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from thinkstrict.engine.worker.machine import Ram
-from thinkstrict.engine.worker.planner import GIB, MIB, RAM, Gpu, Layout, Need, Planner
+from thinkstrict.engine.worker.planner import GIB, MIB, RAM, Gpu, Layout, Need, Planner, worth_using
 from thinkstrict.errors import ModelError
 
 
@@ -96,6 +96,11 @@ def test_the_users_values_stand_and_the_rest_is_planned_around_them():
 def test_values_that_cannot_fit_are_refused_with_some_that_would(sizes, ram, given, said):
     with pytest.raises(ModelError, match=said):
         plan(sizes, 8, ram, **given)
+
+
+def test_a_card_that_is_nearly_full_is_left_out():
+    cards = [Gpu(f"G{free}", "", free * GIB, 24 * GIB) for free in (1, 24, 8)]
+    assert worth_using(cards) == cards[1:]
 
 
 def test_workers_that_share_a_card_each_plan_for_their_part():

@@ -180,7 +180,7 @@ class ChatScreen(Desk):
         self._show_setup()
 
     def action_settle(self) -> None:
-        self.conversation.change(settle=not self.conversation.chat.settings.settle)
+        self.conversation.change(settle=not self.conversation.chat.settings.settles)
         self._show_setup()
 
     def action_think(self) -> None:

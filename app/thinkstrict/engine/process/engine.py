@@ -35,13 +35,10 @@ PATIENCE = 180.0
 SILENCE = 15
 #: No real text has this many characters to a token, so a longer prompt is refused without being tokenised.
 CHARACTERS_A_TOKEN = 32
+_USUAL_CHARACTERS_A_TOKEN = 4
 _LONGEST_LOAD = 900.0
 _LONGEST_PAUSE = 30.0
-#: For the worker, unless the user has set them. docs/performance.md has the figures.
-_ENVIRONMENT = {
-    "GOMP_SPINCOUNT": "10000",  # a thread that waits longer sleeps, since the one that it waits for may need its core
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages for the weights
-}
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # for the weights, unless the user has set this
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +80,11 @@ class Engine:
 
     async def start(self) -> None:
         await self._spawn()
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def reopen(self) -> None:
+        """Starts again after `close`. If the model does not load, jobs fail with the cause until a later try works."""
+        await self._try_to_spawn()
         self._keeper = asyncio.create_task(self._keep())
 
     async def close(self) -> None:
@@ -130,9 +132,7 @@ class Engine:
         paths = [*map(str, roots), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         # numpy's BLAS threads would only spin beside the model's.
         env = (
-            _ENVIRONMENT
-            | os.environ
-            | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+            _HUGE_PAGES | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
         )
         pipe = asyncio.subprocess.PIPE
         # In a session of its own, so that Ctrl-C reaches only the parent.
@@ -166,9 +166,25 @@ class Engine:
                 process.kill()
             await process.communicate()
 
+    async def _try_to_spawn(self) -> None:
+        try:
+            await self._spawn()
+        except (ModelError, OSError) as error:
+            log.error("%s", error)
+            self._fail_all(f"the model did not load again: {error}")
+            return
+        for ticket in self._tickets.values():
+            self._send(Submit(ticket.job_id, ticket.job))
+            if ticket.answer_now:
+                self._send(AnswerNow(ticket.job_id))
+
     async def _keep(self) -> None:
         pause = 0.0
         while True:
+            while not self.ready:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause + 0.25, _LONGEST_PAUSE)
+                await self._try_to_spawn()
             began = time.monotonic()
             fate, cause = await self._relay()
             log.error("the model's process %s%s; starting another", fate, cause and f": {cause}")
@@ -176,18 +192,6 @@ class Engine:
             await self._kill()
             self._fail_those_harmed(fate, cause)
             pause = 0.0 if fate == "retired" or time.monotonic() - began > _LONGEST_PAUSE else pause
-            while not self.ready:
-                await asyncio.sleep(pause)
-                pause = min(2 * pause + 0.25, _LONGEST_PAUSE)
-                try:
-                    await self._spawn()
-                except (ModelError, OSError) as error:
-                    log.error("%s", error)
-                    self._fail_all(f"the model did not load again: {error}")
-            for ticket in self._tickets.values():
-                self._send(Submit(ticket.job_id, ticket.job))
-                if ticket.answer_now:
-                    self._send(AnswerNow(ticket.job_id))
 
     async def _relay(self) -> tuple[str, str]:
         """Delivers the worker's events until it ends. Returns how (died, hung or retired), and why if that is known."""
@@ -257,4 +261,5 @@ def _too_long(job: Job, context: int) -> Failed | None:
         "context",
         f"the prompt has {size:,} characters, far more than fit in a context of {context} tokens; "
         "shorten it, or serve with a larger --ctx",
+        (size // _USUAL_CHARACTERS_A_TOKEN, context),
     )

@@ -22,8 +22,15 @@ class Thought:
 @dataclass(frozen=True)
 class Logprob:
     piece: bytes
-    logprob: float
+    logprob: float  # NaN if it has none, as for the first token of a prompt
     alternatives: tuple["Logprob", ...] = ()
+
+
+@dataclass(frozen=True)
+class Echo:
+    """The prompt's tokens. It comes before any text, if the job has `echo`."""
+
+    tokens: tuple[Logprob, ...]
 
 
 @dataclass(frozen=True)
@@ -91,14 +98,15 @@ class Done:
 class Failed:
     cause: Cause
     message: str
+    overflow: tuple[int, int] | None = None  # for a prompt that is too long: its tokens, and the most that fit
 
 
-Event = Accepted | Thought | Trial | Answer | Done | Failed
+Event = Accepted | Echo | Thought | Trial | Answer | Done | Failed
 
 
 class JobError(Exception):
     """Ends one job with a `Failed` event. Other jobs are not affected."""
 
-    def __init__(self, cause: Cause, message: str) -> None:
+    def __init__(self, cause: Cause, message: str, overflow: tuple[int, int] | None = None) -> None:
         super().__init__(message)
-        self.event = Failed(cause, message)
+        self.event = Failed(cause, message, overflow)

@@ -13,6 +13,7 @@ class Segment:
 
     text: str
     markup: bool = True
+    tokens: tuple[int, ...] = ()  # in place of a text
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,11 @@ class Job:
     format: AnswerFormat = field(default_factory=AnswerFormat)
     stop: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()  # the thinking family's tags, such as <think>, which the answer may not contain
-    max_tokens: int | None = None
+    max_tokens: int | None = None  # with 0, the prompt is only computed
     sampling: Sampling = field(default_factory=Sampling)
     draft: bool = True
     cache_prompt: bool = True  # if not, the whole prompt is computed, whatever the KV cache holds
     logprobs: int | None = None  # how many alternatives to report beside each token of the answer
+    echo: bool = False  # report the prompt's tokens, with their probabilities if `logprobs` is set
     trust: Trust | None = None
     count_only: bool = False  # only count the prompt's tokens (in `Accepted`), even if they don't fit the context

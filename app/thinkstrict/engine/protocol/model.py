@@ -28,4 +28,5 @@ class ModelInfo:
     specials: frozenset[str]  # the text of each special token, such as <|im_end|>
     ends: frozenset[str]  # the special tokens that end a turn
     sampling: Mapping[str, float] = field(default_factory=dict)  # the defaults in the GGUF, named as in `Sampling`
+    architecture: str = ""
     warning: str = ""  # about a GPU that is not used

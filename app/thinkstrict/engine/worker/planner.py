@@ -15,6 +15,7 @@ _ROOMY_CONTEXTS = range(32768, 8191, -1024)
 _SPLIT_CONTEXT = 16384
 _TIGHT_CONTEXTS = (8192, 4096, 2048)
 _FREE_RAM_SHARE = 0.8  # the rest is left to other programs
+_LEAST_GPU_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Gpu:
     def share(self, fraction: float) -> "Gpu":
         """This GPU as one of several workers sees it."""
         return replace(self, free=min(self.free, int(self.total * fraction)))
+
+
+def worth_using(gpus: Sequence[Gpu]) -> list[Gpu]:
+    """Each GPU that is used gets a layer, so one that is nearly full would keep the model off all of them."""
+    return [gpu for gpu in gpus if gpu.room >= _LEAST_GPU_SHARE * max(each.room for each in gpus)]
 
 
 class Layout(NamedTuple):
@@ -86,9 +92,8 @@ class Planner:
         if layout.gpu_layers < layers:
             rest = "all experts and the rest" if layout.cpu_experts else "the rest"
             return f"{layout.gpu_layers} of {layers} layers on {gpus}; {rest} on {cpu}"
-        return f"all {layers} layers on {gpus}" + f"; the experts of {layout.cpu_experts} on {cpu}" * bool(
-            layout.cpu_experts
-        )
+        experts = f"; the experts of {layout.cpu_experts} on {cpu}" if layout.cpu_experts else ""
+        return f"all {layers} layers on {gpus}{experts}"
 
     def _best(self) -> Layout | None:
         free_ram = int(_FREE_RAM_SHARE * self.ram.free)

@@ -128,15 +128,15 @@ class Scheduler:
             left[job_id] = len(sequence.tokens) - sequence.computed_tokens
         # The pass is no wider than the job that is nearest to a token needs, since that job waits for all of it.
         width = min(self._backend.chunk, max(self._backend.small_chunk, min(left.values(), default=0)))
-        spare = max(width - len(left), len(left))
+        spare = max(width, 2 * len(left)) - sum(count == 1 for count in left.values())
         batch = {}
         for job_id in self._shortest_first(left):
-            sequence = self.running[job_id]
-            start = sequence.computed_tokens
-            tokens = sequence.tokens[start : start + self._kv_cache.begin_span(sequence.slot, 1 + spare)]
-            whole = len(tokens) == left[job_id]
-            if whole or spare:
-                spare -= len(tokens) - 1
+            sequence, own = self.running[job_id], int(left[job_id] == 1)  # a decoding job's token is set aside
+            if spare + own:
+                start = sequence.computed_tokens
+                tokens = sequence.tokens[start : start + self._kv_cache.begin_span(sequence.slot, spare + own)]
+                whole = len(tokens) == left[job_id]
+                spare -= len(tokens) - own
                 rereading = sequence.rereading if whole else None
                 known, unread = rereading.ahead(min(spare, MOST_REREAD)) if rereading else ([], frozenset())
                 batch[job_id] = Span(sequence.slot, start, tokens + known, int(whole) + len(known), unread)
@@ -195,7 +195,12 @@ class Scheduler:
         self._preempted = True
 
     def _draft(self, sequence: Sequence) -> None:
-        if self._backend.costs and sequence.job.draft and not (sequence.finished or sequence.rereading):
+        if (
+            self._backend.costs
+            and sequence.job.draft
+            and sequence.max_tokens
+            and not (sequence.finished or sequence.rereading)
+        ):
             sequence.write_draft(rest=int(_DRAFT_EVERY / self._backend.costs.of(1)))
 
     def _fits(self, sequence: Sequence, shared: int) -> bool:

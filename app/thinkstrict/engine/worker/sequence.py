@@ -2,9 +2,10 @@
 
 import secrets
 import time
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from thinkstrict.engine.protocol.events import Done, Event, JobError, Thought, ThoughtEnd, Usage
+from thinkstrict.engine.protocol.events import Done, Echo, Event, JobError, Thought, ThoughtEnd, Usage
 from thinkstrict.engine.protocol.job import Job, Segment
 from thinkstrict.engine.worker.decoding.answer import FreeAnswer, OpenAnswer
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
@@ -13,6 +14,7 @@ from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, adj
 from thinkstrict.engine.worker.decoding.thought import OpenThought, thought_limit
 from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.scoring import PromptScoring
 from thinkstrict.engine.worker.settling.loops import is_looping
 from thinkstrict.engine.worker.settling.trials import Trials
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
@@ -37,6 +39,9 @@ class _Fork(NamedTuple):
 def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[int]:
     tokens: list[int] = []
     for segment in prompt:
+        if segment.tokens:  # they are the whole prompt, as the client wants it
+            _refuse_unknown(vocabulary, segment.tokens, "prompt")
+            return list(segment.tokens)
         if segment.markup:
             first = not tokens or tokens[-1] in vocabulary.controls
             tokens += vocabulary.encode_markup(segment.text, first=first)
@@ -47,17 +52,19 @@ def encode_prompt(vocabulary: Vocabulary, prompt: tuple[Segment, ...]) -> list[i
     return tokens
 
 
+def _refuse_unknown(vocabulary: Vocabulary, tokens: Iterable[int], field: str) -> None:
+    for token in tokens:
+        if not 0 <= token < vocabulary.size:
+            raise JobError("request", f"{field}: this model's tokens are 0 to {vocabulary.size - 1}, not {token}")
+
+
 class Sequence:
     def __init__(self, job: Job, vocabulary: Vocabulary, context: int) -> None:
         self.job = job
         self._context = context
         self._vocabulary = vocabulary
         self._seed = secrets.randbits(63) if job.sampling.seed is None else job.sampling.seed
-        for token in job.sampling.logit_bias:
-            if not 0 <= token < vocabulary.size:
-                raise JobError(
-                    "request", f"logit_bias: this model's tokens are 0 to {vocabulary.size - 1}, not {token}"
-                )
+        _refuse_unknown(vocabulary, job.sampling.logit_bias, "logit_bias")
 
         self._thought = OpenThought(job, job.thinking, vocabulary) if job.thinking else None
         self._answer = self._new_answer()
@@ -72,8 +79,9 @@ class Sequence:
                 "context",
                 f"the prompt has {self.prompt_tokens} tokens, which leaves no room for a reply in a context of "
                 f"{context}; shorten it, or serve with a larger --ctx",
+                (self.prompt_tokens, self.prompt_tokens + room - 1),
             )
-        self.max_tokens = min(job.max_tokens or room, room)
+        self.max_tokens = room if job.max_tokens is None else min(job.max_tokens, room)
 
         self.computed_tokens = 0  # how many of `tokens` the KV cache holds
         self.cached_tokens = 0  # how many of the prompt's it held at the start
@@ -88,8 +96,26 @@ class Sequence:
         self._answer_start = 0
         self._admitted = self._first_logits = 0.0
         self.drafter = Drafter(vocabulary)
-        self.rereading: Rereading | None = None
+        self.rereading: Rereading | PromptScoring | None = None  # it gives the tokens that are run, while it lasts
         self.forced: list[int] = []  # the places in the draft whose tokens are forced, and need no logits
+        if job.echo:
+            is_added = vocabulary.adds_bos and not job.prompt[0].tokens
+            is_added &= not job.prompt[0].text.encode().startswith(vocabulary.pieces[self.tokens[0]])
+            self.rereading = scoring = PromptScoring(self.tokens, vocabulary.pieces, job.logprobs, hides_first=is_added)
+            self.tokens = self.tokens[: len(scoring.scores)]
+            self._follow_scoring(scoring)
+        else:
+            self._begin_reply()
+
+    def _follow_scoring(self, scoring: PromptScoring) -> None:
+        if scoring.finished:
+            self.rereading, self._first_logits = None, 0.0
+            self.events.append(Echo(tuple(scoring.scores)))
+            self._begin_reply()
+
+    def _begin_reply(self) -> None:
+        if not self.max_tokens:  # it ends once the prompt has been computed
+            return
         if self._thought is None:
             self._begin_answer([], None)
         elif self._thought_limit == 0:
@@ -129,7 +155,13 @@ class Sequence:
         if self.rereading:
             self.tokens += map(self.rereading.take, rows)
             self.computed_tokens = len(self.tokens) - 1
-            self._report()
+            if isinstance(self.rereading, PromptScoring):
+                self._follow_scoring(self.rereading)
+            else:
+                self._report()
+            return
+        if not self.max_tokens:
+            self._begin_answer([], None)
             return
         sent = self.drafter.ran(len(rows) - 1)
         for place, logits in enumerate(rows[: sent + 1]):

@@ -1,10 +1,10 @@
 """Splits a reply into thought, answer and tool call blocks, the layout that Responses and Messages share."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from thinkstrict.engine.protocol.events import Answer, Done, Thought
+from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.runtime.reply import Reply
@@ -21,6 +21,7 @@ class Block:
     text: str = ""  # for a tool call, its arguments
     call_id: str = ""
     name: str = ""
+    new_logprobs: Sequence[Logprob] = ()  # in a stream, those of the text that was last added
     cut: bool = False  # cut short by max_tokens
 
 
@@ -33,7 +34,7 @@ def blocks_of(reply: Reply) -> list[Block]:
     """The blocks of a finished reply. A reply without tool calls always has an answer block, even an empty one."""
     choice = reply.choices[0]
     said = choice.said
-    blocks = [Block(0, "thought", said.thought)] if said.thought else []
+    blocks = [Block(0, "thought", said.thought)] if said.has_thought else []
     if said.answer or not said.calls:
         blocks.append(Block(len(blocks), "answer", said.answer))
     for call in said.calls:
@@ -45,6 +46,7 @@ def blocks_of(reply: Reply) -> list[Block]:
 async def steps(reply: Reply) -> AsyncIterator[tuple[Step, Block, str]]:
     """Streams the same blocks. Each opens, grows and closes before the next, and a step has the text that it adds."""
     block: Block | None = None
+    reported = 0
     async for _, piece in reply.pieces():
         index = block.index + 1 if block else 0
         match piece:
@@ -67,6 +69,9 @@ async def steps(reply: Reply) -> AsyncIterator[tuple[Step, Block, str]]:
             yield "open", block, ""
         if text:
             block.text += text
+            if block.kind == "answer":
+                block.new_logprobs = reply.choices[0].said.logprobs[reported:]
+                reported += len(block.new_logprobs)
             yield "grow", block, text
     if block:
         block.cut = reply.choices[0].finish_reason == "length"

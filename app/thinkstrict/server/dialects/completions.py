@@ -1,11 +1,14 @@
 """OpenAI's /v1/completions, whose prompt is used without a chat template."""
 
+import codecs
 import itertools
+import math
 from collections.abc import AsyncIterator, Sequence
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
+from pydantic import Field, StrictInt
 from sse_starlette import ServerSentEvent
 from typing_extensions import TypedDict
 
@@ -15,28 +18,32 @@ from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
-from thinkstrict.server.fields.body import read_json
 from thinkstrict.server.fields.options import Options
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Json, Writer, respond
+from thinkstrict.server.reading import read_asks
+from thinkstrict.server.respond import EVENTS, Json, Writer, respond
 
 router = APIRouter()
 
 
+Tokens = Annotated[list[StrictInt], Field(min_length=1)]
+
+
 class CompletionBody(Options):
-    prompt: str | Annotated[list[str], Field(min_length=1)]
+    prompt: str | Tokens | Annotated[list[str | Tokens], Field(min_length=1)]
     logprobs: int | None = Field(default=None, ge=0, le=20)
     stream_options: openai.StreamOptions = openai.StreamOptions()
 
     def read_asks(self) -> AskGroup:
-        prompts = [self.prompt] if isinstance(self.prompt, str) else self.prompt
-        return self.group([Ask(raw=prompt, logprobs=self.logprobs) for prompt in prompts])
+        prompts: Any = [self.prompt] if isinstance(self.prompt, str) or isinstance(self.prompt[0], int) else self.prompt
+        asks = [Ask(raw=each) if isinstance(each, str) else Ask(raw="", raw_tokens=tuple(each)) for each in prompts]
+        return self.group([replace(ask, logprobs=self.logprobs) for ask in asks])
 
 
 class CompletionLogprobs(TypedDict):
     tokens: list[str]
-    token_logprobs: list[float]
-    top_logprobs: list[dict[str, float]]
+    token_logprobs: list[float | None]  # the first token of a prompt has none
+    top_logprobs: list[dict[str, float] | None]
     text_offset: list[int]
 
 
@@ -55,12 +62,19 @@ def _logprobs(logprobs: Sequence[Logprob], offset: int) -> CompletionLogprobs:
     def text(each: Logprob) -> str:
         return each.piece.decode(errors="replace")
 
-    tokens = [text(each) for each in logprobs]
+    def top(each: Logprob) -> dict[str, float] | None:
+        found: dict[str, float] = {}
+        for one in each.alternatives:
+            found.setdefault(text(one), one.logprob)  # parts of characters all read alike, and the likeliest stands
+        return None if math.isnan(each.logprob) else found
+
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character may be split between tokens
+    lengths = (len(decoder.decode(each.piece)) for each in logprobs)
     return {
-        "tokens": tokens,
-        "token_logprobs": [each.logprob for each in logprobs],
-        "top_logprobs": [{text(one): one.logprob for one in each.alternatives} for each in logprobs],
-        "text_offset": list(itertools.accumulate(map(len, tokens), initial=offset))[:-1],
+        "tokens": [text(each) for each in logprobs],
+        "token_logprobs": [None if math.isnan(each.logprob) else each.logprob for each in logprobs],
+        "top_logprobs": [top(each) for each in logprobs],
+        "text_offset": list(itertools.accumulate(lengths, initial=offset))[:-1],
     }
 
 
@@ -69,7 +83,7 @@ def write_completion(reply: Reply) -> CompletionReply:
         {
             "index": index,
             "text": choice.said.answer,
-            **openai.thought_fields(choice.said.thought),
+            **openai.thought_fields(choice.said.thought, is_shown=choice.said.has_thought),
             "logprobs": None if choice.plan.job.logprobs is None else _logprobs(choice.said.logprobs, 0),
             "finish_reason": choice.finish_reason,
             **openai.own_report(reply, choice),
@@ -93,10 +107,9 @@ def _delta(choice: Choice, piece: Piece) -> Json:
     return {"text": ""}
 
 
-@router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=True))
+@router.post("/v1/completions", **typed(CompletionBody, CompletionReply, streams=EVENTS))
 async def completions(request: Request) -> Response:
-    body = CompletionBody.read(await read_json(request))
-    group = body.read_asks()
+    body, group = await read_asks(request, CompletionBody.read)
     opening = [{"text": ""}] * len(group.asks)  # so that the client has the id before the first token
 
     def stream(reply: Reply) -> AsyncIterator[ServerSentEvent]:

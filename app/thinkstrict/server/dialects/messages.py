@@ -14,22 +14,23 @@ from thinkstrict.runtime.counting import count_tokens
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects import messages_reply as written
 from thinkstrict.server.dialects.blocks import refuse_choices
-from thinkstrict.server.dialects.chat import TextPart, joined
-from thinkstrict.server.fields.body import Part, read_json
+from thinkstrict.server.fields.body import Part
+from thinkstrict.server.fields.content import Content, Result, TextPart, joined
 from thinkstrict.server.fields.options import Options, Stop
+from thinkstrict.server.fields.sloppy import note
 from thinkstrict.server.fields.thinking import Effort, ThinkingObject
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Writer, respond
+from thinkstrict.server.reading import read_asks
+from thinkstrict.server.respond import EVENTS, Writer, respond
 
 router = APIRouter()
 
 _MODES: dict[str, Mode] = {"auto": "auto", "any": "required", "tool": "required", "none": "none"}
 
 
-class TextBlock(Part):
-    type: Literal["text"]
-    text: str
+class TextBlock(TextPart):
+    type: Literal["text", "document", "search_result"] = "text"
 
 
 class ThinkingBlock(Part):
@@ -47,11 +48,15 @@ class ToolUse(Part):
 class ToolResult(Part):
     type: Literal["tool_result"]
     tool_use_id: str = ""
-    content: str | list[TextPart] = ""
+    content: Result = ""
     is_error: bool = False
 
 
 Block = Annotated[TextBlock | ThinkingBlock | ToolUse | ToolResult, Field(discriminator="type")]
+
+
+def _is_of_a_server_tool(block: Any) -> bool:
+    return isinstance(block, dict) and str(block.get("type")).endswith(("_tool_use", "_tool_result"))
 
 
 class Turn(Part):
@@ -61,7 +66,13 @@ class Turn(Part):
     @field_validator("content", mode="before", json_schema_input_type=str | list[Block])
     @classmethod
     def _as_blocks(cls, content: Any) -> Any:
-        return [{"type": "text", "text": content}] if isinstance(content, str) else content
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        if isinstance(blocks, list) and len(kept := [each for each in blocks if not _is_of_a_server_tool(each)]) < len(
+            blocks
+        ):
+            note("the calls and results of tools that another server ran were left out of the conversation")
+            return kept
+        return blocks
 
     @model_validator(mode="after")
     def _blocks_match_role(self) -> "Turn":
@@ -88,17 +99,10 @@ class Turn(Part):
 
 
 class ClientTool(Part):
-    type: str = "custom"
-    name: str
+    type: str = "custom"  # any other is defined by Anthropic, and has no schema here
+    name: str = ""
     description: str = ""
     input_schema: dict[str, Any] | None = None
-
-    @field_validator("type")
-    @classmethod
-    def _custom_only(cls, kind: str) -> str:
-        if kind != "custom":
-            raise ValueError(f"this server takes tools with an input_schema only, not {kind}")
-        return kind
 
 
 class ToolChoice(Part):
@@ -118,7 +122,7 @@ class OutputConfig(Part):
 
 class MessagesBody(Options):
     messages: list[Turn] = Field(min_length=1)
-    system: str | list[TextPart] = ""
+    system: Content = ""
     stop_sequences: list[Stop] = Field(default=[], max_length=64)
     thinking: DisplayedThinking | None = None
     output_config: OutputConfig = OutputConfig()
@@ -129,7 +133,7 @@ class MessagesBody(Options):
         refuse_choices(self)
         choice, config = self.tool_choice, self.output_config
         tools = read_tools(
-            [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools],
+            [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"],
             _MODES[choice.type],
             choice.name if choice.type == "tool" else None,
             parallel=not choice.disable_parallel_tool_use,
@@ -149,7 +153,8 @@ class MessagesBody(Options):
         }
         given = {field: value for field, (_, value) in renamed.items() if value}
         nested = {f"output_config.{key}": value for key, value in config.model_dump(exclude={"effort"}).items()}
-        group = self.model_copy(update=given | {"include_reasoning": shown}).group([ask], **nested)
+        skipped = [f"tools[{n}] ({tool.type:.64})" for n, tool in enumerate(self.tools) if tool.type != "custom"]
+        group = self.model_copy(update=given | {"include_reasoning": shown}).group([ask], skipped, **nested)
 
         def as_sent(fields: Any) -> tuple[str, ...]:
             return tuple(renamed[field][0] if field in given else field for field in fields)
@@ -162,14 +167,14 @@ class TokenCount(TypedDict):
     input_tokens: int
 
 
-@router.post("/v1/messages", **typed(MessagesBody, written.MessageReply, streams=True, error=written.MessageError))
+@router.post("/v1/messages", **typed(MessagesBody, written.MessageReply, streams=EVENTS, error=written.MessageError))
 async def messages(request: Request) -> Response:
-    body = MessagesBody.read(await read_json(request))
+    body, group = await read_asks(request, MessagesBody.read)
     writer = Writer("msg_", written.plain, written.stream if body.stream else None)
-    return await respond(request, body.read_asks(), writer)
+    return await respond(request, group, writer)
 
 
 @router.post("/v1/messages/count_tokens", **typed(MessagesBody, TokenCount, error=written.MessageError))
 async def message_tokens(request: Request) -> TokenCount:
-    group = MessagesBody.read(await read_json(request)).read_asks()
+    _, group = await read_asks(request, MessagesBody.read)
     return {"input_tokens": await count_tokens(request.app.state.host, group)}

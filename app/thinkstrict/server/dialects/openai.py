@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from sse_starlette import ServerSentEvent
 from typing_extensions import TypedDict
 
-from thinkstrict.engine.protocol.events import Done
+from thinkstrict.engine.protocol.events import Done, Logprob
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.choice import Choice, Piece
 from thinkstrict.runtime.reply import Reply
@@ -14,6 +14,23 @@ from thinkstrict.server.dialects.extras import Extras, extras
 from thinkstrict.server.errors import openai_error
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.respond import Json, event
+
+
+class TokenLogprob(TypedDict):
+    token: str
+    logprob: float
+    bytes: list[int]
+
+
+class ChosenLogprob(TokenLogprob):
+    top_logprobs: list[TokenLogprob]
+
+
+def chosen_logprobs(logprobs: Iterable[Logprob]) -> list[ChosenLogprob]:
+    def entry(each: Logprob) -> TokenLogprob:
+        return {"token": each.piece.decode(errors="replace"), "logprob": each.logprob, "bytes": list(each.piece)}
+
+    return [{**entry(each), "top_logprobs": list(map(entry, each.alternatives))} for each in logprobs]
 
 
 class StreamOptions(Part):
@@ -60,9 +77,9 @@ def head(reply: Reply, kind: str) -> Head:
     return {"id": reply.id, "object": kind, "created": reply.created, "model": reply.model}
 
 
-def thought_fields(text: str) -> ThoughtFields:
+def thought_fields(text: str, *, is_shown: bool = True) -> ThoughtFields:
     """Clients look for the thought under either name."""
-    return {"reasoning_content": text, "reasoning": text} if text else {}
+    return {"reasoning_content": text, "reasoning": text} if is_shown else {}
 
 
 def own_report(reply: Reply, choice: Choice) -> OwnReport:

@@ -3,19 +3,22 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
+from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.chat import ChatBody, ChatReply, write_chat
 from thinkstrict.server.dialects.completions import CompletionBody, CompletionReply, write_completion
-from thinkstrict.server.fields.body import Part, lift, read_json
+from thinkstrict.server.fields.body import Part, lift
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.openapi import typed
-from thinkstrict.server.respond import Writer, respond
+from thinkstrict.server.reading import read_with
+from thinkstrict.server.respond import Json, Writer, respond
 
 router = APIRouter()
 
@@ -34,10 +37,7 @@ class RunPodReply(TypedDict):
     output: list[ChatReply | CompletionReply]
 
 
-@router.post("/runsync", **typed(RunPodBody, RunPodReply))
-async def runsync(request: Request) -> Response:
-    began = time.perf_counter()
-    envelope = await read_json(request)
+def _read(envelope: Json) -> tuple[AskGroup, Callable[[Reply], ChatReply | CompletionReply]]:
     fields = envelope.pop("input", None)
     if not isinstance(fields, dict):
         raise RequestError("input must be an object, with messages or a prompt", "input")
@@ -55,7 +55,14 @@ async def runsync(request: Request) -> Response:
     if fields.get("messages") is None and "prompt" in fields:
         group, write = CompletionBody.read(fields).read_asks(), write_completion
     else:
-        group, write = ChatBody.read(fields).read_asks(), write_chat
+        group, write = (body := ChatBody.read(fields)).read_asks(), partial(write_chat, body)
+    return replace(group, ignored=(*group.ignored, *ignored)), write
+
+
+@router.post("/runsync", **typed(RunPodBody, RunPodReply))
+async def runsync(request: Request) -> Response:
+    began = time.perf_counter()
+    (group, write), notes = await read_with(request, _read)
 
     def enveloped(reply: Reply) -> RunPodReply:
         working = reply.usage.prompt_seconds + reply.usage.reply_seconds
@@ -68,4 +75,4 @@ async def runsync(request: Request) -> Response:
             "output": [write(reply)],
         }
 
-    return await respond(request, replace(group, ignored=(*group.ignored, *ignored)), Writer("sync-", enveloped))
+    return await respond(request, replace(group, notes=tuple(notes)), Writer("sync-", enveloped))

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from thinkstrict.errors import RequestError
 from thinkstrict.runtime.limits import too_large
 from thinkstrict.server import limits
+from thinkstrict.server.fields.sloppy import whole_characters
 
 
 class Part(BaseModel):
@@ -45,17 +46,19 @@ def _error_path(data: Any, steps: tuple[int | str, ...], *, missing: bool) -> st
 
 
 def parse_json(text: str | bytes, name: str) -> Any:
-    limits.refuse_many_values(text.encode() if isinstance(text, str) else text, name)
+    limits.refuse_many_values(data := text.encode() if isinstance(text, str) else text, name)
     try:
-        return pydantic_core.from_json(text, allow_inf_nan=False)
+        return pydantic_core.from_json(data, allow_inf_nan=False)
     except ValueError as error:
+        if (mended := whole_characters(data)) != data:
+            return parse_json(mended, name)
         fault = f"is not valid JSON: {error}"
         if "recursion limit" in fault:
             fault = f"is nested deeper than the limit of {limits.JSON_DEPTH} levels; move inner schemas into $defs"
         raise RequestError(f"{name} {fault}", None if name == "the body" else name) from None
 
 
-async def _read_bytes(request: Request) -> bytes:
+async def read_bytes(request: Request) -> bytes:
     """A body whose Content-Length is over the limit is refused without being read."""
     announced = request.headers.get("content-length", "")
     fits = not announced.isdecimal() or (len(announced) < 20 and int(announced) <= limits.BODY_BYTES)
@@ -70,9 +73,9 @@ async def _read_bytes(request: Request) -> bytes:
     raise too_large("the body", limits.BODY_BYTES, "bytes", "send less in one request")
 
 
-async def read_json(request: Request) -> dict[str, Any]:
-    """Ignores Content-Type, since `curl -d` labels JSON as a form."""
-    data = parse_json((await _read_bytes(request)).removeprefix(b"\xef\xbb\xbf"), "the body")
+def parse_body(body: bytes) -> dict[str, Any]:
+    """Content-Type is ignored, since `curl -d` labels JSON as a form."""
+    data = parse_json(body.removeprefix(b"\xef\xbb\xbf"), "the body")
     if not isinstance(data, dict):
         raise RequestError("the body must be a JSON object")
     return lift(data, "extra_body")

@@ -10,6 +10,7 @@ from grammars.wrappers import is_wrapper
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint
 from thinkstrict.server.fields.body import parse_json
+from thinkstrict.server.fields.sloppy import plain_schema
 
 Reader = Callable[[Any, str], Constraint | None]
 
@@ -29,7 +30,7 @@ def _schema(value: Any, place: str) -> Constraint:
         raise RequestError(f"{place} has a name and no schema", place)
     if isinstance(value, dict) and isinstance(value.get("schema"), dict) and "type" not in value:
         raise RequestError(f"{place} has a schema, and keys beside it other than name, description and strict", place)
-    return Constraint("json_schema", value, place)
+    return Constraint("json_schema", plain_schema(value, place), place)
 
 
 def _object(value: Any, place: str) -> Constraint | None:
@@ -146,6 +147,9 @@ def read_constraint(fields: Mapping[str, Any]) -> tuple[Constraint | None, list[
             found.append(read(value, place))
         elif place in SPELLINGS or unset or not _looks_like_constraint(place):
             ignored.append(place)
+        elif place in _TOP_LEVEL_FIELDS:
+            advice = "send it to /v1/chat/completions, or send one tool's parameters as json_schema"
+            raise RequestError(f"this route does not take {place}, since a call needs a chat template; {advice}", place)
         else:
             meant = difflib.get_close_matches(place[:64], [*SPELLINGS, *_TOP_LEVEL_FIELDS], n=1)
             advice = "use tools and tool_choice" if place.startswith("function") else "see docs/constraints.md"

@@ -9,6 +9,7 @@ from pydantic import Field
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Ask
 from thinkstrict.runtime.group import AskGroup
+from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.fields.thinking import ThinkingFields
 
@@ -22,16 +23,8 @@ Limit = Annotated[int, Field(ge=-1)]  # -1 is no limit, as in llama.cpp
 Stop = Annotated[str, Field(max_length=1024)]
 
 
-class Options(ThinkingFields):
-    """Constraints are not declared here: `constraints.SPELLINGS` reads them from the undeclared fields."""
-
-    model: str | None = None
-    stream: bool = False
-    n: int = Field(default=1, ge=1, le=MAX_CHOICES)
-    max_tokens: Limit | None = None
-    max_completion_tokens: Limit | None = None
+class Samplers(Part):
     stop: Stop | Annotated[list[Stop], Field(max_length=64)] = []
-    echo: bool = False
     seed: int | None = None
     temperature: float | None = Field(default=None, ge=0, le=100)
     top_k: int | None = Field(default=None, ge=-1)
@@ -42,6 +35,17 @@ class Options(ThinkingFields):
     repeat_penalty: Repetition | None = None
     repetition_penalty: Repetition | None = None
     logit_bias: dict[int, Annotated[float, Field(ge=-100, le=100)]] | None = None
+
+
+class Options(ThinkingFields, Samplers):
+    """Constraints are not declared here: `constraints.SPELLINGS` reads them from the undeclared fields."""
+
+    model: str | None = None
+    stream: bool = False
+    n: int = Field(default=1, ge=1, le=MAX_CHOICES)
+    max_tokens: Limit | None = None
+    max_completion_tokens: Limit | None = None
+    echo: bool = False
     schema_in_prompt: bool = True
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
     draft: bool = True
@@ -49,13 +53,14 @@ class Options(ThinkingFields):
     confidence: bool = False
     grounded: bool = False
 
+    def read_asks(self) -> AskGroup:
+        raise NotImplementedError
+
     def group(self, prompts: Sequence[Ask], ignored: Sequence[str] = (), **fields: Any) -> AskGroup:
         """Applies these options to each prompt. `fields` are searched for a constraint along with the body's own."""
         constraint, unknown = read_constraint({**(self.model_extra or {}), **fields})
         thinking = self.read_thinking()
         limit = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
-        if limit == 0:
-            raise RequestError("max_tokens must be at least 1", "max_tokens")
         if len(prompts) * self.n > MAX_CHOICES:
             raise RequestError(f"a request may have {MAX_CHOICES} choices, and this has {len(prompts) * self.n}", "n")
         arguments = dict(self.chat_template_kwargs.model_extra or {})
@@ -73,6 +78,7 @@ class Options(ThinkingFields):
                 sampling=self._sampling(copy),
                 schema_in_prompt=self.schema_in_prompt,
                 whitespace=self.json_whitespace,
+                echo=self.echo,
                 draft=self.draft,
                 cache_prompt=self.cache_prompt,
                 confidence=self.confidence,

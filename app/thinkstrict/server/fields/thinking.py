@@ -15,12 +15,15 @@ Budget = Annotated[int, Field(ge=-1)]  # -1 leaves it to the server
 
 
 class ThinkingObject(Part):
-    type: Literal["enabled", "disabled", "adaptive"] | None = None
+    type: Literal["enabled", "disabled", "adaptive", "between_tools"] | None = None
     budget_tokens: Budget | None = None
 
 
 class Reasoning(Part):
     effort: Effort | None = None
+    enabled: bool | None = None
+    max_tokens: Budget | None = None
+    exclude: bool = False
 
 
 class TemplateArguments(Part):
@@ -58,6 +61,7 @@ class ThinkingFields(Part):
                 "chat_template_kwargs.enable_thinking": self.chat_template_kwargs.enable_thinking,
                 "chat_template_kwargs.thinking": self.chat_template_kwargs.thinking,
                 "enable_thinking": self.enable_thinking,
+                "reasoning.enabled": self.reasoning.enabled,
                 "think": self.think != "none" if isinstance(self.think, str) else self.think,
                 "thinking": self.thinking
                 if isinstance(self.thinking, bool)
@@ -70,6 +74,7 @@ class ThinkingFields(Part):
                 "reasoning_budget_tokens": self.reasoning_budget_tokens,
                 "thinking_budget_tokens": self.thinking_budget_tokens,
                 "thinking_token_budget": self.thinking_token_budget,
+                "reasoning.max_tokens": self.reasoning.max_tokens,
                 "thinking.budget_tokens": block.budget_tokens,
             },
             unset=-1,
@@ -91,7 +96,7 @@ class ThinkingFields(Part):
         return ThinkingOptions(think, self._placement(), spellings, ignored)
 
     def _placement(self) -> Placement:
-        if not self.include_reasoning or self.reasoning_format == "hidden":
+        if not self.include_reasoning or self.reasoning.exclude or self.reasoning_format == "hidden":
             return "hidden"
         return "inline" if not self.separate_reasoning or self.reasoning_format in ("none", "raw") else "apart"
 

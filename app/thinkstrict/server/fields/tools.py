@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Tool, Tools
+from thinkstrict.server.fields.sloppy import note, plain_schema
 
 Mode = Literal["auto", "required", "none"]
 
 
 def read_tools(tools: Sequence[Tool], mode: Mode, named: str | None, *, parallel: bool) -> Tools | None:
     """`named` is the tool that `tool_choice` names, if any. It must be called exactly once."""
+    tools = _distinct([replace(each, parameters=plain_schema(each.parameters, f"tool {each.name}")) for each in tools])
     names = [tool.name for tool in tools]
     for place, name in enumerate(names):
         if not re.fullmatch(r"[\w.:/-]{1,128}", name):
@@ -29,3 +32,11 @@ def read_tools(tools: Sequence[Tool], mode: Mode, named: str | None, *, parallel
     if named is not None:
         return Tools(tuple(tools), (named,), required=True, parallel=False)
     return Tools(tuple(tools), () if mode == "none" else tuple(names), mode == "required", parallel) if tools else None
+
+
+def _distinct(tools: list[Tool]) -> list[Tool]:
+    first: dict[str, Tool] = {}
+    distinct = [tool for tool in tools if first.setdefault(tool.name, tool) is tool or first[tool.name] != tool]
+    if len(distinct) < len(tools):
+        note("a tool is listed twice, and was offered once")
+    return distinct

@@ -3,6 +3,7 @@
 import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -113,6 +114,8 @@ class FreeAnswer(OpenAnswer):
             logits[list(self._ends)] = -np.inf
         token = draw(logits, None)
         if token is None or token in self._ends:
+            if token is not None and report and self._job.echo:  # a scorer drops the last entry, as not the prompt's
+                self._logprobs.append(replace(report(token), piece=b""))
             self.finished = True
             return
         text = self._decoder.decode(self._vocabulary.pieces[token][0 if self.tokens else len(self._owed) :])

@@ -11,20 +11,21 @@ import numpy as np
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker import machine
 from thinkstrict.engine.worker.backend import Memory, Span, describe
+from thinkstrict.engine.worker.core_share import CoreShare
 from thinkstrict.engine.worker.decoding.sampling import Logits
 from thinkstrict.engine.worker.diagnosis import unused_gpu
 from thinkstrict.engine.worker.llama import devices, errors
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
-from thinkstrict.engine.worker.llama.library import start, stored_sampling
+from thinkstrict.engine.worker.llama.library import metadata, start, stored_sampling
 from thinkstrict.engine.worker.llama.memory import LlamaMemory
 from thinkstrict.engine.worker.llama.parameters import chunk_for, open_context, open_model
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-from thinkstrict.engine.worker.planner import Planner
+from thinkstrict.engine.worker.planner import Planner, worth_using
 from thinkstrict.engine.worker.speculation.costs import MEASURED, PassCosts
 from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
 
 _NO_ROOM = 1
-_CPU_SMALL_CHUNK, _GPU_SMALL_CHUNK = 32, 128
+_CPU_SMALL_CHUNK, _GPU_SMALL_CHUNK = 64, 128  # the CPU's quick attention kernel needs 64 tokens
 _TIMING_SECONDS = 0.1
 
 
@@ -32,7 +33,7 @@ class LlamaBackend:
     def __init__(self, settings: Settings) -> None:
         start_error = start()
         wants_gpus = settings.gpu_layers != 0
-        gpus = [gpu.share(settings.gpu_share) for gpu in devices.gpus()] if wants_gpus else []
+        gpus = worth_using([gpu.share(settings.gpu_share) for gpu in devices.gpus()]) if wants_gpus else []
         threads = settings.threads or machine.default_threads()
         with closing(DryRuns(settings, gpus)) as sizes:
             planner = Planner(sizes, gpus, machine.ram(), settings.context, settings.gpu_layers)
@@ -40,6 +41,7 @@ class LlamaBackend:
             placement = planner.describe(layout, threads)
         model = open_model(settings.path, layout, gpus, sizes.layers, dry=False)
         self.handle = handle = open_context(model, settings, layout, threads)
+        self._cores, self._threads = CoreShare(threads), threads
         self.vocabulary = Vocabulary(model)
         self.memory: Memory = LlamaMemory(model, handle)
         self.slots = llama_cpp.llama_n_seq_max(handle)
@@ -65,7 +67,8 @@ class LlamaBackend:
         warning = unused_gpu(start_error) if wants_gpus and not gpus else ""
         if gpus and not layout.gpu_layers:
             warning = f"no layer fits in the free memory of {gpus[0].description}; close the programs that use it"
-        self.info = replace(info, sampling=stored_sampling(model), warning=warning)
+        architecture = metadata(model, "general.architecture")
+        self.info = replace(info, sampling=stored_sampling(model), architecture=architecture, warning=warning)
         self.costs: PassCosts | None = None
         self._time(1)  # a warm-up: it pages the weights in, so that the first request does not wait for the disk
         if self.memory.most_drafted(1):
@@ -87,6 +90,9 @@ class LlamaBackend:
                 batch.logits[index] = offset >= quiet and offset - quiet not in unread
                 index += 1
         batch.n_tokens = index
+        if (threads := self._cores.threads(time.monotonic())) != self._threads:
+            llama_cpp.llama_set_n_threads(self.handle, threads, threads)
+            self._threads = threads
         began = time.perf_counter()
         errors.forget()
         status = llama_cpp.llama_decode(self.handle, batch)

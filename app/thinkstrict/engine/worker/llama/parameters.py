@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.llama.memory import needs_checkpoints
 from thinkstrict.engine.worker.planner import Gpu, Layout
 from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
 
-_CPU_CHUNK, _GPU_CHUNK = 64, 512
+_CPU_CHUNK, _GPU_CHUNK = 128, 512
 _MAX_SLOTS = 256
 # The drafted tokens that a recurrent layer can take back. Each costs every slot one more copy of its state.
 _RECURRENT_UNDO, _MOST_SLOTS_WITH_UNDO = 3, 8

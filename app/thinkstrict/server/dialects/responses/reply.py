@@ -1,7 +1,7 @@
 """Writes a reply of /v1/responses, plain or as its stream of events."""
 
 import itertools
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NotRequired
 
@@ -12,8 +12,9 @@ from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, Step, blocks_of, steps
 from thinkstrict.server.dialects.extras import Extras, extras
-from thinkstrict.server.dialects.openai import CompletionDetails, PromptDetails
+from thinkstrict.server.dialects.openai import ChosenLogprob, CompletionDetails, PromptDetails, chosen_logprobs
 from thinkstrict.server.errors import openai_error, status_of
+from thinkstrict.server.fields.openai_tools import OpenAiTool, custom_input, custom_input_added
 from thinkstrict.server.respond import Json, event
 
 ItemStatus = Literal["in_progress", "completed", "incomplete"]
@@ -31,7 +32,7 @@ _PART_EVENTS = {
 class OutputText(TypedDict):
     type: Literal["output_text"]
     annotations: list[Json]
-    logprobs: list[Json]
+    logprobs: list[ChosenLogprob]
     text: str
 
 
@@ -58,11 +59,13 @@ class OutputReasoning(TypedDict):
 
 class OutputCall(TypedDict):
     id: str
-    type: Literal["function_call"]
+    type: Literal["function_call", "custom_tool_call"]
     status: ItemStatus
     call_id: str
     name: str
-    arguments: str
+    namespace: NotRequired[str]
+    arguments: NotRequired[str]  # of a function
+    input: NotRequired[str]  # of a custom tool
 
 
 OutputItem = OutputMessage | OutputReasoning | OutputCall
@@ -86,6 +89,7 @@ class ResponseSettings(TypedDict):
     temperature: float | None
     top_p: float | None
     instructions: str | None
+    previous_response_id: str | None
     tool_choice: str | Json
     parallel_tool_calls: bool
     max_output_tokens: int | None
@@ -115,7 +119,9 @@ class ResponseReply(ResponseHead, Extras):
 @dataclass(frozen=True)
 class ResponseWriter:
     settings: ResponseSettings
+    tools: Mapping[str, OpenAiTool]  # by the name that the model sees
     summary: bool  # the request asked for a reasoning summary, so the thought goes there
+    keep: Callable[[ResponseReply], bool] | None  # stores a finished response, and says whether it could
 
     def plain(self, reply: Reply) -> ResponseReply:
         blocks, usage = blocks_of(reply), reply.usage
@@ -129,7 +135,9 @@ class ResponseWriter:
         }
         head = self._head(reply, "incomplete" if blocks[-1].cut else "completed")
         output = [self._item(reply, block, done=True) for block in blocks]
-        return {**head, "output": output, "usage": counts, **extras(reply)}
+        response: ResponseReply = {**head, "output": output, "usage": counts, **extras(reply)}
+        response["store"] = bool(self.keep and self.keep(response))
+        return response
 
     async def stream(self, reply: Reply) -> AsyncIterator[ServerSentEvent]:
         numbers = itertools.count()
@@ -164,18 +172,22 @@ class ResponseWriter:
             "error": None,
             "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
             "output": [],
-            "store": False,
+            "store": bool(self.keep),
         }
 
     def _item(self, reply: Reply, block: Block, *, done: bool) -> OutputItem:
         id, text = _item_id(reply, block), block.text
         status: ItemStatus = "in_progress" if not done else "incomplete" if block.cut else "completed"
         if block.kind == "call":
-            return OutputCall(
-                id=id, type="function_call", status=status, call_id=block.call_id, name=block.name, arguments=text
-            )
+            tool = self.tools[block.name]
+            call = OutputCall(id=id, type="function_call", status=status, call_id=block.call_id, name=tool.name)
+            if tool.namespace:
+                call["namespace"] = tool.namespace
+            if tool.type == "custom":
+                return call | {"type": "custom_tool_call", "input": custom_input(text)}
+            return call | {"arguments": text}
         if block.kind == "answer":
-            content = [_answer_part(text)] * done
+            content = [_answer_part(text, reply)] * done
             return OutputMessage(id=id, type="message", role="assistant", status=status, content=content)
         parts = [self._thought_part(text)] * done
         if self.summary:
@@ -190,30 +202,45 @@ class ResponseWriter:
             yield "output_item.added", {"item": self._item(reply, block, done=False)}
         place: Json = {"item_id": _item_id(reply, block)}
         if block.kind != "call":
-            yield from self._text_events(step, block, text, place)
+            yield from self._text_events(reply, step, block, text, place)
+        elif self.tools[block.name].type == "custom":
+            if step == "grow" and (added := custom_input_added(block.text, text)):
+                yield "custom_tool_call_input.delta", place | {"delta": added}
+            elif step == "close":
+                yield "custom_tool_call_input.done", place | {"input": custom_input(block.text)}
         elif step == "grow":
             yield "function_call_arguments.delta", place | {"delta": text}
         elif step == "close":
-            yield "function_call_arguments.done", place | {"name": block.name, "arguments": block.text}
+            yield "function_call_arguments.done", place | {"name": self.tools[block.name].name, "arguments": block.text}
         if step == "close":
             yield "output_item.done", {"item": self._item(reply, block, done=True)}
 
-    def _text_events(self, step: Step, block: Block, text: str, place: Json) -> Iterator[tuple[str, Json]]:
-        part = _answer_part(block.text) if block.kind == "answer" else self._thought_part(block.text)
+    def _text_events(
+        self, reply: Reply, step: Step, block: Block, text: str, place: Json
+    ) -> Iterator[tuple[str, Json]]:
+        part = (
+            _answer_part(block.text, reply if step == "close" else None)
+            if block.kind == "answer"
+            else self._thought_part(block.text)
+        )
         key, part_event, text_event = _PART_EVENTS[part["type"]]
         place = place | {f"{key}_index": 0}
-        logprobs: Json = {"logprobs": []} if block.kind == "answer" else {}
+        logprobs: Json = {"logprobs": chosen_logprobs(block.new_logprobs)} if block.kind == "answer" else {}
         if step == "open":
             yield f"{part_event}.added", place | {"part": part}
         elif step == "grow":
             yield f"{text_event}.delta", place | {"delta": text} | logprobs
         else:
-            yield f"{text_event}.done", place | {"text": block.text} | logprobs
+            yield (
+                f"{text_event}.done",
+                place | {key: value for key, value in part.items() if key in ("text", "logprobs")},
+            )
             yield f"{part_event}.done", place | {"part": part}
 
 
-def _answer_part(text: str) -> OutputText:
-    return {"type": "output_text", "annotations": [], "logprobs": [], "text": text}
+def _answer_part(text: str, reply: Reply | None) -> OutputText:
+    logprobs = chosen_logprobs(reply.choices[0].said.logprobs) if reply else []
+    return {"type": "output_text", "annotations": [], "logprobs": logprobs, "text": text}
 
 
 def _item_id(reply: Reply, block: Block) -> str:

@@ -1,0 +1,104 @@
+"""Reads the bodies of /api/chat and /api/generate."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, model_validator
+
+from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Ask, Message, sources_of
+from thinkstrict.runtime.group import AskGroup
+from thinkstrict.server.dialects.blocks import refuse_choices
+from thinkstrict.server.dialects.chat import ChatBody, ChatMessage
+from thinkstrict.server.fields.options import Options, Samplers
+
+_REFUSED = {
+    "suffix": "this server does not fill in the middle",
+    "template": "start the server with --chat-template, or send the whole prompt with raw: true",
+    "context": "send the earlier messages to /api/chat",
+}
+
+
+def _text_only(images: list[Any]) -> list[Any]:
+    if images:
+        raise ValueError("this server takes text only")
+    return images
+
+
+Images = Annotated[list[Any], AfterValidator(_text_only)]
+
+
+class ModelOptions(Samplers):
+    num_predict: int | None = None  # below 1 it is no limit
+
+
+class OllamaFields(Options):
+    stream: bool = True
+    options: ModelOptions = ModelOptions()
+
+    @model_validator(mode="after")
+    def _with_options(self) -> "OllamaFields":
+        for name in self.options.model_fields_set & Samplers.model_fields.keys():
+            setattr(self, name, getattr(self.options, name))
+        if (limit := self.options.num_predict) is not None:
+            self.max_tokens = limit if limit > 0 else None
+        self.model = self.model and self.model.removesuffix(":latest")
+        return self
+
+    def _finished(self, group: AskGroup, *, is_empty: bool) -> AskGroup:
+        """With no prompt, Ollama only loads the model, so the group has no asks."""
+        refuse_choices(self)
+        ignored = (*group.ignored, *(f"options.{name}" for name in self.options.model_extra or ()))
+        return replace(group, asks=() if is_empty else group.asks, ignored=ignored)
+
+
+class OllamaMessage(ChatMessage):
+    thinking: str = ""
+    tool_name: str = ""
+    images: Images = []
+
+    def message(self) -> Message:
+        message = super().message()
+        return replace(message, thought=self.thinking or message.thought)
+
+
+class OllamaChat(OllamaFields, ChatBody):
+    messages: list[OllamaMessage] = []  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _with_call_ids(self) -> "OllamaChat":
+        """Calls need have no ids here. A result then answers the first open call of its tool."""
+        open_calls = []
+        for place, message in enumerate(self.messages):
+            if message.role == "assistant":
+                for index, call in enumerate(open_calls := list(message.tool_calls)):
+                    call.id = call.id or f"call_{place}_{index}"
+            elif message.role == "tool" and not message.tool_call_id and open_calls:
+                names = [call.name for call in open_calls]
+                index = names.index(message.tool_name) if message.tool_name in names else 0
+                message.tool_call_id = open_calls.pop(index).id
+        return self
+
+    def read_asks(self) -> AskGroup:
+        group = super().read_asks() if self.messages else self.group([Ask()])
+        return self._finished(group, is_empty=not self.messages)
+
+
+class OllamaGenerate(OllamaFields):
+    prompt: str = ""
+    system: str = ""
+    raw: bool = False
+    images: Images = []
+    suffix: str = ""
+    template: str = ""
+    context: list[int] = []
+    logprobs: bool = False
+    top_logprobs: int = Field(default=0, ge=0, le=20)
+
+    def read_asks(self) -> AskGroup:
+        for name in (name for name in _REFUSED if getattr(self, name)):
+            raise RequestError(f"{name} is not supported; {_REFUSED[name]}", name)
+        sent = {"system": Message("system", self.system), "prompt": Message("user", self.prompt)}
+        ask = Ask(raw=self.prompt) if self.raw else Ask(tuple(sent.values()), sources=sources_of(sent.items()))
+        ask = replace(ask, logprobs=self.top_logprobs if self.logprobs or self.top_logprobs else None)
+        return self._finished(self.group([ask], ["system"] * bool(self.raw and self.system)), is_empty=not self.prompt)

@@ -1,0 +1,41 @@
+"""Reads a request into its body and its asks. A large one is read in a thread, so that it stalls no stream."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from thinkstrict.runtime.compiling import compiled
+from thinkstrict.runtime.group import AskGroup
+from thinkstrict.server.fields.body import parse_body, read_bytes
+from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.sloppy import noting
+from thinkstrict.server.respond import Json
+
+Body = TypeVar("Body", bound=Options)
+Result = TypeVar("Result")
+
+_SMALL_BYTES = 16 << 10
+
+
+async def read_with(request: Request, read: Callable[[Json], Result]) -> tuple[Result, list[str]]:
+    """What `read` makes of the JSON body, and the notes on what was mended."""
+    return await _read(await read_bytes(request), read)
+
+
+async def read_asks(sent: Request | bytes, read: Callable[[Json], Body]) -> tuple[Body, AskGroup]:
+    def both(fields: Json) -> tuple[Body, AskGroup]:
+        body = read(fields)
+        return body, body.read_asks()
+
+    (body, group), notes = await _read(sent if isinstance(sent, bytes) else await read_bytes(sent), both)
+    return body, replace(group, notes=tuple(notes))
+
+
+async def _read(data: bytes, read: Callable[[Json], Result]) -> tuple[Result, list[str]]:
+    def work() -> tuple[Result, list[str]]:
+        with noting() as notes:
+            return read(parse_body(data)), notes
+
+    return work() if len(data) <= _SMALL_BYTES else await compiled(work)

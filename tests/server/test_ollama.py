@@ -1,0 +1,114 @@
+import json
+
+import numpy as np
+import ollama
+import pytest
+
+from tests.scripted import OPENS_THOUGHT, Continues, tagged
+from tests.servers import scripted_server
+from thinkstrict.prompt.call_format import OURS
+
+HELLO = [{"role": "user", "content": "Hello"}]
+ITEM = {"type": "object", "properties": {"item": {"enum": ["lamp", "desk"]}}, "required": ["item"]}
+THOUGHT = "<think>\nHm.\n</think>\n\n"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096) as server:
+        server.ollama = ollama.Client(server.url, trust_env=False)
+        yield server
+
+
+def parts(reply):
+    return list(reply) if not hasattr(reply, "done") else [reply]
+
+
+def count(item: str) -> int:
+    """Counts the stock.
+
+    Args:
+      item: What to count
+    """
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_chat_and_generate_give_a_thought_and_an_answer_in_the_format(server, stream):
+    server.backend.script = Continues(THOUGHT + '{"item": "sofa"}', THOUGHT + '{"item": "desk"}')
+    fields = {"format": ITEM, "think": True, "stream": stream, "options": {"temperature": 0}}
+    chat = parts(server.ollama.chat("any", HELLO, **fields))
+    assert "".join(each.message.thinking or "" for each in chat).strip() == "Hm."
+    assert "".join(each.message.content for each in chat) == '{"item": "desk"}'
+    made = parts(server.ollama.generate("any", "Hello", system="Be terse.", **fields))
+    assert "".join(each.response for each in made) == '{"item": "desk"}'
+    assert "system\nBe terse." in server.backend.text()
+    for each in (chat, made):
+        assert [part.done for part in each] == [False] * (len(each) - 1) + [True]
+        assert each[-1].done_reason == "stop"
+        assert each[-1].eval_count > 16
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_calls_come_whole_and_results_find_their_calls_by_name(server, stream):
+    calls = [("count", '{"item": "lamp"}'), ("order", '{"item": "desk"}')]
+    server.backend.script = Continues(OURS.write(calls))
+    tools = [count, {"type": "function", "function": {"name": "order", "parameters": ITEM}}]
+    reply = parts(server.ollama.chat("any", HELLO, tools=tools, think=False, stream=stream))
+    [message] = [each.message for each in reply if each.message.tool_calls]
+    assert [(call.function.name, json.dumps(call.function.arguments)) for call in message.tool_calls] == calls
+    results = [{"role": "tool", "tool_name": name, "content": name.upper()} for name in ("order", "count")]
+    server.ollama.chat("any", [*HELLO, message, *results], tools=tools, options={"num_predict": 1})
+    assert server.backend.text().index("COUNT") < server.backend.text().index("ORDER")
+
+
+def test_a_call_that_is_cut_short_is_not_sent(server):
+    server.backend.script = Continues(OURS.write([("count", '{"item": "a long name of a lamp"}')]))
+    reply = server.ollama.chat("any", HELLO, tools=[count], think=False, options={"num_predict": 62})
+    assert (reply.done_reason, reply.message.tool_calls) == ("length", None)
+
+
+def test_options_apply_and_the_others_are_listed(server):
+    server.backend.script = Continues("One two three")
+    options = {"stop": [" three"], "num_predict": -1, "num_ctx": 99}
+    body = {"messages": [*HELLO, {"role": "assistant", "content": "One"}], "options": options, "keep_alive": "5m"}
+    reply = server.http.post("/api/chat", json=body)
+    lines = [json.loads(line) for line in reply.text.splitlines()]
+    assert reply.headers["content-type"].startswith("application/x-ndjson")
+    assert "".join(line["message"]["content"] for line in lines) == " two"
+    assert lines[-1]["thinkstrict"]["ignored"] == ["keep_alive", "options.num_ctx"]
+
+
+def test_raw_skips_the_template(server):
+    server.backend.script = Continues("cd", after="ab")
+    assert server.ollama.generate("any", "ab", raw=True).response == "cd"
+    assert server.backend.text().startswith("ab")
+
+
+def test_the_model_is_listed_shown_and_loaded(server):
+    assert [each.model for each in server.ollama.list().models] == ["scripted"]
+    shown = server.ollama.show("scripted:latest")
+    assert shown.capabilities == ["completion", "tools", "thinking"]
+    assert shown.modelinfo[f"{shown.modelinfo['general.architecture']}.context_length"] == 4096
+    assert server.ollama.generate("scripted").done_reason == server.ollama.chat("scripted").done_reason == "load"
+    assert server.http.get("/api/version").json()["version"].count(".") == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"suffix": "x"}, "suffix is not supported"),
+        ({"images": [b"x"]}, "images: this server takes text only"),
+        ({"options": {"top_p": 7}}, "options.top_p: "),
+        ({"format": {"type": "nothing"}}, "format: "),
+    ],
+)
+def test_an_error_is_one_text_that_names_the_field(server, fields, said):
+    with pytest.raises(ollama.ResponseError) as raised:
+        server.ollama.generate("any", "Hello", **fields)
+    assert (raised.value.status_code, raised.value.error[: len(said)]) == (400, said)
+
+
+def test_a_failure_in_a_stream_makes_the_client_raise(server):
+    server.backend.script = lambda *_: np.zeros(0, dtype=np.float32)
+    with pytest.raises(ollama.ResponseError, match="the engine failed"):
+        list(server.ollama.chat("any", HELLO, stream=True))
