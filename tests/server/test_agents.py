@@ -145,6 +145,13 @@ def test_the_store_is_bounded_in_bytes_and_in_age():
             store.response(gone)
 
 
+def test_the_store_of_one_replica_among_several_keeps_nothing_and_says_why():
+    store = ResponseStore(0)
+    assert not store.add({"id": "resp_1"}, [])
+    with pytest.raises(RequestError, match="under Ray no response is kept; send store: false"):
+        store.conversation("resp_1")
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_responses_give_top_logprobs(server, stream):
     wanting(server, "Plum")

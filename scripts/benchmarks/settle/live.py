@@ -28,13 +28,13 @@ def time_round(way: str, command: list[str], cases: list[Case], parallel: int, r
 
 
 def time_unsettled(command: list[str], cases: list[Case], count: int, results: Results) -> None:
-    """Asks the cases with the longest thoughts again, alone, with a budget that ends each before it can settle."""
+    """Asks the cases with the longest thoughts again, alone, with a quarter of the budget, so that they don't settle."""
     done = {each["case"] for each in results.all if each["way"] == ALONE[SETTLE]}
     longest = sorted((each for each in results.all if each["way"] == SETTLE), key=lambda each: -each["tokens"])
     for turn, result in enumerate(longest[:count]):
         if result["case"] not in done:
             case, ways = cases[result["case"]], list(ALONE)[:: -1 if turn % 2 else 1]
-            case = case._replace(budget=result["tokens"] // 2)
+            case = case._replace(budget=case.budget // 4)
             with running(command) as server:
                 asked = [_ask(server, way, case, cache_prompt=False) | {"way": ALONE[way]} for way in ways]
             results.add(asked)

@@ -36,7 +36,8 @@ def tables(results: list[Json]) -> str:
     ]
     endings = [each["ended_by"] for each in results if each["way"] == SETTLE]
     lines = [f"Of {len(endings)} thoughts, {endings.count('settled')} settled."]
-    if alone := list(_totals(results, list(ALONE.values())).values()):
+    uncut = {each["case"] for each in results if each["way"] in ALONE.values() and each["ended_by"] != "budget"}
+    if alone := list(_totals([each for each in results if each["case"] not in uncut], list(ALONE.values())).values()):
         tried, plain = (each.seconds / each.tokens for each in alone)
         lines.append(
             f"Asked again alone, unsettled thoughts took {tried / plain:.2f} times as long a token with trials."

@@ -1,15 +1,23 @@
 from thinkstrict.engine.worker.core_share import CoreShare, Usage, usage
 
 
-def threads_under(loads, most, cpus):
+def threads_under(loads, most, cpus, idle=()):
     """The threads after each second, in which other programs used so many cores."""
     readings = iter(Usage(second, sum(loads[:second]), cpus) for second in range(len(loads) + 1))
     share = CoreShare(most, lambda: next(readings))
-    return [share.threads(second + 1) for second in range(len(loads))]
+    threads = []
+    for second in range(len(loads)):
+        share.worked_until = second + (second not in idle)
+        threads.append(share.threads(second + 1))
+    return threads
 
 
 def test_a_core_that_another_program_takes_is_left_to_it_until_it_is_free_again():
     assert threads_under([0, 0.2, 0.5, 1, 2, 0.1], most=2, cpus=2) == [2, 2, 1, 1, 1, 2]
+
+
+def test_the_load_during_a_pause_can_only_give_threads_back():
+    assert threads_under([2, 1, 1, 0], most=2, cpus=2, idle=(0, 2, 3)) == [2, 1, 1, 2]
 
 
 def test_spare_hyperthreads_take_the_load_first():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-_LOOK_EVERY = 0.5  # seconds
+_LOOK_EVERY, _PAUSE = 0.5, 0.1  # seconds
 _IGNORED_LOAD = 0.4  # of a core. A busy program that has to share one with us gets at least half
 
 
@@ -32,11 +32,15 @@ class CoreShare:
         self._most = self._threads = most
         self._read = read
         self._last = read()
+        self.worked_until = self._last.now  # the end of the last pass
 
     def threads(self, now: float) -> int:
         """How many to use for the next pass."""
-        if now - self._last.now >= _LOOK_EVERY:
+        was_idle = now - self.worked_until > _PAUSE
+        if was_idle or now - self._last.now >= _LOOK_EVERY:
             before, self._last = self._last, self._read()
             taken = (self._last.others - before.others) / (self._last.now - before.now)
-            self._threads = max(1, min(self._most, int(self._last.cpus - taken + _IGNORED_LOAD)))
+            free = max(1, min(self._most, int(self._last.cpus - taken + _IGNORED_LOAD)))
+            # What ran during a pause, such as the client, has often stopped by now.
+            self._threads = max(free, self._threads) if was_idle else free
         return self._threads

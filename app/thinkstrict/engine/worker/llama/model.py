@@ -97,6 +97,7 @@ class LlamaBackend:
         errors.forget()
         status = llama_cpp.llama_decode(self.handle, batch)
         llama_cpp.llama_synchronize(self.handle)  # a GPU's fault shows only once it has finished
+        self._cores.worked_until = time.monotonic()
         if status == _NO_ROOM:
             return None
         if status or errors.has_gpu_fault():
