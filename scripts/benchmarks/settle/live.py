@@ -28,7 +28,7 @@ def time_round(way: str, command: list[str], cases: list[Case], parallel: int, r
 
 
 def time_unsettled(command: list[str], cases: list[Case], count: int, results: Results) -> None:
-    """Asks the cases with the longest thoughts again, alone, with a quarter of the budget, so that they don't settle."""
+    """Asks the cases with the longest thoughts again, alone, with a quarter of the budget, which cuts them first."""
     done = {each["case"] for each in results.all if each["way"] == ALONE[SETTLE]}
     longest = sorted((each for each in results.all if each["way"] == SETTLE), key=lambda each: -each["tokens"])
     for turn, result in enumerate(longest[:count]):

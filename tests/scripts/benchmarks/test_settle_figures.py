@@ -4,10 +4,10 @@ from scripts.benchmarks.settle.live import FULL, SETTLE
 from scripts.benchmarks.settle.report import chart, tables
 
 RESULTS = [
-    {"way": SETTLE, "seconds": 1, "tokens": 10, "ended_by": "settled", "right": [True, False]},
-    {"way": SETTLE, "seconds": 3, "tokens": 30, "ended_by": "budget", "right": [True]},
-    {"way": FULL, "seconds": 4, "tokens": 50, "ended_by": "model", "right": [True, True]},
-    {"way": FULL, "seconds": 6, "tokens": 70, "ended_by": "budget", "right": [True]},
+    {"way": SETTLE, "case": 0, "seconds": 1, "tokens": 10, "ended_by": "settled", "right": [True, False]},
+    {"way": SETTLE, "case": 1, "seconds": 3, "tokens": 30, "ended_by": "budget", "right": [True]},
+    {"way": FULL, "case": 0, "seconds": 4, "tokens": 50, "ended_by": "model", "right": [True, True]},
+    {"way": FULL, "case": 1, "seconds": 6, "tokens": 70, "ended_by": "budget", "right": [True]},
 ]
 
 
