@@ -51,8 +51,8 @@ def _thought(model: Model) -> str:
     reply = model.ask(_QUESTION, choice=["6", "7", "8"], think=True, budget=48, temperature=0)
     if not reply.usage.thought_tokens:
         raise Error("the model wrote no thought")
-    # A broken kernel gives nonsense, which is valid under a constraint, so the text is shown.
-    return f"{' '.join(reply.thought.split())[:48]!r}, then {reply.value}; {_speed(reply)}"
+    # The text is shown, since a broken kernel gives nonsense. The answer is not, since it follows a cut thought.
+    return f"{' '.join(reply.thought.split())[:48]!r}; {_speed(reply)}"
 
 
 def _schema(model: Model) -> str:
