@@ -23,6 +23,12 @@ def run(command, *arguments):
     return CliRunner().invoke(app, list(arguments))
 
 
+@pytest.fixture(scope="module")
+def tiny():
+    """Made before each test moves the cache folder, which holds its chat template."""
+    return tiny_model("qwen3")
+
+
 @pytest.fixture
 def nvidia_gpu(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho NVIDIA H100\n")
@@ -71,27 +77,25 @@ def test_doctor_reports_a_faulty_models_toml_beside_the_rest(home):
 
 
 @pytest.mark.parametrize(("options", "lines"), [([], 1), (["--gpu-layers", 0], 0)])
-def test_start_up_says_in_one_line_that_a_gpu_goes_unused(nvidia_gpu, options, lines):
+def test_start_up_says_in_one_line_that_a_gpu_goes_unused(nvidia_gpu, tiny, options, lines):
     if devices.gpus():
         pytest.skip("this build has a GPU")
-    with real_server("--model", tiny_model("qwen3"), "--threads", 1, *options) as server:
+    with real_server("--model", tiny, "--threads", 1, *options) as server:
         assert len(re.findall(r"GPU \(NVIDIA H100\) that this build can't use.*-DGGML_CUDA=ON", server.log())) == lines
 
 
 @pytest.mark.parametrize("command", [["doctor"], ["ask", "Hi"]])
-def test_a_build_that_does_not_load_is_no_traceback(tmp_path, command):
+def test_a_build_that_does_not_load_is_no_traceback(tmp_path, tiny, command):
     (tmp_path / "libllama.so").write_text("")
     env = os.environ | {"LLAMA_CPP_LIB_PATH": str(tmp_path)}
-    ended = subprocess.run(
-        [*COMMAND, *command, "--model", tiny_model("qwen3")], env=env, capture_output=True, text=True
-    )
+    ended = subprocess.run([*COMMAND, *command, "--model", tiny], env=env, capture_output=True, text=True)
     assert ended.returncode
     assert "llama.cpp does not load" in ended.stdout + ended.stderr
     assert "Traceback" not in ended.stderr
 
 
-def test_doctor_checks_a_model_with_each_kind_of_request():
-    result = run(doctor, "--check", "--model", str(tiny_model("qwen3")), "--threads", "1", "--kv-type", "q8_0")
+def test_doctor_checks_a_model_with_each_kind_of_request(tiny):
+    result = run(doctor, "--check", "--model", str(tiny), "--threads", "1", "--kv-type", "q8_0")
     assert re.search(r"placement +all 5 layers on", result.stdout)
     for label in ("a thought", "a schema", "a prefill", "four at once"):
         assert re.search(rf"{label} .*\d tokens a second", result.stdout), result.stdout
