@@ -13,11 +13,11 @@ from pathlib import Path
 import llama_cpp
 
 from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.engine.worker.fitting.planner import MIB, RAM, Layout
 from thinkstrict.engine.worker.llama import devices, library
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
 from thinkstrict.engine.worker.llama.memory import checkpoint_room
 from thinkstrict.engine.worker.llama.parameters import most_outputs, open_context, open_model
-from thinkstrict.engine.worker.planner import MIB, RAM, Layout
 
 ROUNDING = 0.15  # the log gives MiB to two places, for each of several buffers
 

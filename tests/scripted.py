@@ -13,10 +13,10 @@ from thinkstrict.engine.protocol.events import Answer, Done, Failed, Thought
 from thinkstrict.engine.protocol.format import AnswerFormat
 from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec
 from thinkstrict.engine.protocol.messages import AnswerNow, Cancel, Submit
-from thinkstrict.engine.worker.backend import describe
-from thinkstrict.engine.worker.scheduler import Scheduler
-from thinkstrict.engine.worker.speculation.costs import PassCosts
-from thinkstrict.engine.worker.tiles import ImageToken, Tile
+from thinkstrict.engine.worker.llama.backend import describe
+from thinkstrict.engine.worker.llama.costs import PassCosts
+from thinkstrict.engine.worker.llama.tiles import ImageToken, Tile
+from thinkstrict.engine.worker.scheduling.scheduler import Scheduler
 
 END = "<|im_end|>"
 TILE = "#" * 80  # how an image's embeddings look to a script
@@ -99,8 +99,9 @@ class ScriptedBackend:
         self.info = replace(describe(words, context=context, placement="scripted", chat_template=template), sees=sees)
         self.small_chunk = min(chunk, 32)
         self.memory, self.checkpoint_bytes = self, (1 << 20) * recurrent
-        self.undo = [0] * slots  # the tokens that a recurrent slot can take back in place
-        self.cells = [[] for _ in range(slots)]  # (id, token); slots share ids where they share a prefix
+        self.fork_slots = 0 if recurrent else 3
+        self.undo = [0] * (slots + self.fork_slots)  # the tokens that a recurrent slot can take back in place
+        self.cells = [[] for _ in self.undo]  # (id, token); slots share ids where they share a prefix
         self.ids = itertools.count()
         self.passes = []
         self.costs = None

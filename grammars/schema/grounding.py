@@ -1,19 +1,23 @@
-"""What a schema says about grounding the value at one place: its `x-grounded`, and whether a string there is free."""
+"""What a schema says about grounding the value at one place: its `x-grounded`, and what limits the value."""
 
 import functools
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from grammars.automata.pattern import pattern_of
 from grammars.grammar import Grammar
 from grammars.schema.drafts import GROUNDED, Document, Node, Schema, in_place
 
 Path = tuple[str | int, ...]
+#: free: nothing limits a string here. code: a `pattern` or a `format` does. listed: an `enum` or a `const` does.
+#: other: it is a date, a time or a duration, or has no schema.
+Kind = Literal["free", "code", "listed", "other"]
+_OF_TIME = ("date", "time", "date-time", "duration")
 
 
 class Hold(NamedTuple):
     grounded: bool | None  # the `x-grounded` of the value, or else of the nearest container that has one
-    is_free: bool  # no `enum`, `const`, `format` or `pattern` applies to a string here
+    kind: Kind
 
 
 def asks_for_grounding(grammar: Grammar) -> bool:
@@ -28,7 +32,7 @@ def hold_at(schemas: tuple[str, ...], path: Path) -> Hold:
     for step in path:
         nodes = _applying(below for node in nodes for below in _below(node, step))
         grounded = _marked(nodes, grounded)
-    return Hold(grounded, not any(map(_limits_strings, nodes)))
+    return Hold(grounded, _kind(nodes))
 
 
 @functools.lru_cache(maxsize=96)
@@ -63,6 +67,9 @@ def _marked(nodes: list[Node], inherited: bool | None) -> bool | None:
     return next((node.grounded for node in nodes if node.grounded is not None), inherited)
 
 
-def _limits_strings(node: Node) -> bool:
-    listed = [*node.get("enum", ()), node.get("const")]
-    return "format" in node or "pattern" in node or any(isinstance(each, str) for each in listed)
+def _kind(nodes: list[Node]) -> Kind:
+    if any(each is not None for node in nodes for each in (*node.get("enum", ()), node.get("const"))):
+        return "listed"
+    if any(node.get("format") in _OF_TIME for node in nodes):
+        return "other"
+    return "code" if any("format" in node or "pattern" in node for node in nodes) else "free"

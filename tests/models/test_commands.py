@@ -13,8 +13,8 @@ from tests.servers import real_server
 from thinkstrict.cli.doctor import doctor
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
+from thinkstrict.engine.worker.fitting.planner import Gpu
 from thinkstrict.engine.worker.llama import devices
-from thinkstrict.engine.worker.planner import Gpu
 
 
 def run(command, *arguments):

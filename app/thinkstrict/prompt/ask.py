@@ -1,11 +1,11 @@
 """A request in one normal form, whichever API dialect and field names it arrived in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from thinkstrict.engine.protocol.job import Source
 from thinkstrict.images import Image
+from thinkstrict.trust.sources import Source
 
 Role = Literal["system", "user", "assistant", "tool"]
 ConstraintKind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
@@ -80,14 +80,9 @@ class Ask:
     cache_prompt: bool = True
     confidence: bool = False
     grounded: bool = False
-    sources: tuple[Source, ...] = ()  # the user's, system's and tools' messages, as the client sent them
+    sources: tuple[Source, ...] = ()  # all that counts as evidence. A message is none unless it is named here
     whitespace: Literal["fixed", "flexible"] = "fixed"
 
     @property
     def images(self) -> list[Image]:
         return [image for message in self.messages for _, image in message.images]
-
-
-def sources_of(messages: Iterable[tuple[int | str, Message]]) -> tuple[Source, ...]:
-    """Each message comes with its place in the request. What the model itself said earlier is no evidence."""
-    return tuple(Source(place, each.text) for place, each in messages if each.role != "assistant" and each.text)

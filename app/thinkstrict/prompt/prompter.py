@@ -7,7 +7,7 @@ from typing import Any
 from grammars import Grammar
 from grammars.schema.grounding import asks_for_grounding
 from thinkstrict.engine.protocol.format import AnswerFormat
-from thinkstrict.engine.protocol.job import Job, Sampling, Segment, Source, ThoughtSpec, Trust
+from thinkstrict.engine.protocol.job import Job, Sampling, Segment, ThoughtSpec, Trust
 from thinkstrict.engine.protocol.model import ModelInfo
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.answer import answer_format, answer_grammar
@@ -27,6 +27,7 @@ from thinkstrict.prompt.prefill import (
 )
 from thinkstrict.prompt.raw import reply_header, split_raw
 from thinkstrict.prompt.template import QUESTION, usable_template
+from thinkstrict.trust.sources import Source
 
 #: The thinking budget, in tokens, for each level of reasoning effort.
 EFFORTS = {"minimal": 128, "low": 512, "medium": 2048, "high": 8192, "xhigh": 32768, "max": 32768}
@@ -169,7 +170,9 @@ class Prompter:
         if not (is_asked or settles):
             return None
         sources = ask.sources if ask.raw is None else (Source("prompt", start.prompt),)
-        trust = Trust(sources, ask.grounded, has_images=bool(ask.images))
+        trust = Trust(
+            sources, ask.confidence, ask.grounded, thought=start.prefill.thought or "", has_images=bool(ask.images)
+        )
         if not (is_asked and self.family and start.think):
             return trust
         thoughtless = open_thought(start.prompt, self.family) + close_thought("", self.family, answer_open)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from thinkstrict.engine.protocol.events import Answer, Done, Echo, Field, Logprob, Thought, Trial
+from thinkstrict.engine.protocol.events import Answer, Done, Echo, Logprob, Thought, Trial
 from thinkstrict.prompt.calls import CallArguments, CallReader, CallStart
 from thinkstrict.prompt.families import FAMILIES
 from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.report import ChoiceReport, FieldReport
+from thinkstrict.trust.fields import Field
 
 Piece = Thought | Trial | Answer | CallStart | CallArguments | Done
 FinishReason = Literal["stop", "length", "tool_calls"]

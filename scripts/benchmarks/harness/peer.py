@@ -9,7 +9,7 @@ from pathlib import Path
 from scripts.benchmarks.harness.client import CONTEXT, ours
 from scripts.bootstrap import backend
 from scripts.bootstrap.project import cache, llama_source_folder, llama_version
-from thinkstrict.engine.worker.machine import default_threads
+from thinkstrict.engine.worker.fitting.machine import default_threads
 
 OURS, DEFAULTS = "thinkstrict", "llama-server"  # the labels of the two servers in results and tables
 NGRAMS = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "3", "--spec-ngram-simple-size-m", "3")

@@ -5,10 +5,10 @@ import json
 from scripts.benchmarks.harness.client import Json
 from scripts.benchmarks.harness.results import table
 from scripts.benchmarks.settle.cases import Case
-from thinkstrict.engine.protocol.events import Evidence, Field
 from thinkstrict.engine.worker.settling import rule
 from thinkstrict.engine.worker.settling.trials import cost_of
-from thinkstrict.engine.worker.trust.review import Appraisal
+from thinkstrict.trust.fields import Evidence, Field
+from thinkstrict.trust.verdict import Appraisal
 
 _EARLY = 20  # tokens. Traces have fewer breaks than a thought, so one this much before a trial is due stands for it
 

@@ -10,15 +10,16 @@ from scripts.benchmarks.harness.results import Results
 from scripts.benchmarks.settle.cases import Case
 from thinkstrict.engine.protocol.events import Answer, Done, Event, Failed, Thought, Trial
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker import sequence
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
 from thinkstrict.engine.worker.llama.model import LlamaBackend
-from thinkstrict.engine.worker.scheduler import Scheduler
+from thinkstrict.engine.worker.scheduling import writing
+from thinkstrict.engine.worker.scheduling.scheduler import Scheduler
 from thinkstrict.engine.worker.settling.trials import Trials
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.store import fetch
 from thinkstrict.prompt.prompter import Prompter
 from thinkstrict.server.dialects.chat import ChatBody
+from thinkstrict.trust.verdict import Appraisal
 
 _LEAST_GAP, _GAP_PER_TOKEN = 40, 1.75  # in tokens of thought. Trials are closer than in use, to try any schedule
 
@@ -28,12 +29,11 @@ class _Recorder(Trials):
         super().__init__(thought_limit, drafts=True)
         self.seen: list[Json] = []
 
-    def end(self, answer: ConstrainedAnswer, thought_tokens: int) -> tuple[Trial | None, bool]:
+    def end(self, answer: ConstrainedAnswer, trial: Appraisal | None, thought_tokens: int) -> tuple[Trial | None, bool]:
         self.draft = answer.state.tokens
         self._due = thought_tokens + max(_LEAST_GAP, round(_GAP_PER_TOKEN * answer.length))
         self.seen.append({"after": thought_tokens, "tokens": answer.length, "text": None})
-        if answer.finished:
-            trial = answer.appraise()
+        if trial:
             self.seen[-1] |= {"text": trial.text, "fields": [asdict(each) for each in trial.fields]}
         return None, False
 
@@ -60,7 +60,7 @@ def record(name: str, cases: list[Case], parallel: int, results: Results) -> Non
     scheduler = Scheduler(backend, parallel, take)
     for case in cases:
         body = {"messages": [{"role": "user", "content": case.prompt}]} | case.request(case.budget, settle=True)
-        with mock.patch.object(sequence, "Trials", return_value=recorders[case.number]):
+        with mock.patch.object(writing, "Trials", return_value=recorders[case.number]):
             scheduler.submit(case.number, prompter.plan(ChatBody.read(body).read_asks().asks[0]).job)
     while scheduler.busy:
         scheduler.admit()

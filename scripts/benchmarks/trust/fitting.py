@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scripts.benchmarks.harness.client import Json
 from scripts.benchmarks.trust.asking import PLAIN, THOUGHT
 from scripts.benchmarks.trust.report import fields_of
-from thinkstrict.engine.worker.trust.confidence import Signals
+from thinkstrict.trust.confidence import Signals
 
 _RIDGE = 0.5
 _STEPS = 50

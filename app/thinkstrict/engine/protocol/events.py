@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from thinkstrict.trust.fields import Field
+
 ThoughtEnd = Literal["model", "end_of_text", "budget", "request", "settled", "loop"]
 Cause = Literal["request", "context", "prefill", "grammar", "residual", "worker", "internal"]
 
@@ -60,27 +62,6 @@ class Usage:
     kept_tokens: int = 0  # drafted tokens that were accepted
     trials: int = 0
     settled_thoughts: int = 0
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Where a source says a value: `text` is its characters from `start` to `end`."""
-
-    place: int | str
-    start: int
-    end: int
-    text: str
-
-
-@dataclass(frozen=True)
-class Field:
-    """The verdict on one scalar of the answer, or on a declared key that was left out."""
-
-    pointer: str
-    confidence: float
-    evidence: Evidence | None = None
-    wanted: str | None = None  # what the model would have written, if it was overruled
-    signals: tuple[float, ...] = ()  # what the confidence was computed from, for fitting its weights
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from grammars import Grammar
 from thinkstrict.engine.protocol.format import AnswerFormat
 from thinkstrict.images import Image
+from thinkstrict.trust.sources import Source
 
 
 @dataclass(frozen=True)
@@ -48,20 +49,14 @@ class ThoughtSpec:
 
 
 @dataclass(frozen=True)
-class Source:
-    """A text that the client sent, and that the answer is to be drawn from."""
-
-    place: int | str  # the message's index in the request, or the name of the field that held it
-    text: str
-
-
-@dataclass(frozen=True)
 class Trust:
     """Asks for the answer's fields to be judged against the sources."""
 
     sources: tuple[Source, ...] = ()
+    confidence: bool = False  # without this or grounding, only trial answers are judged
     grounded: bool = False  # for the values that have no `x-grounded` of their own
     thoughtless: tuple[Segment, ...] = ()  # if the reply has a thought: the prompt and an empty thought
+    thought: str = ""  # what the client prefilled of the thought
     has_images: bool = False  # so a value that the sources lack may still be right, and nothing is held to them
 
 

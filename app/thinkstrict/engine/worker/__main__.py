@@ -11,12 +11,14 @@ from typing import Any, BinaryIO
 
 from thinkstrict.engine.protocol.messages import HEADER, Stopped
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker.diagnosis import load_failure
+from thinkstrict.engine.worker.fitting.diagnosis import load_failure
 from thinkstrict.engine.worker.llama.errors import LlamaError, on_abort
-from thinkstrict.engine.worker.reporter import Reporter
+from thinkstrict.engine.worker.scheduling.reporter import Reporter
 from thinkstrict.errors import ModelError
 
 _PR_SET_PDEATHSIG = 1
+# Each call into llama.cpp lets go of the GIL, and must get it back soon from a thread that is judging an answer.
+_SWITCH_SECONDS = 0.0001
 
 
 def _listen(pipe: BinaryIO, commands: "queue.SimpleQueue[Any]") -> None:
@@ -32,8 +34,8 @@ def _work(settings: Settings, commands: "queue.SimpleQueue[Any]", reporter: Repo
     # Imported late, since each needs llama.cpp's libraries.
     from thinkstrict.engine.worker.llama.library import ggml
     from thinkstrict.engine.worker.llama.model import LlamaBackend
-    from thinkstrict.engine.worker.loop import Loop
-    from thinkstrict.engine.worker.scheduler import Scheduler
+    from thinkstrict.engine.worker.scheduling.loop import Loop
+    from thinkstrict.engine.worker.scheduling.scheduler import Scheduler
 
     on_abort(ggml, lambda cause: reporter.send(Stopped(f"llama.cpp aborted: {cause}")))
     try:
@@ -48,6 +50,7 @@ def _work(settings: Settings, commands: "queue.SimpleQueue[Any]", reporter: Repo
 def main() -> None:
     if sys.platform == "linux":  # a worker that is suspended, or stuck holding the GIL, can't see its pipe close
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     reporter = Reporter(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # nothing that a library prints may enter the pipe
     commands: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from thinkstrict.engine.protocol.events import Answer, Done, Thought, Trial
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Message, Role, sources_of
+from thinkstrict.prompt.ask import Ask, Message, Role
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
@@ -22,6 +22,7 @@ from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.content import Content, message_of, with_result_as_text
 from thinkstrict.server.fields.openai_tools import OpenAiTool, PastCall, ToolFields, custom_input, custom_input_added
 from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.reading import read_asks
 from thinkstrict.server.respond import EVENTS, Json, Writer, respond
@@ -39,6 +40,7 @@ class ChatMessage(Part):
     tool_calls: list[PastCall] = []
     tool_call_id: str = ""
     prefix: bool = False
+    source: bool | None = None  # whether it counts as evidence, where its role is not to say
 
     @model_validator(mode="before")
     @classmethod
@@ -69,9 +71,12 @@ class ChatBody(Options, ToolFields):
                 "continue_final_message",
             )
         messages = tuple(message.message() for message in self.messages)
+        marks: dict[int | str, bool] = {
+            n: each.source for n, each in enumerate(self.messages) if each.source is not None
+        }
         ask = Ask(
             messages=messages,
-            sources=sources_of(enumerate(messages)),
+            sources=sources_of(enumerate(messages), marks),
             continue_last=not self.add_generation_prompt,
             tools=self.toolbox.tools,
             logprobs=self.top_logprobs if self.logprobs or self.top_logprobs else None,

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator, model_validator
 from typing_extensions import TypedDict
 
-from thinkstrict.prompt.ask import Ask, Call, Message, Tool, sources_of
+from thinkstrict.prompt.ask import Ask, Call, Message, Tool
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.counting import count_tokens
 from thinkstrict.runtime.group import AskGroup
@@ -19,6 +19,7 @@ from thinkstrict.server.fields.content import Content, Result, TextPart, message
 from thinkstrict.server.fields.images import ImagePart
 from thinkstrict.server.fields.options import Options, Stop
 from thinkstrict.server.fields.sloppy import note
+from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.fields.thinking import Effort, ThinkingObject
 from thinkstrict.server.fields.tools import Mode, read_tools
 from thinkstrict.server.openapi import typed
@@ -146,7 +147,7 @@ class MessagesBody(Options):
             parallel=not choice.disable_parallel_tool_use,
         )
         system = [message_of("system", self.system)] if self.system else []
-        sent = (Message(turn.role, turn.text) for turn in self.messages)
+        sent = (replace([*turn.messages()][-1], text=turn.text) for turn in self.messages)
         ask = Ask(
             messages=(*system, *(each for turn in self.messages for each in turn.messages())),
             sources=sources_of([*(("system", each) for each in system), *enumerate(sent)]),

@@ -5,10 +5,10 @@ import pytest
 from tests.architectures import ARCHITECTURES, tiny_model
 from tests.buffers import assert_close, planned_and_reported
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker import machine
+from thinkstrict.engine.worker.fitting import machine
+from thinkstrict.engine.worker.fitting.planner import GIB, MIB, RAM, Layout
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
 from thinkstrict.engine.worker.llama.model import LlamaBackend
-from thinkstrict.engine.worker.planner import GIB, MIB, RAM, Layout
 from thinkstrict.errors import ModelError
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from tests.architectures import ARCHITECTURES, tiny_model
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker.backend import Span
-from thinkstrict.engine.worker.kv_cache import KVCache
+from thinkstrict.engine.worker.cache.kv_cache import KVCache
+from thinkstrict.engine.worker.llama.backend import Span
 from thinkstrict.engine.worker.llama.model import LlamaBackend
 
 

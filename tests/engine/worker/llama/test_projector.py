@@ -15,11 +15,11 @@ from tests.pictures import DESIGNS, noise, saved, tiny_projector
 from tests.scripted import Bench, job
 from thinkstrict.engine.protocol.job import Segment
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker.backend import Span
+from thinkstrict.engine.worker.fitting.planner import RAM, Layout
+from thinkstrict.engine.worker.llama.backend import Span
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
 from thinkstrict.engine.worker.llama.model import LlamaBackend
 from thinkstrict.engine.worker.llama.projector_file import ProjectorFile
-from thinkstrict.engine.worker.planner import RAM, Layout
 from thinkstrict.images import Image
 
 WIDE, TALL = (Image(saved(noise(seed, size))) for seed, size in enumerate([(240, 144), (96, 200)]))

@@ -8,8 +8,8 @@ from grammars.schema import Freedom, compile_for_engine
 from tests.scripted import CPU_COSTS, THINK, Bench, Continues, ScriptedBackend, babbles, job, tagged
 from thinkstrict.engine.protocol.job import Sampling
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
+from thinkstrict.engine.worker.llama.costs import PassCosts
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
-from thinkstrict.engine.worker.speculation.costs import PassCosts
 from thinkstrict.engine.worker.speculation.proposals import DraftKind
 from thinkstrict.engine.worker.speculation.widths import share_out
 

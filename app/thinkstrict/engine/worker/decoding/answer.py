@@ -7,15 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from thinkstrict.engine.protocol.events import Answer, Field, Logprob
+from thinkstrict.engine.protocol.events import Answer, Logprob
 from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.scanner import Scanner
+from thinkstrict.engine.worker.decoding.logprobs import Report
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
-from thinkstrict.engine.worker.decoding.sampling import Logits, TokenFilter, Tokens
+from thinkstrict.engine.worker.decoding.sampling import TokenFilter
 from thinkstrict.engine.worker.llama.matcher import Position
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.speculation.proposals import Guess
-from thinkstrict.engine.worker.trust.rereading import Rereading
+from thinkstrict.engine.worker.tokens import Logits, Tokens
 
 Draw = Callable[[Logits, TokenFilter | None], int | None]
 
@@ -30,16 +31,11 @@ class OpenAnswer(ABC):
         markup = frozenset(vocabulary.specials_in([job.format.calls.markup] if job.format.calls else []) - self._ends)
         banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markup
         self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unsent = ""
-        self._logprobs: list[Logprob] = []
         self.opening, self._owed = heal(vocabulary, job.prefill, markup)
         self.spare_tokens = 0  # how many more the model may be given for a moment, and then have taken back
         self.finished = False
         self.stop: str | None = None
-        self.notes: tuple[str, ...] = ()
         self.overruled: dict[str, str | None] = {}
-        self.fields: tuple[Field, ...] = ()
 
     @property
     @abstractmethod
@@ -50,17 +46,20 @@ class OpenAnswer(ABC):
         """How many tokens count against `max_tokens`: not one that only repeats the prefill's last token."""
         return len(self.tokens) - (bool(self.tokens) and self._vocabulary.pieces[self.tokens[0]] == self._owed)
 
-    @abstractmethod
-    def begin(self, *, thought_was_cut: bool) -> None:
-        """A model whose thought was cut tends to think on and close again, so the closing tag is then kept out."""
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
 
     @abstractmethod
-    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
+    def begin(self, *, thought_was_cut: bool, start: str = "") -> None:
+        """A model whose thought was cut tends to think on and close again, so the closing tag is then kept out.
+
+        `start` is the text that a constrained answer must begin with.
+        """
+
+    @abstractmethod
+    def advance(self, logits: Logits, draw: Draw, report: Report) -> None:
         """Chooses the next token. The answer may end instead, or take tokens back."""
-
-    def pin(self, start: str) -> None:
-        """Makes a constrained answer begin with this text."""
-        return
 
     def end_if_whole(self) -> None:
         """Finishes an answer to which the grammar can add nothing."""
@@ -78,15 +77,15 @@ class OpenAnswer(ABC):
         """A copy of the matcher to try a draft on, and any text that is sure to come next. None in free text."""
         return None
 
-    def reread(self) -> Rereading | None:
-        """For an answer that has ended after a thought, and whose fields are to be judged."""
-        return None
-
     @abstractmethod
-    def collect(self, *, last: bool) -> Answer | None:
+    def collect(self) -> Answer | None:
         """The text that may be shown and has not been yet."""
 
-    def _restrict(self, logits: Logits, written: list[int]) -> None:
+    @abstractmethod
+    def collect_rest(self, edited: bytes | None = None) -> Answer | None:
+        """All that is left, once the answer has ended. Grounding may have `edited` the whole of it."""
+
+    def restrict(self, logits: Logits, written: list[int]) -> None:
         logits[self._banned] = -np.inf
         if not written:
             require_prefix(self._vocabulary, logits, self._owed)
@@ -99,17 +98,20 @@ class FreeAnswer(OpenAnswer):
         self._stops = Scanner([*job.stop, job.format.close])
         self._stray_tags = Scanner([])
         self._tokens: list[int] = []
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unsent = ""
+        self._logprobs: list[Logprob] = []
 
     @property
     def tokens(self) -> list[int]:
         return self._tokens
 
-    def begin(self, *, thought_was_cut: bool) -> None:
+    def begin(self, *, thought_was_cut: bool, start: str = "") -> None:
         if self._job.thinking and (thought_was_cut or self._job.thinking.close not in self._vocabulary.specials):
             self._stray_tags = Scanner([self._job.thinking.close])
 
-    def advance(self, logits: Logits, draw: Draw, report: Callable[[int], Logprob] | None) -> None:
-        self._restrict(logits, self.tokens)
+    def advance(self, logits: Logits, draw: Draw, report: Report) -> None:
+        self.restrict(logits, self.tokens)
         if self._blank:
             logits[list(self._ends)] = -np.inf
         token = draw(logits, None)
@@ -126,12 +128,15 @@ class FreeAnswer(OpenAnswer):
             clear, _, text = self._stray_tags.push(text)
             self._write(clear)
 
-    def collect(self, *, last: bool) -> Answer | None:
-        if last:
-            self._write(self._stray_tags.flush())
-            self._unsent += self._stops.flush()
-        if not self._unsent and not (last and self._logprobs):
-            return None
+    def collect(self) -> Answer | None:
+        return self._event() if self._unsent else None
+
+    def collect_rest(self, edited: bytes | None = None) -> Answer | None:
+        self._write(self._stray_tags.flush())
+        self._unsent += self._stops.flush()
+        return self._event() if self._unsent or self._logprobs else None
+
+    def _event(self) -> Answer:
         event = Answer(self._unsent, tuple(self._logprobs))
         self._unsent, self._logprobs = "", []
         return event

@@ -1,14 +1,29 @@
-"""Where an answer that may hold calls ends, when the grammar refuses what the model wants next."""
+"""Where a constrained answer ends: at its closing tag, in mid-word, or among calls."""
 
 from collections.abc import Set
 
 import numpy as np
 
 from grammars.cursor import WHITESPACE
-from thinkstrict.engine.protocol.format import Calls
-from thinkstrict.engine.worker.decoding.sampling import Logits
+from thinkstrict.engine.protocol.format import AnswerFormat, Calls
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.llama.matcher import FREE_TEXT_BYTES
+from thinkstrict.engine.worker.tokens import Logits
+
+
+def before_closing_tag(state: DecodingState, tag: str, prefill_length: int, added: int) -> DecodingState | None:
+    """If the last `added` bytes finish the tag after a whole answer: the state without the tag's text."""
+    close = tag.encode()
+    at = state.text.find(close, max(prefill_length, len(state.text) - added - len(close) + 1)) if close else -1
+    if at < 0 or not (before := state.at(at)).matcher.can_end():
+        return None
+    before.tokens, before.ends = state.tokens, state.ends
+    return before
+
+
+def may_be_mid_word(state: DecodingState, format: AnswerFormat) -> bool:
+    """No pass is spent on the end of a whole answer, unless the grammar may have cut it off, as 250 to 25."""
+    return format.kind in ("json", "choice", "regex") and not state.values.calls and state.text[-1:].isalnum()
 
 
 def is_done_calling(state: DecodingState) -> bool:

@@ -6,22 +6,20 @@ from collections.abc import Set
 import numpy as np
 
 from thinkstrict.engine.protocol.format import AnswerFormat
-from thinkstrict.engine.worker.decoding.sampling import Mask, Tokens
 from thinkstrict.engine.worker.decoding.state import DecodingState
+from thinkstrict.engine.worker.decoding.steering import Steering
+from thinkstrict.engine.worker.tokens import Mask, Tokens
 
 _FEW_BYTES = 12
 
 
 class GrammarFilter:
-    """The sampler's `TokenFilter`. The answer sets `state` and `pinned` as it goes."""
+    """The sampler's `TokenFilter`. The answer replaces `state` when it rolls back."""
 
-    def __init__(self, state: DecodingState, format: AnswerFormat, ends: Set[int]) -> None:
-        self.state = state
-        self.pinned = b""  # what the answer must begin with, where that is longer than its text
-        self.banned: Set[bytes] = frozenset()  # what it may not begin with
+    def __init__(self, state: DecodingState, format: AnswerFormat, ends: Set[int], steering: Steering) -> None:
+        self.state, self.steering, self.ends = state, steering, ends
         self._format = format
         self._vocabulary = vocabulary = state.vocabulary
-        self._ends = ends
         # A model that is done writes its closing tag, not end-of-text, so the start of that tag counts as an end.
         close = format.close.encode()
         starts = (space + close[:size] for space in (b"", b" ", b"\n") for size in range(1, len(close) + 1))
@@ -32,8 +30,7 @@ class GrammarFilter:
 
     @property
     def owed(self) -> bytes:
-        """The pinned text that is still to be written."""
-        return self.pinned[len(self.state.text) :]
+        return self.steering.owed(self.state.text)
 
     def can_end(self) -> bool:
         state = self.state
@@ -68,18 +65,15 @@ class GrammarFilter:
         return mask
 
     def _fits(self, token: int) -> bool:
-        """Pinned and banned text is JSON, so under a translation it can't be turned into a mask of tokens."""
-        assert self.state.translation
-        text, owed = bytes(self.state.text) if self.banned else b"", self.owed
+        state = self.state
+        assert state.translation
+        meanings = state.translation.meanings(token)
         return any(
-            (meant.startswith(owed) or owed.startswith(meant))
-            and not any(map((text + meant).startswith, self.banned))
-            and _is_utf8(self.state.half_character + meant)
-            for meant in self.state.translation.meanings(token)
+            self.steering.admits(state.text, each) and _is_utf8(state.half_character + each) for each in meanings
         )
 
     def _review(self, token: int, verdict: bool) -> bool:
-        if token in self._ends or (token in self._tag_starts and not verdict):
+        if token in self.ends or (token in self._tag_starts and not verdict):
             return self.can_end()
         state = self.state
         return verdict and bool(state.translation or _is_utf8(state.half_character + self._vocabulary.pieces[token]))

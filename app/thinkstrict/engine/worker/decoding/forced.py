@@ -4,11 +4,17 @@ A model that wanted another key would write this one in whatever fragments are l
 The text is the same, but it costs more passes, and the model then reads tokens that it was never trained on.
 """
 
+from grammars.cursor import JsonCursor
 from thinkstrict.engine.worker.llama.matcher import Position
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 _LOOK_AHEAD = 48  # bytes, which is more than a token has
 _MOST_CHECKED = 256
+
+
+def may_skip_logits(cursor: JsonCursor, text: bytes) -> bool:
+    """Inside a key, but not right after `1,`, where they show whether the model meant `1,237`."""
+    return cursor.at_key and not (text[-1:] == b"," and text[-2:-1].isdigit())
 
 
 class Speller:

@@ -5,7 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from thinkstrict.engine.protocol.events import Logprob
-from thinkstrict.engine.worker.decoding.sampling import Logits, likeliest
+from thinkstrict.engine.worker.decoding.sampling import likeliest
+from thinkstrict.engine.worker.tokens import Logits
+
+Report = Callable[[int], Logprob] | None
 
 _FLOOR = -9999.0  # JSON has no infinity
 

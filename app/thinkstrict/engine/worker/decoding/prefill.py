@@ -1,11 +1,19 @@
 """Joins a prefill to what the model writes next, and passes it through the grammar."""
 
+from grammars import Grammar
 from grammars.cursor import WHITESPACE
+from grammars.json_values import JsonValues
 from thinkstrict.engine.protocol.events import JobError
-from thinkstrict.engine.worker.decoding.sampling import Logits, keep_only
+from thinkstrict.engine.protocol.format import AnswerFormat
+from thinkstrict.engine.worker.decoding.notation import Notation
+from thinkstrict.engine.worker.decoding.output import Output
+from thinkstrict.engine.worker.decoding.sampling import keep_only
 from thinkstrict.engine.worker.decoding.state import DecodingState
+from thinkstrict.engine.worker.decoding.translation import Translation
+from thinkstrict.engine.worker.llama.errors import LlamaError
 from thinkstrict.engine.worker.llama.matcher import Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.tokens import Logits
 
 _SHOWN_BYTES = 24
 
@@ -28,7 +36,31 @@ def require_prefix(vocabulary: Vocabulary, logits: Logits, owed: bytes) -> None:
         keep_only(logits, vocabulary.starting_with(owed))
 
 
-def pass_prefill(state: DecodingState, prefill: bytes) -> None:
+def first_state(
+    vocabulary: Vocabulary, grammar: Grammar, format: AnswerFormat, prefill: bytes, owed: bytes
+) -> tuple[DecodingState, bool]:
+    """The state before `owed`, the prefill's last token, and True. Or else after the whole prefill, and False.
+
+    That is where nothing can follow the prefill, or its last token has spare whitespace.
+    """
+    try:
+        matcher = Matcher.load(vocabulary, grammar.gbnf)
+    except LlamaError as error:
+        raise JobError("grammar", str(error)) from None
+    healed = DecodingState(vocabulary, matcher, JsonValues(grammar, format.json_at), Output(len(prefill)))
+    state = healed.fork()
+    _pass_prefill(state, prefill)
+    if owed and state.matcher.next_bytes():
+        _pass_prefill(healed, prefill[: -len(owed)])
+        state = healed if healed.matcher.clone().feed(owed) == len(owed) else state
+    if (calls := format.calls) and calls.parameters:
+        notation = Notation(calls.parameters, calls.heads, frozenset(each.encode() for each in vocabulary.specials))
+        state.translation = Translation(vocabulary, notation, state.matcher)
+    state.set_origin()
+    return state, state is healed
+
+
+def _pass_prefill(state: DecodingState, prefill: bytes) -> None:
     """Moves the state past the prefill, or says where the grammar can't follow it."""
     at = 0
     while at < len(prefill):

@@ -6,26 +6,31 @@ array or object before the comma is one of those ways.
 """
 
 import json
-import string
+import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from grammars import Fault
-from grammars.cursor import WHITESPACE, Container
+from grammars.cursor import WHITESPACE, Container, JsonCursor
 from thinkstrict.engine.protocol.events import JobError
-from thinkstrict.engine.worker.decoding.sampling import Logits, likeliest
+from thinkstrict.engine.worker.decoding.sampling import likeliest
 from thinkstrict.engine.worker.decoding.state import DecodingState
+from thinkstrict.engine.worker.decoding.steering import END, Steering
+from thinkstrict.engine.worker.llama.matcher import FREE_TEXT_BYTES
+from thinkstrict.engine.worker.tokens import Logits
+from thinkstrict.trust.gist import gist
+from thinkstrict.trust.spellings import text_of
 
 MAX_REDRAWS = 32
 MAX_DEAD_ENDS = 256
 REPEATED_KEY = "a repeated key"
 _RUNNERS_UP = 16
-_END = b"\0"  # stands for the end of the answer in a banned text
-_LENGTHENING = (string.ascii_letters + string.digits + ".").encode()
-_AFTER_NUMBER = (b",", b"]", b"}", b" ", b"\n", b"\t", b"\r", b"<", _END)
+_AFTER_NUMBER = (b",", b"]", b"}", b" ", b"\n", b"\t", b"\r", b"<", END)
+_BARRING = ("uniqueItems", "not", REPEATED_KEY)  # they refuse a value, and not a spelling of it
+_STEM = re.compile(rb'"[^"]*?(?=[\s.,;:!?]*"\Z)')
 
 
 class Redraw(NamedTuple):
@@ -34,6 +39,7 @@ class Redraw(NamedTuple):
     wanted: bytes | None = None  # what the model had written there
     kept: int = 0  # how many bytes may stay, if that is more than is pinned
     keeps_the_rest: bool = False  # only one member is dropped, and what followed it is pinned too
+    ends_token: bool = False  # no token may run past the pinned text
 
 
 def key_that_is_due(state: DecodingState, refused: bytes, sent: int) -> Redraw | None:
@@ -66,24 +72,25 @@ class _Step(NamedTuple):
     regrets: list[float]
 
 
+class _Refused(NamedTuple):
+    """The place of the last fault, while it is being written again."""
+
+    before: bytes
+    gists: frozenset[str]
+    fault: Fault
+    changed: Redraw
+
+
 class Redraws:
-    def __init__(self, prefill_length: int) -> None:
-        self._prefill_length = prefill_length
+    def __init__(self, prefill_length: int, steering: Steering) -> None:
+        self._prefill_length, self._steering = prefill_length, steering
+        self._refused: _Refused | None = None
         self._faulty: set[bytes] = set()  # beginnings of the answer that lead to a fault
-        self.banned: set[bytes] = set()  # those that the model may not write again
         self._reopened: set[bytes] = set()
         self._steps: dict[int, _Step] = {}  # by the token's place in the answer
         self._faults: list[Fault] = []
         self._tries: Counter[int] = Counter()
         self._dead_ends = 0
-
-    def restricts(self, state: DecodingState) -> bool:
-        return any(each.startswith(state.text) for each in self.banned)
-
-    def ban_longer(self, text: bytes) -> None:
-        """Keeps the value that `text` ends in from growing, as 250 would into 2500."""
-        if text[-1:] not in b'"]}':
-            self.banned.update(text + bytes([byte]) for byte in _LENGTHENING)
 
     def record(self, state: DecodingState, logits: Logits, token: int) -> None:
         """Called before `token` is appended."""
@@ -93,16 +100,6 @@ class Redraws:
     def forget_from(self, place: int) -> None:
         self._steps = {each: step for each, step in self._steps.items() if each < place}
 
-    def restrict(self, logits: Logits, state: DecodingState, ends: Set[int]) -> None:
-        if state.translation:  # its filter reads `banned`
-            return
-        if self._reopened and bytes(state.text) + b'"' in self._reopened:  # the runner-up was the quote alone
-            logits[state.vocabulary.starting_with(b'"')[1:]] = -np.inf
-        for banned in self.banned:
-            if banned.startswith(state.text):
-                rest = banned[len(state.text) :]
-                logits[list(ends) if rest == _END else state.vocabulary.starting_with(rest)] = -np.inf
-
     def after_repeated_key(self, state: DecodingState) -> Redraw:
         key = state.repeated_key
         assert key
@@ -111,7 +108,36 @@ class Redraws:
         container = before.cursor.containers[-1]
         self._count(Fault(0, 0, key.pointer, REPEATED_KEY, "the object has this key already"), key.start, key.end)
         self._faulty.update(bytes(state.text[: key.start]) + each for each in (key.text, *container.keys.values()))
-        return self._way_out(state, container, Redraw(b"", container.pointer), key.start, key.end, b"")
+        changed = Redraw(b"", container.pointer)
+        self._watch(bytes(state.text[: key.start]), container.keys.values(), changed)
+        return self._way_out(state, container, changed, key.start, key.end, b"")
+
+    def after_near_copy(self, state: DecodingState) -> Redraw | None:
+        """If the redraw has only respelled what was refused, as `"oar "` for `"oar"`, the model has nothing to add."""
+        if not (refused := self._refused) or not state.text.startswith(refused.before):
+            return None
+        start, cursor = len(refused.before), JsonCursor()
+        if not (lexemes := list(cursor.read(bytes(state.text[start:])))) or not cursor.done:
+            return None
+        text, before = bytes(state.text[start : start + lexemes[-1].end]), state.at(start)
+        if refused.before + text in self._faulty or gist(text_of(text)) not in refused.gists:
+            self._refused = None
+            return None
+        container = before.cursor.containers[-1] if before.cursor and before.cursor.containers else None
+        closer = b"}" if container and container.is_object else b"]"
+        if container and refused.fault.keyword != "not" and (closed := self._without(state, container, closer)):
+            return Redraw(closed, container.pointer)
+        # Among a few listed strings, the near copy may be the only one that is left.
+        if (
+            not (stem := _STEM.match(text))
+            or not before.feed(b'"')
+            or len(before.matcher.next_bytes()) < FREE_TEXT_BYTES
+        ):
+            self._refused = None
+            return None
+        self._count(refused.fault, start, start + len(text))
+        self._steering.ban([refused.before + (stem[0] if refused.gists != {""} else text)])
+        return refused.changed._replace(pinned=refused.before)
 
     def after_fault(self, state: DecodingState, text: str, fault: Fault) -> Redraw:
         """`fault` is in `text`, which is the state's text with omitted members blanked out."""
@@ -124,31 +150,40 @@ class Redraws:
         cursor = state.at(start).cursor if start >= self._prefill_length else None
         container = cursor.containers[-1] if cursor and cursor.containers else None
         changed = Redraw(b"", cursor.pointer if cursor else fault.pointer, value)
+        self._watch(before, [value, *map(str.encode, fault.barred)], changed)
         if container and not container.is_object and fault.keyword == "uniqueItems":
             rest = bytes(state.text[end:])
             if rest.lstrip(WHITESPACE).startswith(b",") and (without := self._without(state, container, rest)):
+                self._refused = None
                 return Redraw(without, container.pointer, keeps_the_rest=True)
             return self._way_out(state, container, changed, start, end, rest)
         # Ending a list or an object early would lose what the model meant to say there.
         return self._way_out(state, None, changed, start, end, b"")
 
     def after_dead_end(self, state: DecodingState, sent: int) -> Redraw:
-        """Bans a text that has no legal way on, and steps back by one byte."""
+        """Drops a pin that leads nowhere. With none, it bans the text that has no way on, and steps back by a byte."""
         text = bytes(state.text)
-        if not self._faults:
-            shown = text[-40:].decode(errors="replace")
-            raise JobError("grammar", f"this model has no token that the constraint allows after {shown!r}")
         self._dead_ends += 1
-        if len(text) <= sent or self._dead_ends > MAX_DEAD_ENDS:
+        if self._dead_ends <= MAX_DEAD_ENDS:
+            if not self._faults and self._steering.unpin():
+                return Redraw(text[:sent], kept=len(text))
+            if len(text) > sent:
+                self._steering.ban([text])
+                return Redraw(text[:sent], kept=len(text) - 1)
+        if self._faults:
             raise self._failure("no other value is left")
-        self.banned.add(text)
-        return Redraw(text[:sent], kept=len(text) - 1)
+        shown = text[-40:].decode(errors="replace")
+        raise JobError("grammar", f"this model has no token that the constraint allows after {shown!r}")
 
     def notes(self) -> tuple[str, ...]:
         counts = Counter(f"{fault.pointer or 'the answer'} {_described(fault)}" for fault in self._faults)
         return tuple(
             f"{what} and was drawn again" + f" ({count} times)" * (count > 1) for what, count in counts.items()
         )
+
+    def _watch(self, before: bytes, values: Iterable[bytes], changed: Redraw) -> None:
+        if (fault := self._faults[-1]).keyword in _BARRING and len(before) >= self._prefill_length:
+            self._refused = _Refused(before, frozenset(gist(text_of(each)) for each in values), fault, changed)
 
     def _count(self, fault: Fault, place: int | None, end: int) -> None:
         """The limit is for each place where a key repeats, and for all residual keywords together."""
@@ -168,12 +203,13 @@ class Redraws:
         if container:
             closed = self._without(state, container, rest or (b"}" if container.is_object else b"]"))
             if closed and self._regret_of_closing(state, container) <= regret:
+                self._refused = None
                 return Redraw(closed, container.pointer, keeps_the_rest=bool(rest))
         if pinned == state.text[:start] + b'"':  # this does not show yet which string the model's second choice is
             self._reopened.add(pinned)
         else:
-            self.banned |= self._faulty
-        return changed._replace(pinned=pinned)
+            self._steering.ban(self._faulty)
+        return changed._replace(pinned=pinned, ends_token=pinned in self._reopened)
 
     def _runners_up(self, state: DecodingState, start: int, end: int) -> Iterator[tuple[float, bytes]]:
         """For each token of the faulty text, the best other one that leads somewhere new."""

@@ -7,13 +7,9 @@ from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from thinkstrict.engine.protocol.job import Sampling
-
-Logits = NDArray[np.float32]
-Tokens = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+from thinkstrict.engine.worker.tokens import Logits, Mask, Tokens
 
 #: Checking stops once all unchecked tokens together weigh less than this share of the legal ones.
 NEGLIGIBLE = 1e-4

@@ -1,6 +1,6 @@
 """The state of a constrained answer. It can be forked and rolled back, which redraws and probes both do.
 
-The KV cache is the one part that is not here: `Sequence` truncates it to whatever `tokens` still shares with it.
+The KV cache is the one part that is not here: its sequence truncates it to whatever `tokens` still shares with it.
 """
 
 import codecs

@@ -7,8 +7,8 @@ import numpy as np
 from thinkstrict.engine.protocol.job import Job, ThoughtSpec
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
-from thinkstrict.engine.worker.decoding.sampling import Logits, Tokens
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.tokens import Logits, Tokens
 
 _ANSWER_RESERVE = 1024
 _LEAST_ROOM = 32
@@ -51,6 +51,10 @@ class OpenThought:
         self._tag = vocabulary.encode_markup(thinking.close)
         self._lead = vocabulary.encode_text(thinking.lead)
         self.longest_closing = len(self._lead) + len(self._tag) + len(self._bridge) + len(self._owed) + 1
+
+    @property
+    def text(self) -> str:
+        return b"".join(self._vocabulary.pieces[token] for token in self.tokens).decode(errors="ignore")
 
     def restrict(self, logits: Logits) -> None:
         logits[self._banned] = -np.inf

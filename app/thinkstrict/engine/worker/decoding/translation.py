@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from thinkstrict.engine.worker.decoding.notation import Move, Notation, Place
-from thinkstrict.engine.worker.decoding.sampling import Mask, Tokens
-from thinkstrict.engine.worker.kv_cache import common_prefix
 from thinkstrict.engine.worker.llama.matcher import FREE_TEXT_BYTES, Matcher
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.tokens import Mask, Tokens, common_prefix
 
 _MARKS = frozenset(b"\"\\\n\r\t ,:[]{}'")  # those that may mean other than themselves
 

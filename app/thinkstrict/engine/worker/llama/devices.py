@@ -4,8 +4,8 @@ import ctypes
 import string
 import sys
 
+from thinkstrict.engine.worker.fitting.planner import Gpu
 from thinkstrict.engine.worker.llama.library import ggml, start
-from thinkstrict.engine.worker.planner import Gpu
 
 _DISCRETE, _INTEGRATED = 1, 2  # ggml_backend_dev_type
 

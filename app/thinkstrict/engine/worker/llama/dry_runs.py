@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import llama_cpp
 
 from thinkstrict.engine.protocol.model import Settings
+from thinkstrict.engine.worker.fitting.planner import RAM, Gpu, Layout, Need
 from thinkstrict.engine.worker.llama.cpp_maps import Map
 from thinkstrict.engine.worker.llama.devices import owner_of
 from thinkstrict.engine.worker.llama.library import ggml, metadata
 from thinkstrict.engine.worker.llama.memory import checkpoint_room
 from thinkstrict.engine.worker.llama.parameters import most_outputs, open_context, open_model, projector_gpu
-from thinkstrict.engine.worker.planner import RAM, Gpu, Layout, Need
 
 if TYPE_CHECKING:
     from thinkstrict.engine.worker.llama.projector_file import ProjectorFile

@@ -8,9 +8,9 @@ from typing import Protocol
 import llama_cpp
 import numpy as np
 
-from thinkstrict.engine.worker.decoding.sampling import Mask, Tokens
 from thinkstrict.engine.worker.llama import errors
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from thinkstrict.engine.worker.tokens import Mask, Tokens
 
 #: Where the grammar allows this many next bytes, it is in free text, such as a string that is not one of a list.
 FREE_TEXT_BYTES = 64

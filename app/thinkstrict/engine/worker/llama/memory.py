@@ -11,9 +11,9 @@ from collections import defaultdict
 
 import llama_cpp
 
-from thinkstrict.engine.worker.machine import ram
-from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
-from thinkstrict.engine.worker.tiles import Tile
+from thinkstrict.engine.worker.fitting.machine import ram
+from thinkstrict.engine.worker.llama.backend import MOST_DRAFTED
+from thinkstrict.engine.worker.llama.tiles import Tile
 
 _PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _MOST_CHECKPOINT_BYTES = 2 << 30

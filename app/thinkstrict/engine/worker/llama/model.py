@@ -9,21 +9,20 @@ import llama_cpp
 import numpy as np
 
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker import machine
-from thinkstrict.engine.worker.backend import Span, describe
-from thinkstrict.engine.worker.core_share import CoreShare
-from thinkstrict.engine.worker.decoding.sampling import Logits
-from thinkstrict.engine.worker.diagnosis import unused_gpu
+from thinkstrict.engine.worker.fitting import machine
+from thinkstrict.engine.worker.fitting.core_share import CoreShare
+from thinkstrict.engine.worker.fitting.diagnosis import unused_gpu
+from thinkstrict.engine.worker.fitting.planner import Planner, worth_using
 from thinkstrict.engine.worker.llama import devices, errors
+from thinkstrict.engine.worker.llama.backend import MOST_DRAFTED, Span, describe
+from thinkstrict.engine.worker.llama.costs import MEASURED, PassCosts
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
 from thinkstrict.engine.worker.llama.library import metadata, start, stored_sampling
 from thinkstrict.engine.worker.llama.memory import LlamaMemory
-from thinkstrict.engine.worker.llama.parameters import chunk_for, open_context, open_model, projector_gpu
+from thinkstrict.engine.worker.llama.parameters import chunk_for, open_context, open_model, projector_gpu, slots_for
+from thinkstrict.engine.worker.llama.tiles import ImageToken
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
-from thinkstrict.engine.worker.planner import Planner, worth_using
-from thinkstrict.engine.worker.speculation.costs import MEASURED, PassCosts
-from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
-from thinkstrict.engine.worker.tiles import ImageToken
+from thinkstrict.engine.worker.tokens import Logits
 from thinkstrict.images import Image
 
 _NO_ROOM = 1
@@ -54,7 +53,7 @@ class LlamaBackend:
         self._cores, self._threads = CoreShare(threads), threads
         self.vocabulary = Vocabulary(model)
         self.memory = LlamaMemory(model, handle)
-        self.slots = llama_cpp.llama_n_seq_max(handle)
+        self.slots, self.fork_slots = slots_for(model, settings)
 
         width = llama_cpp.llama_n_batch(handle)
         self.chunk = max(1, min(chunk_for(layout), width - 2 * settings.parallel - MOST_DRAFTED))

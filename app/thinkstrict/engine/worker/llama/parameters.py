@@ -7,16 +7,16 @@ from pathlib import Path
 import llama_cpp
 
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker.backend import MOST_REREAD
+from thinkstrict.engine.worker.fitting.planner import Gpu, Layout
 from thinkstrict.engine.worker.llama import errors
+from thinkstrict.engine.worker.llama.backend import MOST_AHEAD, MOST_DRAFTED
 from thinkstrict.engine.worker.llama.devices import handle_of
 from thinkstrict.engine.worker.llama.library import ggml, load_model
 from thinkstrict.engine.worker.llama.memory import needs_checkpoints
-from thinkstrict.engine.worker.planner import Gpu, Layout
-from thinkstrict.engine.worker.speculation.widths import MOST_DRAFTED
 
 _CPU_CHUNK, _GPU_CHUNK = 128, 512
 _MAX_SLOTS = 256
+_FORK_SLOTS = 8
 # The drafted tokens that a recurrent layer can take back. Each costs every slot one more copy of its state.
 _RECURRENT_UNDO, _MOST_SLOTS_WITH_UNDO = 3, 8
 _GOLDEN_RATIO = 0.618034
@@ -57,7 +57,18 @@ def projector_gpu(layout: Layout, gpus: Sequence[Gpu]) -> Gpu | None:
 
 def most_outputs(settings: Settings, layout: Layout) -> int:
     """The most rows of logits in a pass. Each takes memory as wide as the vocabulary."""
-    return min(settings.parallel * MOST_REREAD, chunk_for(layout)) + 2 * settings.parallel + MOST_DRAFTED
+    return min(settings.parallel * MOST_AHEAD, chunk_for(layout)) + 2 * settings.parallel + MOST_DRAFTED + _FORK_SLOTS
+
+
+def slots_for(model: llama_cpp.llama_model_p, settings: Settings) -> tuple[int, int]:
+    """The slots for jobs, and those for forks.
+
+    Extra slots keep finished requests' prefixes cached. They cost no memory, except where each slot has a recurrent
+    state or a sliding window.
+    """
+    if needs_checkpoints(model):
+        return settings.parallel, 0
+    return min(2 * settings.parallel, _MAX_SLOTS - _FORK_SLOTS), _FORK_SLOTS
 
 
 def open_context(
@@ -67,9 +78,7 @@ def open_context(
     params.n_ctx = layout.context
     params.n_batch = params.n_ubatch = max(chunk_for(layout) + 2 * settings.parallel + MOST_DRAFTED, whole_tile)
     params.n_outputs_max = most_outputs(settings, layout)
-    # Extra slots keep finished requests' prefixes cached. They cost no memory, except where each slot has a
-    # recurrent state or a sliding window.
-    params.n_seq_max = settings.parallel if needs_checkpoints(model) else min(2 * settings.parallel, _MAX_SLOTS)
+    params.n_seq_max = sum(slots_for(model, settings))
     params.n_threads = params.n_threads_batch = threads
     params.type_k = params.type_v = _kv_type(settings.kv_type)
     params.kv_unified = True  # otherwise the context is divided among the slots

@@ -11,10 +11,10 @@ from llama_cpp import mtmd_cpp as mtmd
 from numpy.typing import NDArray
 
 from thinkstrict.engine.protocol.events import JobError
+from thinkstrict.engine.worker.fitting.planner import Gpu
 from thinkstrict.engine.worker.llama import errors
 from thinkstrict.engine.worker.llama.projector_file import EMBEDDING_BYTES, ProjectorFile
-from thinkstrict.engine.worker.planner import Gpu
-from thinkstrict.engine.worker.tiles import ImageToken, Tile
+from thinkstrict.engine.worker.llama.tiles import ImageToken, Tile
 from thinkstrict.images import Image, ImageError
 
 _IMAGES_IN_PROGRESS = 2

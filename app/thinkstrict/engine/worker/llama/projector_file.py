@@ -7,11 +7,11 @@ from pathlib import Path
 
 from llama_cpp import mtmd_cpp as mtmd
 
+from thinkstrict.engine.worker.fitting.planner import RAM, Gpu, Need
 from thinkstrict.engine.worker.llama import errors
 from thinkstrict.engine.worker.llama.cpp_maps import Map
 from thinkstrict.engine.worker.llama.devices import handle_of, name_of
 from thinkstrict.engine.worker.llama.library import log_callback
-from thinkstrict.engine.worker.planner import RAM, Gpu, Need
 
 EMBEDDING_BYTES = 256 << 20  # of encoded tiles that are kept
 _MOST_TOKENS = 2048  # of a tile whose size follows the image's. The encoder's time grows with the square of this

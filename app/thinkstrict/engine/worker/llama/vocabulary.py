@@ -8,8 +8,8 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
-from thinkstrict.engine.worker.decoding.sampling import Tokens
 from thinkstrict.engine.worker.llama.library import load_model
+from thinkstrict.engine.worker.tokens import Tokens
 
 _NEVER_TEXT = (
     llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN

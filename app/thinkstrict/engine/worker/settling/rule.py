@@ -3,9 +3,9 @@
 The numbers were chosen on SmolLM3's traces, with `python -m scripts.benchmarks settle --tune`.
 """
 
-from thinkstrict.engine.protocol.events import Field
-from thinkstrict.engine.worker.trust.confidence import Signals
-from thinkstrict.engine.worker.trust.review import Appraisal
+from thinkstrict.trust.confidence import Signals
+from thinkstrict.trust.fields import Field
+from thinkstrict.trust.verdict import Appraisal
 
 _SURE = 0.94  # a model is often 99% sure of a sum that it goes on to correct
 _LIKELY = 0.5

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from thinkstrict.engine.protocol.events import Field, Trial
+from thinkstrict.engine.protocol.events import Trial
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
 from thinkstrict.engine.worker.settling import rule
-from thinkstrict.engine.worker.trust.review import Appraisal
+from thinkstrict.trust.verdict import Appraisal, Verdict
 
 _UNSETTLED = "the thought was cut before its answer had settled, so the answer may be a guess"
 _UNSETTLED_CONFIDENCE = 0.3
@@ -42,13 +42,13 @@ class Trials:
     def is_hopeless(self, answer: ConstrainedAnswer, thought_tokens: int) -> bool:
         """A model that keeps guessing is composing text, which never settles. A long trial costs more than it saves."""
         is_long = answer.length > max(2 * (self._limit - thought_tokens), len(self.draft) + _LEAST_LONG)
-        return is_long or answer.guesses > _MOST_GUESSES + answer.length / _TOKENS_PER_GUESS
+        guesses = sum(step.chances[0] < 0.5 for step in answer.trace.steps) if answer.trace else 0
+        return is_long or guesses > _MOST_GUESSES + answer.length / _TOKENS_PER_GUESS
 
-    def end(self, answer: ConstrainedAnswer, thought_tokens: int) -> tuple[Trial | None, bool]:
-        """The event that shows a trial, if it was finished, and whether it is to be the reply."""
+    def end(self, answer: ConstrainedAnswer, trial: Appraisal | None, thought_tokens: int) -> tuple[Trial | None, bool]:
+        """The event that shows a trial, if it was finished and so appraised, and whether it is to be the reply."""
         self.count += 1
         self.draft = answer.state.tokens
-        trial = answer.appraise() if answer.finished else None
         sureness = rule.sureness(trial) if trial else 0.0
         self._cost = cost_of(answer.length, is_drafted=self._drafts and answer.finished)
         self._due = thought_tokens + rule.wait(self._cost, sureness)
@@ -57,13 +57,13 @@ class Trials:
         self._finished.append(trial)
         return Trial(trial.text, sureness), rule.has_settled(self._finished)
 
-    def after_cut(self, answer: ConstrainedAnswer) -> tuple[tuple[str, ...], tuple[Field, ...]]:
-        """The notes and fields of the answer to a thought that was cut. Unless it has settled, they warn of that."""
-        last = answer.appraise()
+    def after_cut(self, last: Appraisal, verdict: Verdict) -> Verdict:
+        """For the answer to a thought that was cut. Unless it has settled, its notes and fields warn of that."""
         if rule.has_settled([*self._finished, last]):
-            return answer.notes, answer.fields
+            return verdict
         unsettled = rule.unsettled_fields(last)
-        return (*answer.notes, _UNSETTLED), tuple(
+        fields = tuple(
             replace(each, confidence=min(each.confidence, _UNSETTLED_CONFIDENCE)) if each.pointer in unsettled else each
-            for each in answer.fields
+            for each in verdict.fields
         )
+        return verdict._replace(fields=fields, notes=(*verdict.notes, _UNSETTLED))

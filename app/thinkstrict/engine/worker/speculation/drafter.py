@@ -14,6 +14,7 @@ class Drafter:
         self._passes_since_accepted = 0
         self._unchanged = 0  # how many of the leading tokens in `_lookup` are still current
         self.guesses: list[Guess] = []
+        self.forced: list[int] = []  # the places among them whose tokens are forced, and need no logits
         self.passes = self.sent = self.kept = 0
 
     def write(
@@ -38,6 +39,9 @@ class Drafter:
         self._lookup.follow(tokens, self._unchanged)
         self._unchanged = len(tokens)
         self.guesses = (trial or write_draft(self._lookup, position, self._vocabulary))[: max(0, most)]
+
+    def forget(self) -> None:
+        self.guesses, self.forced = [], []
 
     def ran(self, added: int) -> int:
         """Records a pass with `added` extra tokens, and returns how many were drafted. The rest were padding."""

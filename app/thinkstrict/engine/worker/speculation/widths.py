@@ -4,16 +4,19 @@ import itertools
 import operator
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypeVar
 
-from thinkstrict.engine.worker.speculation.costs import GROUP, PassCosts
+from thinkstrict.engine.worker.llama.backend import MOST_DRAFTED
+from thinkstrict.engine.worker.llama.costs import GROUP, PassCosts
 
-MOST_DRAFTED = 16
+Key = TypeVar("Key")
+
 _TOKEN_VALUE = 0.9  # an accepted token saves a little less than a step, since the next pass could still draft it
 
 
 def share_out(
-    chances: Mapping[int, list[float]], width: int, streams: int, costs: PassCosts, most: int = MOST_DRAFTED
-) -> Counter[int]:
+    chances: Mapping[Key, list[float]], width: int, streams: int, costs: PassCosts, most: int = MOST_DRAFTED
+) -> Counter[Key]:
     """How many tokens to add for each job. `chances` has each one's acceptance rate, if those before it are accepted.
 
     `width` is the batch's size without drafts, and `streams` is how many jobs are decoding. A job may be given more

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pydantic import Field, model_validator
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Message, sources_of
+from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import ChatBody, ChatMessage
 from thinkstrict.server.fields.images import InlineImage
 from thinkstrict.server.fields.options import Options, Samplers
+from thinkstrict.server.fields.sources import sources_of
 
 _REFUSED = {
     "suffix": "this server does not fill in the middle",

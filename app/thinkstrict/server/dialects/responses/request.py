@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Message, sources_of
+from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.responses.reply import ResponseSettings
@@ -14,6 +14,7 @@ from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.content import Content, Result, message_of
 from thinkstrict.server.fields.openai_tools import PastCall, ToolFields
 from thinkstrict.server.fields.options import Limit, Options
+from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.fields.thinking import Reasoning
 
 _WHOLE_INPUT = "thinkstrict_whole_input"  # marks the item that stands for an `input` that was one text

@@ -1,0 +1,1 @@
+"""Which tokens each slot of the KV cache holds, and the checkpoints that a slot can go back to."""

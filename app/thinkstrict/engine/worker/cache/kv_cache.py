@@ -1,0 +1,140 @@
+"""Prefix caching: tracks the tokens in each slot of the KV cache, so that a prompt reuses the longest cached prefix.
+
+Where a slot can't be cut in place, it goes back to a checkpoint, and the tokens after that are computed again.
+"""
+
+from collections.abc import Sequence
+
+from thinkstrict.engine.worker.cache.checkpoints import Checkpoints
+from thinkstrict.engine.worker.llama.backend import Memory
+from thinkstrict.engine.worker.tokens import common_prefix
+
+_LEAST_GAP = 16  # tokens. A checkpoint in a prompt splits a pass, so it must save more than that costs
+_REPLY_CHECKPOINTS = 2  # a slot keeps only the last few in its reply, which would otherwise evict the prompts'
+
+
+class KVCache:
+    def __init__(self, memory: Memory, slots: int, fork_slots: int = 0) -> None:
+        """The `fork_slots` come after the others, and are only lent, so that a fork evicts no cached prompt."""
+        self._memory = memory
+        self.held: list[list[int]] = [[] for _ in range(slots + fork_slots)]
+        self._idle = list(range(slots))  # empty slots first, then the least recently used
+        self._spare = list(range(slots, slots + fork_slots))
+        self._checkpoints = Checkpoints(memory.checkpoint_bytes)
+        self._planned: list[set[int]] = [set() for _ in self.held]  # lengths at which checkpoints are to be taken
+
+    def best_prefix(self, tokens: list[int]) -> tuple[int, int]:
+        """The slot that can give the longest prefix of `tokens`, and its length."""
+        shares = [self._reach(slot, shared) for slot, shared in enumerate(self._shared(tokens))]
+        slot = max(range(len(shares)), key=lambda slot: (shares[slot], slot in self._idle))
+        return slot, shares[slot]
+
+    def claim(self, tokens: list[int], partings: Sequence[int] = ()) -> int:
+        """Takes an idle slot, and fills it with the longest cached prefix of `tokens`.
+
+        Checkpoints are planned where later prompts are likely to part from this one: where it parts from a cached one,
+        and at `partings`.
+        """
+        source, length = self.best_prefix(tokens)
+        parting = max(self._shared(tokens))
+        # Reuse the source slot if at least half of it matches. Otherwise copy from it, since it may hold another
+        # conversation, which should stay cached.
+        slot = source if source in self._idle and 2 * length >= len(self.held[source]) else self._idle[0]
+        self._idle.remove(slot)
+        self._fill(slot, source, length)
+        for each in sorted([parting, *partings]):
+            self.plan_checkpoint(slot, each)
+        return slot
+
+    @property
+    def can_lend(self) -> bool:
+        return bool(self._spare)
+
+    def lend(self, tokens: list[int]) -> int:
+        """A slot for a fork, with the longest cached prefix of `tokens`."""
+        self._fill(slot := self._spare.pop(), *self.best_prefix(tokens))
+        return slot
+
+    def take_back(self, slot: int) -> None:
+        self._cut(slot, 0)
+        self._spare.append(slot)
+
+    def truncate(self, slot: int, length: int) -> int:
+        """Cuts a slot to at most `length` tokens, and returns how many it has."""
+        if length < len(self.held[slot]):
+            self._cut(slot, length)
+        return len(self.held[slot])
+
+    def discard_unrecorded(self, slot: int) -> None:
+        """Takes out what a pass added to the slot but was not yet entered in `held`."""
+        self._cut(slot, len(self.held[slot]))
+
+    def plan_checkpoint(self, slot: int, length: int) -> None:
+        """Asks for a checkpoint in a prompt, unless the slot is past that point or has one shortly before it."""
+        earlier = [0, *self._checkpoints.lengths(slot), *self._planned[slot]]
+        is_near = any(0 <= length - each < _LEAST_GAP for each in earlier)
+        if self._memory.checkpoint_bytes and length >= len(self.held[slot]) and not is_near:
+            self._planned[slot].add(length)
+
+    def begin_span(self, slot: int, most: int) -> int:
+        """Takes a checkpoint if one is planned here. Returns how many tokens, up to `most`, come before the next."""
+        length, planned = len(self.held[slot]), self._planned[slot]
+        if length in planned:
+            planned.remove(length)
+            self._checkpoints.add(slot, length, self._memory.save(slot))
+        return min([most, *(each - length for each in planned if each > length)])
+
+    def checkpoint_reply(self, slot: int, prompt_tokens: int, gap: int) -> None:
+        """Takes a checkpoint here, if the last is at least `gap` tokens back."""
+        length = len(self.held[slot])
+        if self._memory.checkpoint_bytes and length - self._checkpoints.latest(slot, length) >= gap:
+            in_reply = [each for each in self._checkpoints.lengths(slot) if each >= prompt_tokens]
+            self._checkpoints.drop(slot, in_reply[: 1 - _REPLY_CHECKPOINTS])
+            self._checkpoints.add(slot, length, self._memory.save(slot))
+
+    def release(self, slot: int, length: int) -> None:
+        """The slot keeps its first `length` tokens. A refused draft goes now, while that needs no checkpoint."""
+        if length < len(self.held[slot]) and self._memory.truncate(slot, length):
+            self._forget_from(slot, length)
+        self._planned[slot].clear()
+        self._idle.append(slot)
+
+    def evict(self) -> bool:
+        """Empties the least recently used idle slot that holds tokens. Returns False if there is none."""
+        for slot in self._idle:
+            if self.held[slot]:
+                self.truncate(slot, 0)
+                return True
+        return False
+
+    def _fill(self, slot: int, source: int, length: int) -> None:
+        if slot != source:
+            self.truncate(slot, 0)
+            if length and self._memory.copy(source, slot):
+                self.held[slot] = list(self.held[source])
+                self._checkpoints.share(source, slot, length)
+            else:
+                self._memory.truncate(slot, 0)
+        self.truncate(slot, length)
+
+    def _shared(self, tokens: list[int]) -> list[int]:
+        """How many of `tokens` each slot starts with. The last is left to run, for its logits."""
+        return [min(common_prefix(held, tokens), len(tokens) - 1) for held in self.held]
+
+    def _reach(self, slot: int, length: int) -> int:
+        """How many of its first `length` tokens a slot can keep. A copy has only the end of a sliding window."""
+        in_place = (slot in self._idle or not self._memory.checkpoint_bytes) and self._memory.can_truncate(slot, length)
+        return length if in_place or length == len(self.held[slot]) else self._checkpoints.latest(slot, length)
+
+    def _cut(self, slot: int, length: int) -> None:
+        memory, checkpoints = self._memory, self._checkpoints
+        if not memory.truncate(slot, length):
+            length = checkpoints.latest(slot, length)
+            if not (length and memory.restore(slot, length, checkpoints.use(slot, length))):
+                length = 0
+                memory.truncate(slot, 0)
+        self._forget_from(slot, length)
+
+    def _forget_from(self, slot: int, length: int) -> None:
+        del self.held[slot][length:]
+        self._checkpoints.drop(slot, [each for each in self._checkpoints.lengths(slot) if each > length])

@@ -1,0 +1,1 @@
+"""Fits a model to the machine: its memory, its cores and its GPUs."""

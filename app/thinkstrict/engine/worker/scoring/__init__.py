@@ -1,0 +1,1 @@
+"""Branches: texts that the model is run on for their probabilities, and that change no reply."""

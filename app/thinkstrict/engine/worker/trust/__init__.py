@@ -1,1 +1,0 @@
-"""Which values of an answer can be trusted: their evidence, their confidence, and grounding."""

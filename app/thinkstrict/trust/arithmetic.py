@@ -1,0 +1,84 @@
+"""Tells a number that was worked out from the sources from one that was made up."""
+
+import itertools
+from collections.abc import Iterator, Sequence, Set
+from decimal import Decimal
+
+from thinkstrict.trust.finding import Finder
+from thinkstrict.trust.folding import plain
+from thinkstrict.trust.numerals import numerals
+from thinkstrict.trust.values import Value
+
+# Among many numbers, some pair gives any result by chance.
+_MOST_OPERANDS, _MOST_FOR_TWO_STEPS = 12, 4
+_RECALLED = 6  # numbers of a thought, before the one that they may give
+_MOST_IN_WORDS = 20
+_LARGEST = 1e30
+
+
+def worked_out(roots: list[Value], found: Set[Value], finder: Finder, thought: str) -> set[Value]:
+    """The numbers with no evidence that follow from the sources' numbers, the answer's other ones, or the thought."""
+    holders = {each: holder for root in roots for holder in root.walk() for each in holder.members or ()}
+    values = [each for root in roots for each in root.walk()]
+    numbers = {each: float(each.scalar) for each in values if isinstance(each.scalar, Decimal)}
+    if not (left := [each for each in numbers if each not in found and abs(numbers[each]) < _LARGEST]):
+        return set()
+    given = [float(each.values[0]) for each in finder.numerals if each.values]
+    given += [float(number) for number, _ in finder.numbers_in_words(_MOST_IN_WORDS)]
+    common = [float(len(each.members)) for each in values if each.members and isinstance(each.members[0].step, int)]
+    common += _results(given) if len(given) <= _MOST_OPERANDS else ()
+    common += _results_of_two_steps(given) if len(given) <= _MOST_FOR_TWO_STEPS else ()
+    said = [float(each.values[0]) for each in numerals(plain(thought)) if each.values] if given else []
+    known = numbers.keys() & found
+    derived = {each for each in left if _is_among(each, common) or _follows_in(said, each)}
+    derived |= {each for each in left if each.scalar and finder.find(Decimal(str(-numbers[each])))}
+    # An item's amount comes before the sum of those, and that before the total with tax.
+    for value in sorted(left, key=lambda each: -each.pointer.count("/")):
+        known |= derived
+        if value not in derived and (holder := holders.get(value)):
+            operands = [numbers[each] for each in holder.members or () if each in known][:_MOST_OPERANDS]
+            sums = _column_sums(holder, {each: numbers[each] for each in known})
+            if _is_among(value, [*sums, *_results(operands + sums[:_MOST_OPERANDS])]):
+                derived.add(value)
+    return derived
+
+
+def _results(operands: Sequence[float]) -> Iterator[float]:
+    """Of two of them, or of a run of them that is added up."""
+    for one, other in itertools.permutations(operands, 2):
+        yield from (one + other, one - other, one * other)
+        yield from (one * other / 100, one * (1 + other / 100), one * (1 - other / 100))
+        if other:
+            yield one / other
+    for start in range(len(operands)):
+        yield from itertools.islice(itertools.accumulate(operands[start:]), 2, None)
+
+
+def _results_of_two_steps(operands: Sequence[float]) -> Iterator[float]:
+    for one, other, last in itertools.permutations(operands, 3):
+        for result in _results([one, other]):
+            yield from _results([result, last])
+
+
+def _column_sums(holder: Value, known: dict[Value, float]) -> list[float]:
+    """For each list in the object, the sum of its numbers, or of each key's."""
+    sums: dict[tuple[Value, str], float] = {}
+    for member in holder.members or ():
+        for item in (each for each in member.members or () if isinstance(each.step, int)):
+            for each in filter(known.__contains__, item.members or [item]):
+                column = (member, each.step if isinstance(each.step, str) else "")
+                sums[column] = sums.get(column, 0.0) + known[each]
+    return list(sums.values())
+
+
+def _follows_in(said: list[float], value: Value) -> bool:
+    """Whether the thought has it right after numbers that give it."""
+    places = (place for place, number in enumerate(said) if _is_among(value, [number]))
+    return any(_is_among(value, list(_results(said[max(0, place - _RECALLED) : place]))) for place in places)
+
+
+def _is_among(value: Value, results: Sequence[float]) -> bool:
+    """A result may have been rounded to the value's decimals, or to cents."""
+    assert isinstance(value.scalar, Decimal)
+    number, decimals = float(value.scalar), max(2, -int(value.scalar.as_tuple().exponent))
+    return any(abs(each - number) <= 0.501 * 10**-decimals for each in results)
