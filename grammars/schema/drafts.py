@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any
 from grammars.automata.pattern import pattern_of
 from grammars.automata.syntax import PatternError
 from grammars.cursor import below
+from grammars.schema.examples import example_note, refuse_example
 from grammars.schema.formats import FORMAT_HINTS
+from grammars.schema.forms import FORMS, ONE_SCHEMA, REFERENCES, SCHEMA_LISTS, SCHEMA_MAPS, is_names, meant_keyword
 from grammars.schema.places import refusal
 from grammars.schema.references import References
 
 if TYPE_CHECKING:
     from referencing._core import Resolver
 
-TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
 GROUNDED = "x-grounded"
 _MAX_PATTERN_NODES = 200_000
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 
 class Node(dict[str, Any]):
@@ -46,60 +46,12 @@ class Link:
     schema: Schema = field(default=True, repr=False)
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, Decimal) and value.is_finite())
-
-
-def _is_names(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
-
-
-def _is_types(value: Any) -> bool:
-    return all(name in TYPES for name in (value if isinstance(value, list) else [value]))
-
-
-_Form = tuple[Callable[[Any], bool], str]
-_COUNT: _Form = (lambda value: _is_number(value) and value >= 0 and value == int(value), "a whole number, 0 or more")
-_NUMBER: _Form = (_is_number, "a finite number")
-_EXCLUSIVE: _Form = (lambda value: isinstance(value, bool) or _is_number(value), "a finite number")
-_FLAG: _Form = (lambda value: isinstance(value, bool), "true or false")
-_TEXT: _Form = (lambda value: isinstance(value, str), "text")
-_MAP: _Form = (lambda value: isinstance(value, dict), "an object")
-_LIST: _Form = (lambda value: isinstance(value, list), "a list")
-_ANYTHING: _Form = (lambda value: True, "")
-
-_ONE_SCHEMA = {"not", "if", "then", "else", "items", "additionalItems", "unevaluatedItems", "contains"}
-_ONE_SCHEMA |= {"additionalProperties", "unevaluatedProperties", "propertyNames"}
-_SCHEMA_LISTS = {"allOf", "anyOf", "oneOf", "prefixItems"}
-_SCHEMA_MAPS = {"properties", "patternProperties", "dependencies", "dependentSchemas", "dependentRequired"}
-
-_FORMS: dict[str, _Form] = {
-    "type": (_is_types, f"one of {', '.join(TYPES)}, or a list of them"),
-    "required": (_is_names, "a list of property names, beside `properties`"),
-    "multipleOf": (lambda value: _is_number(value) and value > 0, "a number above 0"),
-    **{f"{end}{noun}": _COUNT for end in ("min", "max") for noun in ("Length", "Items", "Properties", "Contains")},
-    **dict.fromkeys(("minimum", "maximum"), _NUMBER),
-    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), _EXCLUSIVE),
-    **dict.fromkeys(("pattern", "format"), _TEXT),
-    **dict.fromkeys(("enum", *_SCHEMA_LISTS), _LIST),
-    **dict.fromkeys(_SCHEMA_MAPS, _MAP),
-    **dict.fromkeys(("const", "discriminator", "nullable", *_ONE_SCHEMA, *_REFERENCES), _ANYTHING),
-    "uniqueItems": _FLAG,
-}
-
-#: The keyword that was probably meant, by lower-case name: for `min_length`, say, or draft 3's `divisibleBy`.
-_MEANT = {keyword.lower(): keyword for keyword in _FORMS} | {
-    "divisibleby": "multipleOf",
-    "extends": "allOf",
-    "disallow": "not",
-}
-
-
 class Document:
     """`root` is the rewritten schema. Only what the root refers to is read."""
 
     def __init__(self, text: str) -> None:
         source = json.loads(text, parse_float=Decimal, parse_constant=Decimal)
+        refuse_example(source)
         self.notes: dict[str, None] = {}
         self._references = References(source, text)
         self._pattern_sizes: dict[str, int] = {}
@@ -131,9 +83,11 @@ class Document:
             return source
         if not isinstance(source, dict):
             raise refusal(pointer, 'this is not a schema; write an object such as {"type": "string"}, or true')
-        keywords = [keyword for keyword in source if keyword in _FORMS]
+        keywords = [keyword for keyword in source if keyword in FORMS]
+        if len(keywords) < len(source) and (note := example_note(source, pointer)):
+            self.notes[note] = None
         for word in source if len(keywords) < len(source) else ():
-            if word not in _FORMS and (meant := _MEANT.get(word.lower().replace("_", ""))):
+            if word not in FORMS and (meant := meant_keyword(word)):
                 self.notes[f"{pointer}: {word} is not a keyword, so it is not enforced; write {meant}"] = None
         if "$ref" in source and self._references.ref_hides_siblings:
             if hidden := [keyword for keyword in keywords if keyword not in ("$ref", "nullable")]:
@@ -141,7 +95,7 @@ class Document:
             keywords = [keyword for keyword in keywords if keyword not in hidden]
         node = Node(pointer)
         for keyword in keywords:
-            fits, form = _FORMS[keyword]
+            fits, form = FORMS[keyword]
             if not fits(source[keyword]):
                 raise refusal(f"{pointer}/{keyword}", f"{keyword} must be {form}")
             node[keyword] = self._value(keyword, source[keyword], resolver, f"{pointer}/{keyword}")
@@ -154,22 +108,22 @@ class Document:
         return node
 
     def _value(self, keyword: str, value: Any, resolver: "Resolver[Any]", pointer: str) -> Any:
-        if keyword in _REFERENCES:
+        if keyword in REFERENCES:
             target, inner = self._references.follow(keyword, value, resolver, pointer)
             return self._link(target, inner, lambda: self._references.pointer_to(target, value))
-        if keyword in _SCHEMA_LISTS or (keyword == "items" and isinstance(value, list)):
+        if keyword in SCHEMA_LISTS or (keyword == "items" and isinstance(value, list)):
             return [self._subschema(each, resolver, f"{pointer}/{index}") for index, each in enumerate(value)]
-        if keyword in _ONE_SCHEMA:
+        if keyword in ONE_SCHEMA:
             return self._subschema(value, resolver, pointer)
         if keyword == "pattern":
             self._check_pattern(value, pointer)
-        if keyword not in _SCHEMA_MAPS:
+        if keyword not in SCHEMA_MAPS:
             return value
         schemas = {}
         for name, each in value.items():
             if keyword == "patternProperties":
                 self._check_pattern(name, below(pointer, name))
-            listed = keyword.startswith("depend") and _is_names(each)
+            listed = keyword.startswith("depend") and is_names(each)
             schemas[name] = self._subschema({"required": each} if listed else each, resolver, below(pointer, name))
         return schemas
 
@@ -191,7 +145,7 @@ def _modernised(node: Node) -> Node:
         if "additionalItems" not in node:
             del node["items"]
     node.pop("additionalItems", None)
-    for keyword in _REFERENCES[1:]:
+    for keyword in REFERENCES[1:]:
         if keyword in node:
             node["allOf"] = [*node.get("allOf", ()), Node(node.pointer, {"$ref": node.pop(keyword)})]
     if node.pop("nullable", False) is True:

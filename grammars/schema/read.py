@@ -14,9 +14,10 @@ from grammars.grammar import Residual
 from grammars.schema import tree
 from grammars.schema.budget import Languages
 from grammars.schema.disjoint import plainly_disjoint
-from grammars.schema.drafts import DEPENDENCIES, TYPES, Link, Node, Schema
+from grammars.schema.drafts import DEPENDENCIES, Link, Node, Schema
 from grammars.schema.evaluated import evaluated_by
 from grammars.schema.formats import REGEX_FORMAT, format_pattern
+from grammars.schema.forms import TYPES
 from grammars.schema.places import refusal
 from grammars.schema.scalars import meet_numbers, meet_strings
 from grammars.schema.tree import ANY, ANY_ARRAY, ANY_OBJECT, NEVER, Array, Number, Object, Property, Region, Shape, Term

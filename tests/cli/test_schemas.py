@@ -120,3 +120,12 @@ def test_residual_keywords_go_to_stderr_and_think_admits_a_thought(thinkstrict):
     result = thinkstrict("grammar", "-", "--think", stdin=b'{"type": "array", "uniqueItems": true}')
     assert "not in the GBNF: uniqueItems" in result.stderr
     assert admits(result.stdout, "<think>Hm.</think>[1]")
+
+
+@pytest.mark.parametrize("command", [("ask", "lamp"), ("batch", "-", "--prompt", "{a}"), ("extract", "a.txt")])
+def test_an_example_in_place_of_a_schema_stops_every_command(thinkstrict, folder, server, command):
+    (folder / "a.txt").write_text("lamp")
+    (folder / "example.json").write_text('{"name": "string", "age": "integer"}')
+    result = thinkstrict(*command, "--schema", "example.json", "--url", server.url, stdin=b"a\nb")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert '"age": {"type": "integer"}' in result.stderr

@@ -123,3 +123,13 @@ def test_the_openai_client_streams_a_call_and_feeds_its_result_back(small):
     messages += [message, {"role": "tool", "tool_call_id": call.id, "content": "7"}]
     reply = small.openai.chat.completions.create(model="any", messages=messages, tools=tools, max_tokens=8)
     assert reply.usage.completion_tokens > 0
+
+
+@pytest.mark.parametrize("example", [{"town": "string"}, {"town": "Oslo"}, {"town": {"type": "string"}}])
+def test_an_example_in_place_of_parameters_is_refused(server, example):
+    refusal = server.refusal(tools=[{"type": "function", "function": {"name": "go", "parameters": example}}])
+    assert refusal.startswith("tool go: schema #: this is an example")
+
+
+def test_an_example_whose_values_are_null_is_not_mended_into_a_schema(server):
+    assert "this is an example" in server.refusal(json_schema={"town": None, "zip": None})

@@ -9,6 +9,7 @@ from typing import Any
 import grammars
 from grammars import Grammar, compose
 from grammars.schema import Freedom, compile_for_engine
+from grammars.schema.examples import refuse_example
 from grammars.tags import compile_tag
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint, ConstraintKind, Tool, Tools
@@ -79,6 +80,7 @@ def _arguments(tool: Tool, options: JsonOptions) -> Grammar:
     schema = dict(tool.parameters or _NO_PARAMETERS)
     kinds = schema.get("type", "object")
     with _naming(f"tool {tool.name}", "tools"):
+        refuse_example(schema)  # the type that is added below would make it a schema
         if kinds != "object" and not (isinstance(kinds, list) and "object" in kinds):
             raise grammars.GrammarError(f"its parameters must be an object's schema, and have the type {dump(kinds)}")
         grammar = options.compile(schema | {"type": "object"})

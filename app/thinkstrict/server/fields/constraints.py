@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from grammars.schema.examples import is_example
+from grammars.schema.forms import FORMS
 from grammars.wrappers import is_wrapper
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.ask import Constraint
@@ -30,7 +32,9 @@ def _schema(value: Any, place: str) -> Constraint:
         raise RequestError(f"{place} has a name and no schema", place)
     if isinstance(value, dict) and isinstance(value.get("schema"), dict) and "type" not in value:
         raise RequestError(f"{place} has a schema, and keys beside it other than name, description and strict", place)
-    return Constraint("json_schema", plain_schema(value, place), place)
+    mended = plain_schema(value, place)
+    # Mending drops nulls, and would make {"name": null, "age": null} a schema that the compiler does not refuse.
+    return Constraint("json_schema", value if is_example(value) and not mended.keys() & FORMS else mended, place)
 
 
 def _object(value: Any, place: str) -> Constraint | None:

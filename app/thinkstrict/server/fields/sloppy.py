@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from grammars.schema.forms import TYPE_NAMES
+
 _MOST_NOTES = 16
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2}))", re.IGNORECASE)
 _REPLACEMENT = rb"\ufffd"
 
-_TYPES = {name: name for name in ("object", "array", "string", "number", "integer", "boolean", "null")}
-_TYPES |= {"dict": "object", "list": "array", "str": "string", "float": "number", "int": "integer", "bool": "boolean"}
 _DATA = ("const", "default")  # keywords whose value may really be null
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _INNER = re.compile(r"items|prefixItems|(additional|unevaluated)\w+|contains|propertyNames|not|if|then|else|\w+Of")
@@ -70,4 +70,4 @@ def plain_schema(schema: Any, origin: str, pointer: str = "#") -> Any:
 def _plain_types(kinds: Any) -> Any:
     if isinstance(kinds, list):
         return ["null" if kind is None else _plain_types(kind) for kind in kinds]
-    return _TYPES.get(kinds.lower(), kinds) if isinstance(kinds, str) else kinds
+    return TYPE_NAMES.get(kinds.lower(), kinds) if isinstance(kinds, str) else kinds
