@@ -78,3 +78,27 @@ async def test_the_async_map_takes_either_kind_of_iterable(model):
 
     for prompts in (coming(), list("abcdef")):
         assert "".join([reply.text async for reply in model.aio.map(prompts, parallel=2)]) == "abcdef"
+
+
+class Frame:
+    """As those of pandas and polars, it has columns and iterates over them."""
+
+    columns = ("text", "topic")
+
+    def __iter__(self):
+        return iter(self.columns)
+
+
+@pytest.mark.parametrize(("prompts", "advice"), [(Frame(), r'frame\["text"\]'), ({"a": "lamp"}, r"\.values\(\)")])
+def test_a_data_frame_or_a_mapping_is_refused_with_what_to_pass(model, prompts, advice):
+    for each in (model, model.aio):
+        with pytest.raises(thinkstrict.ArgumentError, match=advice):
+            each.map(prompts)
+
+
+def test_a_series_is_asked_even_if_a_row_is_labelled_columns(model):
+    class Series(list):
+        def __getattr__(self, label):
+            return self[0]
+
+    assert [reply.value["item"] for reply in model.map(Series(["lamp", "desk"]), ITEM)] == ["lamp", "desk"]

@@ -25,8 +25,7 @@ class Mapper:
     def __init__(
         self, session: Session, prompts: object, schema: object, return_exceptions: bool, options: Mapping[str, Any]
     ) -> None:
-        if isinstance(prompts, str | bytes | Mapping) or not isinstance(prompts, Iterable | AsyncIterable):
-            raise ArgumentError(f"prompts must be an iterable of prompts, not a {type(prompts).__name__}", "prompts")
+        _check_prompts(prompts)
         given = checked(options, MapOptions)
         self._parallel: int = given.pop("parallel", 0)
         total = len(prompts) if isinstance(prompts, Sized) else None
@@ -100,6 +99,23 @@ class Mapper:
             if self._return_exceptions:
                 return error
             raise
+
+
+def _check_prompts(prompts: object) -> None:
+    """Iterating over a data frame or a mapping gives its columns or keys, which would be taken for the prompts."""
+    kind = type(prompts)
+    if hasattr(kind, "columns"):  # as those of pandas, polars and pyarrow have
+        column = 'table["text"].to_pylist()' if hasattr(kind, "to_pylist") else 'frame["text"]'
+        advice = f"; pass the column that holds them, such as {column}"
+    elif isinstance(prompts, Mapping):
+        advice = "; pass its .values(), or the one list in it that holds them"
+    elif hasattr(kind, "to_pylist"):  # pyarrow's items are not strings
+        advice = "; pass its .to_pylist()"
+    elif isinstance(prompts, str | bytes) or not isinstance(prompts, Iterable | AsyncIterable):
+        advice = ""
+    else:
+        return
+    raise ArgumentError(f"prompts must be an iterable of prompts, not a {kind.__name__}{advice}", "prompts")
 
 
 _END: Any = object()
