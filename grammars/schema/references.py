@@ -1,8 +1,10 @@
 """Finds what a `$ref` points at, within the document. Nothing is fetched."""
 
+import contextlib
 import functools
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -13,6 +15,8 @@ from referencing.exceptions import InvalidAnchor, NoSuchAnchor, NoSuchResource, 
 from referencing.jsonschema import DynamicAnchor, lookup_recursive_ref
 
 from grammars.cursor import below
+from grammars.errors import GrammarError
+from grammars.schema.forms import REFERENCES
 from grammars.schema.places import refusal
 
 if TYPE_CHECKING:
@@ -116,6 +120,25 @@ class References:
         except (Unresolvable, NoSuchResource):
             return False
 
+    def targets(self) -> Iterator[tuple[dict[str, Any], str, Any]]:
+        """Each schema that has a reference, its keyword, and its target if that is in the document."""
+        with contextlib.suppress(ValueError, TypeError, AttributeError):  # or else each anchor would be searched for
+            self.resolver = self._registry.crawl().resolver(self._naming.base_of(self._root) or "")
+        seen, unread = set(), [(self._root, self.resolver)]
+        for schema, resolver in unread:
+            if not isinstance(schema, dict) or id(schema) in seen:
+                continue
+            seen.add(id(schema))
+            for each in _subschemas(schema):
+                with contextlib.suppress(ValueError):  # an identifier that can't be joined to its base
+                    unread.append((each, self.inside(each, resolver)))
+            if keyword := next((each for each in REFERENCES if each in schema), None):
+                with contextlib.suppress(GrammarError):
+                    target, inner = self.follow(keyword, schema[keyword], resolver, "#")
+                    if isinstance(target, dict) and id(target) in self._pointers:
+                        unread.append((target, inner))
+                        yield schema, keyword, target
+
     def pointer_to(self, target: Any, ref: str) -> str:
         return self._pointers.get(id(target), ref)
 
@@ -129,6 +152,33 @@ class References:
             members = value.items() if isinstance(value, dict) else enumerate(value)
             unread += [(member, below(pointer, key)) for key, member in members if isinstance(member, dict | list)]
         return pointers
+
+
+class Reference(str):
+    """The text of a `$ref`, with the schema that it points at."""
+
+    target: dict[str, Any]
+
+
+def linked(schema: Any) -> Any:
+    """A copy for those who read a schema as it was written, such as prompts and tables. See `target_of`."""
+    text = json.dumps(schema)
+    if not any(f'"{keyword}"' in text for keyword in REFERENCES):
+        return schema
+    copy = json.loads(text)
+    for holder, keyword, target in list(References(copy, text).targets()):
+        reference = Reference(holder[keyword])
+        reference.target = target
+        if keyword != "$ref":
+            del holder[keyword]
+        holder["$ref"] = reference
+    return copy
+
+
+def target_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What the `$ref` in a part of a `linked` schema points at, if that is an object in the same document."""
+    reference = schema.get("$ref")
+    return reference.target if isinstance(reference, Reference) else None
 
 
 def _subschemas(schema: dict[str, Any]) -> Iterator[Any]:

@@ -5,13 +5,14 @@ nested keys and plain keywords has no outline, and is shown as JSON.
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from grammars.schema.drafts import GROUNDED
+from grammars.schema.references import linked, target_of
 
 _UNSAID = {"title", "description", "$defs", "definitions", "$schema", "$id", "$comment", "nullable", GROUNDED}
+_UNSAID |= {"$anchor", "$dynamicAnchor"}
 _SAID = ("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _SAID_TOO = ("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "default", "examples")
 _KNOWN = {
@@ -41,9 +42,9 @@ class _NotPlainError(Exception):
 
 def outline(schema: Any, *, null_for_absent: bool) -> Outline | None:
     """With `null_for_absent`, an optional key is shown as one that may be null: a model won't leave a key out."""
-    writer = _Writer(schema, null_for_absent)
+    writer = _Writer(null_for_absent)
     try:
-        root = writer.resolved(schema)
+        root = writer.resolved(linked(schema))
         if root.get("type", "object") != "object" or root.get("nullable"):
             return None
         lines = writer.keys(root, 0)
@@ -54,8 +55,7 @@ def outline(schema: Any, *, null_for_absent: bool) -> Outline | None:
 
 
 class _Writer:
-    def __init__(self, root: Any, null_for_absent: bool) -> None:
-        self._root = root
+    def __init__(self, null_for_absent: bool) -> None:
         self._null_for_absent = null_for_absent
         self._lines = 0
         self.has_null = False
@@ -67,8 +67,8 @@ class _Writer:
         rest = dict(schema)
         inner: Any = {}
         if "$ref" in rest:
-            found = re.fullmatch(r"#/(\$defs|definitions)/([^/~%]+)", rest.pop("$ref"))
-            inner = self._root.get(found[1], {}).get(found[2]) if found else None
+            inner = target_of(rest)
+            del rest["$ref"]
         elif keyword := next((each for each in ("anyOf", "oneOf", "allOf") if each in rest), None):
             branches = rest.pop(keyword)
             others = [each for each in branches if each != {"type": "null"}]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from grammars.schema.references import linked, target_of
 from thinkstrict.prompt.ask import Tool
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.prompt.template import QUESTION, Template
@@ -41,7 +42,7 @@ class ToolList:
             return whole
         name, description, schema = whole["function"].values()
         try:
-            plain = _Simplifier(schema).simplified(schema, 0)
+            plain = _Simplifier().simplified(linked(schema), 0)
             words = list(islice(_words(plain), _MOST_NODES))
         except (TypeError, AttributeError):  # the schema of a tool that can't be called has not been checked
             plain, words = _NO_PARAMETERS, [dump(schema)]
@@ -61,8 +62,7 @@ def _specification(name: str, description: str, parameters: Mapping[str, Any]) -
 class _Simplifier:
     """Follows `$ref`s, and gives each schema one `type` and a description. Only the prompt uses the result."""
 
-    def __init__(self, root: Mapping[str, Any]) -> None:
-        self._root = root
+    def __init__(self) -> None:
         self._nodes = 0
 
     def simplified(self, schema: Any, depth: int) -> dict[str, Any]:
@@ -87,19 +87,13 @@ class _Simplifier:
         plain = {key: value for key, value in schema.items() if key not in ("$defs", "definitions")}
         for _ in range(_MOST_DEPTH):
             keyword = next((each for each in ("$ref", "anyOf", "oneOf", "allOf") if each in plain), "")
-            branches = [self._target(plain[keyword])] if keyword == "$ref" else plain.get(keyword, [])
+            branches = [target_of(plain)] if keyword == "$ref" else plain.get(keyword, [])
             others = [each for each in branches if each != {"type": "null"}]
             if len(others) != 1 or not isinstance(others[0], Mapping):
                 break
             del plain[keyword]
             plain = {**others[0], **plain} | ({"nullable": True} if len(branches) > 1 else {})
         return plain
-
-    def _target(self, reference: str) -> Any:
-        found: Any = self._root
-        for step in reference.split("/")[1:]:
-            found = found.get(step) if isinstance(found, Mapping) else None
-        return found
 
 
 def _words(schema: Mapping[str, Any]) -> Iterator[str]:
