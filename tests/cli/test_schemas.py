@@ -1,6 +1,8 @@
 import json
+from decimal import Decimal
 
 import pytest
+from pydantic import TypeAdapter
 
 from tests.cli.shop import ITEM, lines_of
 from tests.scripted import Continues
@@ -129,3 +131,38 @@ def test_an_example_in_place_of_a_schema_stops_every_command(thinkstrict, folder
     result = thinkstrict(*command, "--schema", "example.json", "--url", server.url, stdin=b"a\nb")
     assert (result.returncode, result.stdout) == (1, "")
     assert '"age": {"type": "integer"}' in result.stderr
+
+
+AMOUNTS = """
+from decimal import Decimal
+from typing import Annotated
+from pydantic import AfterValidator, BaseModel
+
+class Amounts(BaseModel):
+    rate: Decimal
+    price: Decimal
+    rounded: Annotated[Decimal, AfterValidator(lambda amount: round(amount, 2))]
+    fee: Decimal = Decimal("1.50")
+"""
+
+
+def test_a_decimal_keeps_its_digits_in_what_is_printed_and_in_tables(thinkstrict, folder, server):
+    (folder / "amounts.py").write_text(AMOUNTS)
+    (folder / "a.txt").write_text("0.1234567890123456789 and 19.90 and 2.5")
+    server.backend.script = Continues('{"rate": 0.1234567890123456789, "price": 19.90, "rounded": 2.5}')
+    options = "--schema", "amounts:Amounts", "--url", server.url, "--no-think"
+    printed = '{"rate": 0.1234567890123456789, "price": 19.90, "rounded": 2.50, "fee": 1.50}\n'
+    assert thinkstrict("ask", "lamp", *options).stdout == printed
+    thinkstrict("batch", "-", *options, "--prompt", "{a}", "--output", "batch.csv", stdin=b"a\nb")
+    thinkstrict("extract", "a.txt", *options, "--output", "extract.csv")
+    for name in ("batch.csv", "extract.csv"):
+        assert ",0.1234567890123456789,19.90,2.50,1.50," in (folder / name).read_text()
+
+
+def test_a_class_is_the_same_job_as_pydantics_own_schema_for_it(thinkstrict, folder, server):
+    (folder / "amounts.py").write_text("from decimal import Decimal\nAmount = Decimal")
+    (folder / "amount.json").write_text(json.dumps(TypeAdapter(Decimal).json_schema()))
+    server.backend.script = Continues("19.90")
+    job = "batch", "-", "--prompt", "{a}", "--url", server.url, "--no-think", "--output", "out.jsonl", "--schema"
+    thinkstrict(*job, "amount.json", stdin=b"a\nb")
+    assert "has 1 of the 2 rows already" in thinkstrict(*job, "amounts:Amount", stdin=b"a\nb\nc").stderr

@@ -9,6 +9,7 @@ from typing import Any
 import grammars
 from grammars.wrappers import unwrapped
 from thinkstrict.client.classes import find_class
+from thinkstrict.client.decimals import json_schema_of
 from thinkstrict_tui.chat import Constraint, ConstraintKind
 from thinkstrict_tui.errors import Problem
 from thinkstrict_tui.files import read_file
@@ -107,7 +108,7 @@ def open_constraint(path: Path, current: ConstraintKind) -> Constraint:
     In place of a file, `path` may name a class, as in `shop.models:Order`.
     """
     if adapter := find_class(str(path)):
-        text = json.dumps(adapter.json_schema(), indent=2, ensure_ascii=False)
+        text = json.dumps(json_schema_of(adapter), indent=2, ensure_ascii=False)
         return Constraint(kind="schema", text=text, adapter=adapter)
     kinds = {form.suffix: kind for kind, form in FORMS.items()}
     kind = kinds.get(path.suffix.lower(), "schema" if current == "none" else current)

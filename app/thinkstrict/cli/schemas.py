@@ -9,6 +9,7 @@ from grammars.wrappers import unwrapped
 from thinkstrict.cli.errors import CommandError
 from thinkstrict.cli.files import label, read_json
 from thinkstrict.client.classes import find_class
+from thinkstrict.client.decimals import json_schema_of
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Schema:
 
 def read_schema(name: str) -> Schema:
     if adapter := find_class(name):
-        return Schema(adapter.json_schema(), adapter)
+        return Schema(json_schema_of(adapter), adapter)
     value = unwrapped(read_json(name))
     if not isinstance(value, dict | bool):
         raise CommandError(f"{label(name)} is JSON, but not a schema, which is an object")

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from thinkstrict.client.decimals import json_schema_of
 from thinkstrict.errors import Error
 
 _NAME = re.compile(r"(?P<module>[\w.]+|.+\.py):(?P<name>[\w.]+)")
@@ -37,7 +38,7 @@ def find_class(text: str) -> TypeAdapter[Any] | None:
         with _importing_from(folders, module), contextlib.redirect_stdout(sys.stderr):
             found: Any = functools.reduce(getattr, named["name"].split("."), importlib.import_module(module))
             adapter: TypeAdapter[Any] = TypeAdapter(found)
-            adapter.json_schema()
+            json_schema_of(adapter)
             return adapter
     except (Exception, SystemExit) as error:  # importing runs the user's code
         cause = str(error).partition("\n")[0]

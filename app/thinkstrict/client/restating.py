@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from thinkstrict.client.decimals import with_unquoted_decimals
 from thinkstrict.client.errors import AnswerError
 from thinkstrict.client.reply import Reply
 from thinkstrict.documents import exact
@@ -17,7 +18,7 @@ def restated(adapter: TypeAdapter[Any], reply: Reply[Any]) -> str:
     except Exception as error:  # a serialiser is the user's code too
         failed = replace(reply, value=None)
         raise AnswerError(f"what the validators returned can't be written as JSON: {error}", failed) from error
-    return exact.dumps(_respelled(value, exact.loads(reply.text)))
+    return exact.dumps(_respelled(with_unquoted_decimals(adapter, value), exact.loads(reply.text)))
 
 
 def _respelled(value: Any, written: Any) -> Any:
@@ -27,7 +28,10 @@ def _respelled(value: Any, written: Any) -> Any:
     if isinstance(value, list):
         items = written if isinstance(written, list) and len(written) == len(value) else [None] * len(value)
         return list(map(_respelled, value, items))
-    # pydantic writes a Decimal as a string, and 5 as 5.0 where the field is a float.
+    if isinstance(value, exact.Number):  # a Decimal, whose places count: a validator may have made 19.90 of 19.9
+        is_same = isinstance(written, exact.Number) and Decimal(written).as_tuple() == Decimal(value).as_tuple()
+        return written if is_same else value
+    # pydantic writes 5 as 5.0 where the field is a float.
     return written if isinstance(written, exact.Number) and _equals(value, written) else value
 
 

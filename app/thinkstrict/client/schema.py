@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 import grammars
 from grammars.wrappers import unwrapped
+from thinkstrict.client.decimals import json_schema_of, with_quoted_decimals
 from thinkstrict.errors import ArgumentError
 
 _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
@@ -47,7 +48,7 @@ def read_schema(schema: object) -> Schema:
 
 def validated(adapter: TypeAdapter[Any], answer: str) -> Any:
     try:
-        return adapter.validate_json(answer)
+        return adapter.validate_json(with_quoted_decimals(adapter, answer))
     except ValidationError as error:
         faults = ("".join(f"/{step}" for step in each["loc"]) + f": {each['msg']}" for each in error.errors())
         reasons = "; ".join(each.removeprefix(": ") for each in faults)
@@ -63,7 +64,7 @@ def _json_fields(schema: object) -> dict[str, Any]:
 def _type_schema(kind: Any) -> Schema:
     try:
         adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        return Schema(_json_fields(adapter.json_schema()), functools.partial(validated, adapter))
+        return Schema(_json_fields(json_schema_of(adapter)), functools.partial(validated, adapter))
     except Exception as error:  # building a schema runs the user's code
         cause = str(error).partition("\n")[0]
         raise ArgumentError(f"schema must be {_KINDS}, and {kind!r:.80} gives none: {cause}", "schema") from error

@@ -8,11 +8,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from grammars.decimal_fields import DECIMAL, MAX_DIGITS
 from grammars.schema.drafts import GROUNDED
 from grammars.schema.references import linked, target_of
 
 _UNSAID = {"title", "description", "$defs", "definitions", "$schema", "$id", "$comment", "nullable", GROUNDED}
-_UNSAID |= {"$anchor", "$dynamicAnchor"}
+_UNSAID |= {"$anchor", "$dynamicAnchor", DECIMAL}
 _SAID = ("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _SAID_TOO = ("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "default", "examples")
 _KNOWN = {
@@ -26,6 +27,7 @@ _KNOWN = {
     "required",
     "additionalProperties",
     "items",
+    MAX_DIGITS,
 }
 _MOST_LINES = 400
 _MOST_DEPTH = 8
@@ -65,6 +67,8 @@ class _Writer:
         if not isinstance(schema, Mapping) or depth > _MOST_DEPTH:
             raise _NotPlainError
         rest = dict(schema)
+        if MAX_DIGITS in rest:
+            rest.pop("anyOf", None)
         inner: Any = {}
         if "$ref" in rest:
             inner = target_of(rest)
@@ -115,6 +119,8 @@ class _Writer:
         kinds += ["null"] * bool((may_be_null or schema.get("nullable")) and "null" not in kinds)
         self.has_null |= "null" in kinds
         yield " or ".join(kinds)
+        if MAX_DIGITS in schema:
+            yield f"at most {schema[MAX_DIGITS]} digits"
         for keyword in (*_SAID, *_SAID_TOO):
             if (value := schema.get(keyword)) is not None:
                 yield f"{keyword} {value if keyword in ('format', 'pattern') else _dump(value)}"

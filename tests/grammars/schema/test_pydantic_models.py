@@ -5,7 +5,6 @@ import enum
 import ipaddress
 import random
 import uuid
-from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -73,7 +72,6 @@ TYPES = {
 
 #: Their schemas allow more than their classes do, as docs/schemas.md lists.
 SAYING_LESS = {
-    "Decimal": Annotated[Decimal, Field(ge=0)],
     "HttpUrl": pydantic.HttpUrl,
     "dict by int": dict[int, int],
     "past date": pydantic.PastDate,

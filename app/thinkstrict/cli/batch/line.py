@@ -65,7 +65,8 @@ def job_id(prompt: str, question: Question, model: str | None) -> str:
     settings = {
         "prompt": prompt,
         "model": model,
-        "schema": question.schema and question.schema.value,
+        # A class counts as pydantic's own schema, so that how it is sent may change without stopping a resume.
+        "schema": question.adapter.json_schema() if question.adapter else question.schema and question.schema.value,
         "regex": question.regex,
         "choice": question.choice,
         "grammar": question.gbnf,

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from grammars.decimal_fields import without_decimal_string
 from grammars.schema.forms import TYPE_NAMES
 
 _MOST_NOTES = 16
@@ -64,7 +65,9 @@ def plain_schema(schema: Any, origin: str, pointer: str = "#") -> Any:
             mended[keyword] = {name: plain_schema(each, origin, f"{place}/{name}") for name, each in value.items()}
         else:
             mended[keyword] = plain_schema(value, origin, place) if _INNER.fullmatch(keyword) else value
-    return mended
+    if (held := without_decimal_string(mended)) is not mended:
+        note(f"{origin}: {pointer} is pydantic's Decimal, and was held to a number")
+    return held
 
 
 def _plain_types(kinds: Any) -> Any:
