@@ -214,3 +214,34 @@ def test_pictures_and_scans_are_read_a_few_pages_at_a_time_and_nothing_in_them_i
     for report in (line["thinkstrict"] for line in written()):
         assert report["fields"]["/buyer"]["evidence"] is None
         assert any("has no evidence" in note for note in report["notes"])
+
+
+def test_a_row_says_that_its_document_was_read_in_parts_and_what_befell_any_part(extract, thinkstrict, server):
+    def stumbles_on_the_last_part(words, tokens, slot):
+        text = b"".join(words.pieces[token] for token in tokens)
+        answer = '{"buyer": "Ada", "parts": []}' if b"For Ada" in text else '{"buyer": null, "parts": []}'
+        if b"</think>" in text:
+            return Continues(answer, f"\n\n{answer}", after="</think>")(words, tokens, slot)
+        thought = " ".join(map(str, range(200))) if b"For Ada" in text else "Hm."
+        return Continues(f"<think>\n{thought}\n</think>")(words, tokens, slot)
+
+    save({"long.txt": "Nothing here.\n" * 300 + "For Ada", "short.txt": "Nothing here."})
+    server.backend.script = stumbles_on_the_last_part
+    options = "--schema", "order.json", "--url", server.url, "--budget", 16, "--output", "out.xlsx"
+    assert thinkstrict("extract", "inbox", *options).returncode == 0
+    long, short = (row[-1] for row in list(openpyxl.load_workbook("out.xlsx")["answers"].values)[1:])
+    assert re.match(r"the thought was cut at its budget; .*the document was read in \d parts", long)
+    assert short is None
+
+
+def test_a_note_on_one_part_is_kept_with_the_parts_number(extract, server):
+    def invents_in_the_last_part(words, tokens, slot):
+        is_last = b"The end" in b"".join(words.pieces[token] for token in tokens)
+        return Continues(json.dumps({"buyer": "Zed" if is_last else None, "parts": []}))(words, tokens, slot)
+
+    save({"long.txt": "Nothing here.\n" * 300 + "The end"})
+    server.backend.script = invents_in_the_last_part
+    extract()
+    first, second = written()[0]["thinkstrict"]["notes"]
+    count = re.fullmatch(r"the document was read in (\d) parts", first)[1]
+    assert second.startswith(f"part {count}: ")

@@ -126,3 +126,15 @@ def test_a_recursive_schema_has_an_end_and_undeclared_keys_get_columns():
     layout = Layout(Tree.model_json_schema())
     layout.notice({"name": "a", "parent": {"name": "b"}, "height": 2})
     assert layout.names == ["name", "parent", "children", "height"]
+
+
+def test_a_row_says_that_its_thought_was_cut_and_where_the_model_was_overruled(batch, server, folder):
+    write_rows("lamp")
+    (folder / "item.json").write_text('{"properties": {"item": {"enum": ["desk", "sofa"]}}, "required": ["item"]}')
+    server.backend.script = Continues('<think>\nHm.\n</think>\n\n{"item": "lamp"}')
+    batch("out.xlsx")
+    notes = list(openpyxl.load_workbook("out.xlsx")["answers"].values)[1][-1]
+    assert notes == "the grammar overruled the model at item"
+    server.backend.script = Continues("<think>\n" + " ".join(map(str, range(200))))
+    batch("out.csv", "--budget", 8)
+    assert csv_rows("out.csv")[1][-1].startswith("the thought was cut at its budget")

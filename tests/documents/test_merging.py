@@ -81,3 +81,8 @@ def test_where_the_whole_would_be_invalid_one_part_is_taken_and_a_note_says_so(s
     value, _, [note] = merged(part(first), part(second, l_0=(0.9,)), schema=schema)
     assert value == second
     assert note.startswith(f"{place} is from one part")
+
+
+def test_a_list_or_an_item_that_was_overruled_in_one_part_is_so_in_the_whole():
+    parts = [part('{"a": [1]}'), part('{"a": [2]}')._replace(overruled=["/a", "/a/0"])]
+    assert merge(parts, lambda _: None)[0].overruled == ["/a", "/a/1"]

@@ -33,6 +33,13 @@ class _Node:
         for step, each in self.value.items() if isinstance(self.value, dict) else enumerate(self.value):
             yield from each.leaves(below(pointer, step))
 
+    def overruled(self, pointer: str = "") -> Iterator[str]:
+        if self.is_overruled:
+            yield pointer
+        if isinstance(self.value, dict | list):
+            for step, each in self.value.items() if isinstance(self.value, dict) else enumerate(self.value):
+                yield from each.overruled(below(pointer, step))
+
     def plain(self) -> Any:
         if isinstance(self.value, dict):
             return {key: each.plain() for key, each in self.value.items() if each.value is not _LEFT_OUT}
@@ -77,13 +84,12 @@ def merge(
     else:
         merger.alone = {"": "the schema"}
         root = merger.merged(roots, "")
-    leaves = dict(root.leaves())
-    fields = {pointer: each.report for pointer, each in leaves.items() if each.report}
+    fields = {pointer: each.report for pointer, each in root.leaves() if each.report}
     notes = [
         f"{pointer or 'the answer'} is from one part of the document alone, as all parts together would break {cause}"
         for pointer, cause in merger.alone.items()
     ]
-    return Answer(root.plain(), fields, [pointer for pointer, each in leaves.items() if each.is_overruled]), notes
+    return Answer(root.plain(), fields, list(root.overruled())), notes
 
 
 def _left_out(answer: Answer) -> dict[str, list[str]]:
@@ -96,12 +102,15 @@ def _left_out(answer: Answer) -> dict[str, list[str]]:
 
 
 def _tree(value: Any, pointer: str, answer: Answer, reported: dict[str, list[str]]) -> _Node:
+    report = {}
     if isinstance(value, dict):
         keys = dict.fromkeys([*value, *reported.get(pointer, ())])
-        return _Node({key: _tree(value.get(key, _LEFT_OUT), below(pointer, key), answer, reported) for key in keys})
-    if isinstance(value, list):
-        return _Node([_tree(each, below(pointer, index), answer, reported) for index, each in enumerate(value)])
-    return _Node(value, answer.fields.get(pointer, {}), pointer in answer.overruled)
+        value = {key: _tree(value.get(key, _LEFT_OUT), below(pointer, key), answer, reported) for key in keys}
+    elif isinstance(value, list):
+        value = [_tree(each, below(pointer, index), answer, reported) for index, each in enumerate(value)]
+    else:
+        report = answer.fields.get(pointer, {})
+    return _Node(value, report, pointer in answer.overruled)
 
 
 class _Merger:
@@ -124,12 +133,14 @@ class _Merger:
         if not (given := [each for each in nodes if not each.is_absent]):
             return min(nodes, key=lambda each: each.confidence)
         if len(given) > 1 and pointer not in self.alone:
+            is_overruled = any(each.is_overruled for each in given)
             if all(isinstance(each.value, list) for each in given):
-                return _Node(self._joined([each.value for each in given], pointer))
+                return _Node(self._joined([each.value for each in given], pointer), is_overruled=is_overruled)
             if all(isinstance(each.value, dict) for each in given):
                 keys = dict.fromkeys(key for each in given for key in each.value)
                 members = {key: [each.value[key] for each in given if key in each.value] for key in keys}
-                return _Node({key: self.merged(each, below(pointer, key)) for key, each in members.items()})
+                value = {key: self.merged(each, below(pointer, key)) for key, each in members.items()}
+                return _Node(value, is_overruled=is_overruled)
         return _best(given)
 
     def _joined(self, lists: list[list[_Node]], pointer: str) -> list[_Node]:

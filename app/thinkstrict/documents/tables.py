@@ -13,6 +13,13 @@ from thinkstrict.runtime.report import doubtful
 Line = dict[str, Any]  # of a batch's output, from `exact.loads`
 
 _OWN = ("check", "error", "notes")
+#: The values of `thought_ended_by` for a thought that was cut, each with its note.
+CUT_THOUGHTS = {
+    "budget": "the thought was cut at its budget",
+    "loop": "the thought was cut, as it repeated itself",
+    "request": "the thought was cut on request",
+    "end_of_text": "the thought broke off before its end",
+}
 _FORMULA = re.compile(r"(?!-[\d.,]+$)[-=+@\t\r]")
 
 
@@ -40,7 +47,7 @@ class Table:
 
     def row(self, line: Line) -> list[Cell]:
         inputs, doubts = line["input"] or {}, _doubts(line)
-        own = [", ".join(map(name_at, doubts)), line.get("error"), "; ".join(_report(line).get("notes", ()))]
+        own = [", ".join(map(name_at, doubts)), line.get("error"), "; ".join(_notes(line))]
         answer = _cells(self.layout, line.get("answer"), "", doubts)
         return [*(Cell(inputs.get(name)) for name in self._inputs), *answer, *(Cell(each or None) for each in own)]
 
@@ -53,8 +60,13 @@ class Table:
                 yield name_of(path), [key, *_cells(layout, item, f"{pointer_to(path)}/{index}", doubts)]
 
 
-def _report(line: Line) -> Line:
-    return line["thinkstrict"] or {}
+def _notes(line: Line) -> Iterator[str]:
+    report = line["thinkstrict"] or {}
+    if cut := CUT_THOUGHTS.get(report.get("thought_ended_by", "")):
+        yield cut
+    if overruled := report.get("overruled"):
+        yield f"the grammar overruled the model at {', '.join(map(name_at, overruled))}"
+    yield from report.get("notes", ())
 
 
 def _doubts(line: Line) -> Line:

@@ -27,6 +27,7 @@ from thinkstrict.documents.merging import Answer, merge
 from thinkstrict.documents.parts import split
 from thinkstrict.documents.pictures import data_url, user_message
 from thinkstrict.documents.reading import kind_of, read_bytes, read_document
+from thinkstrict.documents.tables import CUT_THOUGHTS
 
 _USUAL_CONTEXT = 8192
 _BYTES_PER_TOKEN = 2.5  # a low guess. A part that does not fit after all is split again
@@ -132,11 +133,13 @@ class Answerer:
             )
             for part, report, span in zip(parts, reports, file.spans, strict=True)
         ]
-        answer, notes = answers[0], reports[0]["notes"]
+        answer, notes = answers[0], _notes_of(reports)
         if len(parts) > 1:
             answer, merging = merge(answers, self._find_fault, overlap=not file.document.images)
-            notes = [*(note for note in notes if all(note in each["notes"] for each in reports)), *merging]
+            notes = [f"the document was read in {len(parts)} parts", *notes, *merging]
         report = reports[0] | {"fields": answer.fields, "overruled": answer.overruled}
+        endings = [each["thought_ended_by"] for each in reports]
+        report["thought_ended_by"] = next((each for each in endings if each in CUT_THOUGHTS), endings[0])
         report["notes"] = [*notes, *(f"{file.row.name}: {note}" for note in file.document.notes)]
         if not (self._question.confidence and self._has_fields):
             del report["fields"]
@@ -175,3 +178,15 @@ class Answerer:
             )
         except (RefusedValueError, AnswerError) as error:
             return replace(outcome, error=str(error))
+
+
+def _notes_of(reports: list[Any]) -> list[str]:
+    """Each note once, with the parts that have it unless all do."""
+    parts: dict[str, list[str]] = {}
+    for number, report in enumerate(reports, 1):
+        for note in dict.fromkeys(report["notes"]):
+            parts.setdefault(note, []).append(str(number))
+    return [
+        note if len(own) == len(reports) else f"{'part' if len(own) == 1 else 'parts'} {', '.join(own)}: {note}"
+        for note, own in parts.items()
+    ]
