@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -42,12 +43,17 @@ def _limits(number: dict[str, Any], whole_digits: int | None, places: int) -> di
 def without_decimal_string(schema: dict[str, Any]) -> dict[str, Any]:
     """If this is pydantic's union for a `Decimal`, and can be told from other unions, its number alone."""
     match schema.get("anyOf"):
-        case [{"type": "number"} as number, {"type": "string", "pattern": str(pattern)}, *others] if pattern.startswith(
-            _PATTERN_START
-        ) and all(type(number[key]) in (int, float) for key in number.keys() - {"type"}):
+        case [{"type": "number"} as number, {"type": "string", "pattern": str(pattern)}, *others]:
+            if not (pattern.startswith(_PATTERN_START) and _has_only_limits(number)):
+                return schema
             digits = re.search(r"\{1,(\d{1,2})\}0\*\$\)", pattern)  # which counts the point too
             places = re.search(r"\\d\{0,(\d{1,2})\}0\*\$", pattern)
             held = decimal_schema(number, int(digits[1]) - 1 if digits else None, int(places[1]) if places else None)
             rest = {key: value for key, value in schema.items() if key != "anyOf"}
             return rest | ({"anyOf": [held, *others]} if others else held)
     return schema
+
+
+def _has_only_limits(number: dict[str, Any]) -> bool:
+    limits = (value for keyword, value in number.items() if keyword != "type")
+    return all(type(each) in (int, float) and abs(each) <= sys.float_info.max for each in limits)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import re
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,9 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(E[+-][0-9]+)?")
 class _Generator(GenerateJsonSchema):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
         given: dict[str, Any] = dict(schema)
-        limits = {keyword: _plain(given[name]) for name, keyword in _RANGE.items() if given.get(name) is not None}
+        limits = {
+            keyword: _plain(given[name]) for name, keyword in _RANGE.items() if math.isfinite(given.get(name, math.inf))
+        }
         return decimal_schema({"type": "number"} | limits, schema.get("max_digits"), schema.get("decimal_places"))
 
     def encode_default(self, dft: Any) -> Any:
