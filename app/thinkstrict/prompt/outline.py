@@ -1,7 +1,7 @@
-"""Writes an object's schema as a list of its keys, which a small model follows better than JSON Schema.
+"""Writes a schema in plain words, and an object's as a list of its keys. A small model follows that better than JSON.
 
-Shown the JSON, a model fills in every key, and often copies a description as the value. A schema that is more than
-nested keys and plain keywords has no outline, and is shown as JSON.
+Shown JSON Schema, a model fills in every key, copies a description as the value, or wraps a bare value in an object. A
+schema that is more than nested keys, lists and plain keywords has no outline, and is shown as JSON.
 """
 
 import json
@@ -32,10 +32,19 @@ _KNOWN = {
 _MOST_LINES = 400
 _MOST_DEPTH = 8
 
+_SCALARS = {
+    "string": "a JSON string in double quotes",
+    "integer": "a whole JSON number in digits",
+    "number": "a JSON number in digits",
+    "boolean": "the JSON value true or false",
+}
+_BEGIN_WITH_QUOTE = 'Begin your answer with the double quote (").'
+_OR_NULL = "If the answer is not given, write only null instead."
+
 
 class Outline(NamedTuple):
     text: str
-    has_null: bool
+    has_null: bool  # some key may be null
 
 
 class _NotPlainError(Exception):
@@ -47,13 +56,18 @@ def outline(schema: Any, *, null_for_absent: bool) -> Outline | None:
     writer = _Writer(null_for_absent)
     try:
         root = writer.resolved(linked(schema))
-        if root.get("type", "object") != "object" or root.get("nullable"):
-            return None
-        lines = writer.keys(root, 0)
+        phrase, lines = writer.value(root, 0)
     except _NotPlainError:
         return None
-    head = [_one_line(root.get("description", "")), "Answer with a JSON object that has these keys:"]
-    return Outline("\n".join([*filter(None, head), *lines]), writer.has_null) if lines else None
+    # Left to itself, a model writes an option or a text bare, and puts any other value in an object.
+    head = f"Answer with {phrase}" if _kinds(root) == ["object"] else f"Answer with only {phrase}"
+    if not lines:
+        head += "."
+    if _kinds(root) == ["string"]:
+        lines.append(_BEGIN_WITH_QUOTE)
+    if _is_nullable(root):
+        lines.append(_OR_NULL)
+    return Outline("\n".join(filter(None, [_one_line(root.get("description", "")), head, *lines])), writer.has_null)
 
 
 class _Writer:
@@ -83,6 +97,27 @@ class _Writer:
         if rest.keys() - _KNOWN or (rest.keys() & inner.keys()) - _UNSAID or extra not in (True, False):
             raise _NotPlainError
         return {**inner, **rest}
+
+    def value(self, schema: Mapping[str, Any], depth: int) -> tuple[str, list[str]]:
+        """What a value that has no key is, apart from null. If lines of keys follow, the phrase leads up to them."""
+        kinds, limits = _kinds(schema), ", ".join(_limits(schema))
+        aside = f" ({limits})" if limits else ""
+        if kinds == ["object"] and (lines := self.keys(schema, 0)):
+            return "a JSON object that has these keys:", lines
+        if options := [_dump(each) for each in _options(schema) if each is not None]:
+            noun = "strings, in its double quotes" if kinds == ["string"] else "values"
+            return f"one of these JSON {noun}: {', '.join(options)}", []
+        if kinds == ["array"] and depth < _MOST_DEPTH:
+            array = f"a JSON array in square brackets{aside}"
+            if schema.get("items", True) in (True, {}):
+                return array, []
+            item = self.resolved(schema["items"])
+            phrase, lines = self.value(item, depth + 1)
+            described = f" ({_one_line(item['description'])})" if item.get("description") else ""
+            return f"{array}. Each item{described} is {'null or ' if _is_nullable(item) else ''}{phrase}", lines
+        if kinds and all(each in _SCALARS for each in kinds):
+            return ", or ".join(_SCALARS[each] for each in kinds) + aside, []
+        raise _NotPlainError
 
     def keys(self, schema: Mapping[str, Any], depth: int) -> list[str]:
         properties, required = schema.get("properties", {}), schema.get("required", ())
@@ -119,11 +154,37 @@ class _Writer:
         kinds += ["null"] * bool((may_be_null or schema.get("nullable")) and "null" not in kinds)
         self.has_null |= "null" in kinds
         yield " or ".join(kinds)
-        if MAX_DIGITS in schema:
-            yield f"at most {schema[MAX_DIGITS]} digits"
-        for keyword in (*_SAID, *_SAID_TOO):
-            if (value := schema.get(keyword)) is not None:
-                yield f"{keyword} {value if keyword in ('format', 'pattern') else _dump(value)}"
+        yield from _limits(schema)
+
+
+def _limits(schema: Mapping[str, Any]) -> Iterator[str]:
+    if MAX_DIGITS in schema:
+        yield f"at most {schema[MAX_DIGITS]} digits"
+    for keyword in (*_SAID, *_SAID_TOO):
+        if (value := schema.get(keyword)) is not None:
+            yield f"{keyword} {value if keyword in ('format', 'pattern') else _dump(value)}"
+
+
+def _options(schema: Mapping[str, Any]) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+
+
+def _declared_types(schema: Mapping[str, Any]) -> list[str]:
+    declared = schema.get("type", "object" if "properties" in schema else "array" if "items" in schema else [])
+    return [declared] if isinstance(declared, str) else list(declared)
+
+
+def _kinds(schema: Mapping[str, Any]) -> list[str]:
+    """The types that a value may have, apart from null."""
+    options = [each for each in _options(schema) if each is not None]
+    if options and all(isinstance(each, str) for each in options):
+        return ["string"]
+    return [each for each in _declared_types(schema) if each != "null"]
+
+
+def _is_nullable(schema: Mapping[str, Any]) -> bool:
+    options = _options(schema)
+    return bool(schema.get("nullable")) or (None in options if options else "null" in _declared_types(schema))
 
 
 def _dump(value: Any) -> str:
