@@ -191,3 +191,71 @@ def test_overruled_is_silent_on_a_choice_or_a_regex_that_only_lost_its_decoratio
     assert ask("**Blue**.", guided_choice=["red", "blue"]) == ("blue", [])
     assert ask("The sky is blue.", "blue", guided_choice=["red", "blue"]) == ("blue", [])
     assert ask("12.", regex="[0-9]+") == ask("12 apples", regex="[0-9]{2}") == ("12", [])
+
+
+@pytest.mark.parametrize(
+    ("schema", "wanted", "second", "value"),
+    [
+        (WHOLE, ".5", "5", None),
+        (NUMBER, ".5", "5", "0.5"),
+        (NUMBER, '"1,5"', "15", "1.5"),
+        (NUMBER, '"\u22125"', "5", "-5"),
+        (WHOLE | {"minimum": 0}, "-5", "5", None),
+        (NUMBER, "130 + 226.8", "130", None),
+        (NUMBER, "2 bn", "2", None),
+        (NUMBER, "1,237.60", "1", None),
+        (NUMBER, "13.80 EUR", "13.80", "13.80"),
+        ({"enum": ["A+", "B"]}, '"A-"', '"A+"', None),
+        ({"enum": ["C", "B"]}, '"C++"', '"C"', None),
+        ({"enum": ["urgent", "later"]}, '"not urgent"', '"urgent"', None),
+    ],
+)
+@pytest.mark.parametrize("form", ['{"x": @, "y": 1}', "@"])
+def test_signs_separators_and_negation_are_kept_or_else_overruled(ask, form, schema, wanted, second, value):
+    """`value` is None where the schema can't hold what the model wanted."""
+    whole, pointer = (schema, "") if form == "@" else (record(x=schema, y=WHOLE), "/x")
+    answer, overruled = ask(*(form.replace("@", each) for each in (wanted, second, value or second)), json_schema=whole)
+    assert (answer, overruled) == (form.replace("@", value or second), [] if value else [pointer])
+
+
+@pytest.mark.parametrize(
+    ("wanted", "choices"),
+    [
+        ("not urgent", ["urgent", "later"]),
+        ("It isn't urgent.", ["urgent", "later"]),
+        ("A-", ["A+", "B"]),
+        ("A-", ["A", "B"]),
+    ],
+)
+def test_a_choice_is_overruled_by_a_sentence_that_denies_it(ask, wanted, choices):
+    assert ask(wanted, choices[0], guided_choice=choices) == (choices[0], [""])
+
+
+@pytest.mark.parametrize(
+    "form", ["@", "```json\n@\n```", '{"topic": @}', '```json\n{\n  "answer": @\n}\n```', "[@]", "Here it is:\n\n@"]
+)
+@pytest.mark.parametrize(
+    ("schema", "value"), [({"enum": ["fee", "lost"]}, '"lost"'), (WHOLE, "42"), ({"type": "boolean"}, "true")]
+)
+def test_a_bare_value_in_another_form_is_kept_and_is_not_overruled(ask, form, schema, value):
+    assert ask(form.replace("@", value), json_schema=schema) == (value, [])
+
+
+def test_only_a_wrapped_value_that_differs_is_overruled(ask):
+    topic, tags = {"enum": ["fee", "lost"]}, {"type": ["array", "null"], "items": TEXT}
+    assert ask('{"topic": "stolen"}', '"lost"', json_schema=topic) == ('"lost"', [""])
+    assert ask('{"topic": "lost", "why": "gone"}', '"lost"', json_schema=topic) == ('"lost"', [])
+    assert ask('```json\n["a", "b"]', '["a", "b"]', json_schema=tags) == ('["a", "b"]', [])
+    assert ask('{"topic": "lost"}', guided_choice=["fee", "lost"]) == ("lost", [])
+
+
+@pytest.mark.parametrize("copy", ["oar ", " oar", "Oar", "oar.", "o-ar"])
+def test_a_redraw_does_not_settle_for_a_near_copy(ask, copy):
+    twice, near = '["oar", "oar"]', f'["oar", "{copy}"]'
+    assert ask(twice, near, json_schema=SET)[0] == '["oar"]'
+    assert ask(twice, near, '["oar", "sail"]', json_schema=SET | {"minItems": 2})[0] == '["oar", "sail"]'
+    assert ask('{"oar": 1, "oar": 2}', f'{{"oar": 1, "{copy}": 2}}', json_schema={"type": "object"})[0] == '{"oar": 1}'
+
+
+def test_a_redraw_takes_a_value_that_only_looks_alike(ask):
+    assert ask('["C", "C"]', '["C", "C++"]', json_schema=SET)[0] == '["C", "C++"]'

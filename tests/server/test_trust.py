@@ -9,6 +9,7 @@ from tests.meaning import Means
 from tests.scripted import OPENS_THOUGHT, Continues, babbles, tagged
 from tests.servers import chunks, scripted_server
 from thinkstrict.prompt.call_format import OURS
+from thinkstrict.trust.folding import letters
 
 TEXT, WHOLE, NUMBER = {"type": "string"}, {"type": "integer"}, {"type": "number"}
 MAYBE = {"type": ["string", "null"]}
@@ -336,15 +337,41 @@ def test_a_prefill_is_never_changed(ask):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_whatever_the_model_wants_a_grounded_string_is_a_quote(server, seed):
+def test_whatever_the_model_wants_a_grounded_string_is_a_quote_or_is_required_and_unsure(server, seed):
     server.backend.script = babbles
     schema = record(a=TEXT, b=MAYBE, c={"type": "array", "items": TEXT, "maxItems": 2})
-    reply = server.chat(BILL, json_schema=schema, grounded=True, think=False, seed=seed, temperature=1)
-    answer = json.loads(reply["content"])
-    assert all(each in BILL for each in [answer["a"], answer["b"] or "", *answer["c"]])
+    reply = server.chat(BILL, json_schema=schema, grounded=True, confidence=True, think=False, seed=seed, temperature=1)
+    answer, required = json.loads(reply["content"]), reply["thinkstrict"]["fields"]["/a"]
+    assert all(each in BILL for each in [answer["b"] or "", *answer["c"]])
+    if answer["a"] not in BILL:  # such as 1;7, which is not respelled as 17
+        assert letters(answer["a"]) in letters(BILL) and not required["evidence"] and required["confidence"] < DOUBTFUL
 
 
 def test_python_has_the_fields_as_objects_that_point_into_its_own_arguments(server):
     server.backend.script = Continues('{"a": "Bern", "b": "Riga"}')
     reply = server.model.ask("To Riga", record(a=TEXT, b=TEXT), system="From Bern", confidence=True, think=False)
     assert [(each.evidence.message, each.evidence.start) for each in reply.fields.values()] == [("system", 5), (0, 3)]
+
+
+def test_a_message_that_is_marked_as_no_source_is_no_evidence_and_begins_no_turn(server):
+    server.backend.script = Continues('{"a": 120, "b": 77}')
+    messages = [
+        {"role": "user", "content": "Total 120"},
+        {"role": "assistant", "content": "{}"},
+        {"role": "user", "content": "Try again, such as with 77.", "source": False},
+    ]
+    report = server.chat(messages, json_schema=record(a=WHOLE, b=WHOLE), confidence=True, think=False)["thinkstrict"]
+    assert evidence(report) == {"/a": "120", "/b": None}
+    assert confidences(report)["/b"] < SURE < confidences(report)["/a"]
+
+
+USE = {"type": "tool_use", "id": "1", "name": "f", "input": {}}
+
+
+@pytest.mark.parametrize(("said", "then", "is_sure"), [("Noted.", "Now order B-2.", False), ([USE], [RESULT], True)])
+def test_a_turn_begins_after_an_answer_and_not_after_a_call(server, said, then, is_sure):
+    server.backend.script = Continues('{"total": 120, "city": "Riga"}')
+    turns = zip(["user", "assistant", "user"], ["Order A-1: 120", said, then], strict=True)
+    messages = [{"role": role, "content": content} for role, content in turns]
+    reply = server.post(messages, "/v1/messages", json_schema=record(total=WHOLE, city=TEXT), confidence=True)
+    assert (confidences(reply.json()["thinkstrict"])["/total"] > SURE) == is_sure

@@ -46,13 +46,14 @@ def calendar() -> Calendar:
     for locale in localedata.locale_identifiers():
         # Babel's own loader would keep all of every locale in memory.
         data = pickle.loads(Path(localedata.resolve_locale_filename(locale)).read_bytes())
+        patterns = (getattr(each, "format", "") for each in _own(data.get("date_formats")).values())
+        literals = {"", *(letters(each) for pattern in patterns for each in _FIELD.split(pattern))}
+        fillers |= literals
         for month, name in _month_names(data):
             if len(parts := re.split(r"\d+", letters(name))) > 1:  # such as `8月` and `tháng 8`
-                fillers.update(parts)
+                fillers.update(each for literal in literals for each in (literal + parts[0], parts[-1] + literal))
             else:
                 months[parts[0]].add(Name(month, locale.partition("_")[0], len(parts[0])))
-        for pattern in _own(data.get("date_formats")).values():
-            fillers.update(map(letters, _FIELD.split(getattr(pattern, "format", ""))))
         fillers.add(letters(_own(_own(data.get("eras")).get("abbreviated")).get(_COMMON_ERA, "")))
         periods = _own(_own(_own(data.get("day_periods")).get("format")).get("wide"))
         noon.add(periods.get("noon", ""))

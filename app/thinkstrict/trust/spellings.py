@@ -55,8 +55,10 @@ def mentions(wanted: str, written: str) -> bool:
     if not answer or not found:
         return False
     stands_alone = not before and re.match(rf"\W*{re.escape(plain(written))}\W*[,.;]", plain(wanted))
-    is_sum = answer[-1].isdigit() and re.search(rf"{re.escape(answer)}\s*[-+*/x×]\s*\d", wanted)
-    return not is_sum and bool(stands_alone or not any(map(_NEGATION.fullmatch, f"{before} {after}".split())))
+    is_sum = re.search(rf"{re.escape(answer)}\s*[-+*/x×]\s*\d", wanted)
+    if answer[-1].isdigit() and (is_sum or _SCALES.match(after)):
+        return False
+    return bool(stands_alone or not any(map(_NEGATION.fullmatch, f"{before} {after}".split())))
 
 
 def unwrapped(text: bytes) -> tuple[bytes | None, bool]:

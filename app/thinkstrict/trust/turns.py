@@ -8,6 +8,7 @@ from thinkstrict.trust.values import Value
 
 _LONGEST_FOLLOW_UP = 200  # characters
 _MOST_IN_WORDS = 12
+_WORD = re.compile(r"\d+|[^\W\d_]+")
 _NAME_OR_NUMBER = re.compile(r"\d+|(?<=[^\s.?!] )[^\W\d_]{2,}")
 
 
@@ -28,6 +29,6 @@ def left_behind(passages: Mapping[Value, Passage], finder: Finder) -> set[Value]
         words = [each for each in _NAME_OR_NUMBER.findall(source.text) if not each.islower()]
         words += [sources.text[slice(*span)] for span in in_words if start <= span[0] < end]
         is_read = any(start <= each.start < end for each in passages.values())
-        if is_read or end - start > _LONGEST_FOLLOW_UP or any(each not in sources.text[end:] for each in words):
+        if is_read or end - start > _LONGEST_FOLLOW_UP or not set(words) <= set(_WORD.findall(sources.text, end)):
             return {value for value, turn in turns.items() if turn > source.turns_ago}
     return set()

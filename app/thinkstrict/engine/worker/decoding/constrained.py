@@ -86,7 +86,7 @@ class ConstrainedAnswer(OpenAnswer):
                 return
             logits, report = probe.logits, probe.report
         self.restrict(logits, self.tokens)
-        own = logits.copy() if self.trace else logits  # before anything is pinned or banned
+        own = logits.copy() if self.trace or self._filter.owed else logits  # before anything is pinned or banned
         self._steering.restrict(logits, self.state, self._ends)
         wanted = int(logits.argmax())
         if not self._filter.allows(wanted) and self._after_refusal(logits, wanted, report):
@@ -105,7 +105,7 @@ class ConstrainedAnswer(OpenAnswer):
             self._end()
         else:
             if self._grammar.residual or self.state.output.is_guarding:
-                self._redraws.record(self.state, logits, token)
+                self._redraws.record(self.state, own if self._filter.owed else logits, token)
             self._delivery.logprobs += [report(token)] if report else []
             self._append(token)
 

@@ -128,16 +128,13 @@ class Redraws:
         if container and refused.fault.keyword != "not" and (closed := self._without(state, container, closer)):
             return Redraw(closed, container.pointer)
         # Among a few listed strings, the near copy may be the only one that is left.
-        if (
-            not (stem := _STEM.match(text))
-            or not before.feed(b'"')
-            or len(before.matcher.next_bytes()) < FREE_TEXT_BYTES
-        ):
+        is_free = before.feed(b'"') and len(before.matcher.next_bytes()) >= FREE_TEXT_BYTES
+        if not (stem := _STEM.match(text)) or not is_free:
             self._refused = None
             return None
         self._count(refused.fault, start, start + len(text))
-        self._steering.ban([refused.before + (stem[0] if refused.gists != {""} else text)])
-        return refused.changed._replace(pinned=refused.before)
+        self._faulty.add(refused.before + (stem[0] if stem[0].strip(b'"') else text))
+        return self._way_out(state, None, refused.changed, start, start + len(text), b"")
 
     def after_fault(self, state: DecodingState, text: str, fault: Fault) -> Redraw:
         """`fault` is in `text`, which is the state's text with omitted members blanked out."""
