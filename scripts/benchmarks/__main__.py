@@ -11,6 +11,7 @@ import sys
 
 BENCHMARKS = {
     "busy": "tokens per second while another program takes a core, against an earlier checkout",
+    "choices": "a bare choice against the same choice in an object: right answers and confidence",
     "conversation": "the share of a ten-turn tool conversation that comes from the KV cache, in each dialect",
     "extract": "the extract command: time and memory by size, and right fields by kind of file",
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",

@@ -373,5 +373,7 @@ def test_a_turn_begins_after_an_answer_and_not_after_a_call(server, said, then, 
     server.backend.script = Continues('{"total": 120, "city": "Riga"}')
     turns = zip(["user", "assistant", "user"], ["Order A-1: 120", said, then], strict=True)
     messages = [{"role": role, "content": content} for role, content in turns]
-    reply = server.post(messages, "/v1/messages", json_schema=record(total=WHOLE, city=TEXT), confidence=True)
+    reply = server.post(
+        messages, "/v1/messages", json_schema=record(total=WHOLE, city=TEXT), confidence=True, think=False
+    )
     assert (confidences(reply.json()["thinkstrict"])["/total"] > SURE) == is_sure
