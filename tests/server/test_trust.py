@@ -31,6 +31,18 @@ class Torn:
         return np.max([each(words, tokens, slot) for each in self.scripts], axis=0)
 
 
+def either_way(script):
+    """Wherever the script has no opinion after a key, as when the keys are reversed, the model is sure of null."""
+
+    def run(words, tokens, slot):
+        logits = script(words, tokens, slot)
+        if words.pieces[tokens[-1]].endswith(b":") and logits.max() <= 5:
+            logits[words.spell(b" null")] = 40
+        return logits
+
+    return run
+
+
 @pytest.fixture(scope="module")
 def server():
     words = tagged('",', '"}', '"]', ' "', " null", "250")
@@ -46,7 +58,7 @@ def ask(request, server):
     def ask(script, schema=None, *, text=BILL, prefill=None, **fields):
         if not callable(script):
             script = Continues(*(json.dumps(each, ensure_ascii=False) for each in script))
-        server.backend.script = script
+        server.backend.script = either_way(script)
         messages = [{"role": "user", "content": text}, *[{"role": "assistant", "content": prefill}] * bool(prefill)]
         body = {"temperature": 0, "echo": True, "think": False, "confidence": True, "max_tokens": 400} | fields
         body |= {"json_schema": schema} if schema else {}
@@ -118,7 +130,7 @@ def test_a_key_that_was_nearly_written_is_a_less_sure_absence(ask):
     schema = record(["a"], a=WHOLE, b=TEXT)
 
     def script(words, tokens, slot):
-        logits = Torn('{"a": 1}', '{"a": 1, "b": "x"}')(words, tokens, slot)
+        logits = Torn('{"a": 1}', '{"a": 1, "b": "Bolts"}', '{"b": null', '{"b": "Bolts"')(words, tokens, slot)
         logits[words.spell(b"}")] += 0.1
         return logits
 
@@ -377,3 +389,11 @@ def test_a_turn_begins_after_an_answer_and_not_after_a_call(server, said, then, 
         messages, "/v1/messages", json_schema=record(total=WHOLE, city=TEXT), confidence=True, think=False
     )
     assert (confidences(reply.json()["thinkstrict"])["/total"] > SURE) == is_sure
+
+
+def test_an_absence_is_unsure_if_the_model_would_fill_it_in_when_asked_for_it_first(ask):
+    def of(*others):
+        script = Continues('{"city": "MI", "state": null}', *others)
+        return confidences(ask(script, record(city=MAYBE, state=MAYBE), text="A table in MI")[1])["/state"]
+
+    assert of('{"state": "MI"') < SURE < of()

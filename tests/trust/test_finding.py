@@ -112,6 +112,7 @@ def test_a_date_or_time_is_found_in_its_local_spellings(text, value, passage):
         ("under 5 mg, <", "<5 mg", None),
         ("Blood group A+", "A-", None),
         ("Blood group A+", "A", None),
+        ("En- hancing im-\nprovement", "Enhancing improvement", "En- hancing im-\nprovement"),
         ("Rated BBB- today", "bbb-", "BBB-"),
         ("We use C# and C++", "c++", "C++"),
         ("Call 555-0142", "555 0142", "555-0142"),

@@ -175,3 +175,10 @@ def test_a_huge_number_is_judged_like_any_other():
     for answer in (b"1E+999999", b"1e-999999", b"-0", b"9" * 400):
         [field] = judge.verdict(Written(answer, answer, b"", True, {}, (Trace(),), "1 + 1")).fields
         assert bool(field.evidence) == (Decimal(answer.decode()) == 0)
+
+
+@pytest.mark.parametrize(("phone", "is_sure"), [("555-0142", False), ("n/a", True), ("-", True), ("\nAge: 3", True)])
+def test_a_null_is_unsure_if_the_text_has_something_after_its_label(phone, is_sure):
+    text, value = f"Name: Anna Berg\nPhone: {phone}", {"name": "Anna Berg", "phone": None}
+    answer, fields = judged(text, record(name=TEXT, phone=MAYBE), value)
+    assert (answer, not unsure(fields)) == (value, is_sure)

@@ -9,8 +9,8 @@ import regex
 
 from thinkstrict.trust.folding import plain
 
-#: A mark that belongs to the word before it, as in A-, BBB+, C++ and C#. A hyphen at a line's end does not.
-GRADE = r"(?<=\pL)[+#]+(?!\w)|(?<=\b(?:\pL{1,2}|aaa|bbb|ccc))-(?![\w-]|\r?\n\pL)"
+#: A mark that belongs to the word before it, as in A-, BBB+, C++ and C#. The hyphen of a broken word does not.
+GRADE = r"(?<=\pL)[+#]+(?!\w)|(?<=\b(?:\pL|ab|a{2,3}|b{2,3}|c{2,3}))-(?![\w-]|\r?\n\pL)"
 _LEAST_CODE = 7  # digits. A phone or account number has so many, and means the same however they are grouped
 _PARTS = regex.compile(
     rf"""(?P<number>(?:(?<![\w).-])-\p{{Sc}}?)? (?:(?<![\w.])\.)? \d+ (?:[^\w\0%\p{{Sc}}]{{1,4}}\d+)*)

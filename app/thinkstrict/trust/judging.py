@@ -1,21 +1,19 @@
 """Gives each field its evidence and its confidence."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from grammars.cursor import below
-from thinkstrict.trust import confidence
+from thinkstrict.trust import absence, confidence
+from thinkstrict.trust.absence import Candidate
 from thinkstrict.trust.arithmetic import worked_out
 from thinkstrict.trust.chances import Chances
 from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
-from thinkstrict.trust.placing import Placement, place, words_of
+from thinkstrict.trust.placing import Placement, place
 from thinkstrict.trust.turns import left_behind
 from thinkstrict.trust.values import Value
-
-_LEAST_NAME = 3  # letters of a key's word, for the sources to be said to name it
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,19 @@ class Hearing:
     readings: Sequence[Mapping[str, Chances]]  # as it was written and then, after a thought, as it was read again
     overruled: Mapping[str, str | None]
     thought: str | None  # None while it goes on, when a number may yet be worked out
-    candidates: Mapping[str, tuple[Value, float]]  # for an absent field: the value that it gave when made to
+    candidates: Mapping[str, Candidate]
+    reversal: Mapping[str, float]  # the chance that a field is absent, with the keys in reverse order
 
 
 def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: bool) -> dict[str, Field]:
     """With images, a value that the sources lack may still be right."""
     values = [each for root in roots for each in root.walk()]
     placement = place(roots, finder)
-    named, shares = _named(values, finder), _absent_shares(values)
+    named, shares = absence.named(values, finder), absence.shares(values)
+    labelled, claims = (
+        absence.labelled(values, finder, placement),
+        absence.claims(hearing.candidates, hearing.readings[0], finder, placement),
+    )
     ceilings = dict.fromkeys(left_behind(placement.passages, finder), confidence.LEFT_BEHIND)
     if hearing.thought is not None and not has_images:
         ceilings |= dict.fromkeys(_made_up(roots, placement, finder, hearing.thought), confidence.MADE_UP)
@@ -43,6 +46,9 @@ def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: b
         if value is None or value.is_absent:
             readings = [each.get(pointer, Chances(absence=1.0)) for each in hearing.readings]
             signals = confidence.of_absence(readings, is_named=pointer in named, absent_share=shares.get(pointer, 1.0))
+            if pointer in claims or pointer in hearing.reversal:
+                signals = confidence.probed(signals, hearing.reversal.get(pointer), *claims.get(pointer, (0.0, 0.0)))
+            most = confidence.OVERLOOKED if pointer in labelled else most
         else:
             is_unfound = not passage and not isinstance(value.scalar, bool)
             is_unquoted = is_unfound and value.is_copied and not has_images
@@ -67,30 +73,3 @@ def _made_up(roots: list[Value], placement: Placement, finder: Finder, thought: 
     sought = {each for each in numbers if each.hold.kind != "listed" and each.hold.grounded is not False}
     unfound = sought - placement.passages.keys()
     return unfound and unfound - worked_out(roots, placement.passages.keys(), finder, thought)
-
-
-def _named(values: list[Value], finder: Finder) -> set[str]:
-    """The keys that the sources have a word of. Where most of an object's are, the request is just listing them."""
-
-    @functools.cache
-    def is_named(key: str) -> bool:
-        words = (word for word in words_of(key) if len(word) > _LEAST_NAME)
-        return any(next(finder.quotes.continuations(word), None) for word in words)
-
-    named: set[str] = set()
-    for value in values:
-        keys = [each.step for each in value.members or () if isinstance(each.step, str)] + value.left_out
-        if 2 * len(found := list(filter(is_named, keys))) <= len(keys):
-            named |= {below(value.pointer, key) for key in found}
-    return named
-
-
-def _absent_shares(values: list[Value]) -> dict[str, float]:
-    """A model that leaves out most of an object has more often overlooked something."""
-    shares: dict[str, float] = {}
-    for value in values:
-        members = value.members or []
-        absent = [each.pointer for each in members if each.is_absent]
-        absent += [below(value.pointer, key) for key in value.left_out]
-        shares |= {pointer: len(absent) / (len(members) + len(value.left_out)) for pointer in absent}
-    return shares

@@ -44,7 +44,12 @@ class Value:
     optional: bool = False  # it is a key that is not required, or an item of a list
     scalar: Scalar = None
     members: list["Value"] | None = None  # None for a scalar
-    left_out: list[str] = field(default_factory=list)  # an object's declared keys that it does not have
+    declared: list[str] = field(default_factory=list)  # an object's keys in its schema
+
+    @property
+    def left_out(self) -> list[str]:
+        given = {each.step for each in self.members or ()}
+        return [key for key in self.declared if key not in given]
 
     @property
     def is_absent(self) -> bool:
@@ -104,9 +109,7 @@ def read_values(grammar: Grammar, format: Format, text: bytes) -> list[Value]:
             key_start = lexeme.start
         elif lexeme.role == "close" and open and (closed := reader.cursor.closed):
             open[-1].end = lexeme.end
-            open[-1].left_out = [
-                key for key in closed.alternatives[0].keys if closed.is_object and key not in closed.keys
-            ]
+            open[-1].declared = list(closed.alternatives[0].keys) if closed.is_object else []
         elif lexeme.role in ("open", "string", "scalar"):
             if not open:  # an earlier one with this pointer turned out to be other text
                 roots = [each for each in roots if each.pointer != lexeme.pointer]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from grammars import Grammar, find_fault
 from grammars.schema.grounding import Hold, asks_for_grounding
+from thinkstrict.trust.absence import Candidate
 from thinkstrict.trust.chances import Trace
 from thinkstrict.trust.confidence import SUPPORTED, confidence_of_dropping
 from thinkstrict.trust.fields import Field
@@ -31,9 +32,10 @@ class Written:
     overruled: dict[str, str | None]
     traces: tuple[Trace, ...]  # as it was written and then, after a thought, as it was read again
     thought: str | None = None  # None for a trial, while the thought goes on
-    probes: Mapping[str, tuple[bytes, Trace]] = field(
-        default_factory=dict
-    )  # it again, up to a value for an absent field
+    # For absent fields: the answer again, up to a value that the model was made to give there; and the chance that the
+    # field is absent when the keys come in reverse order.
+    probes: Mapping[str, tuple[bytes, Trace]] = field(default_factory=dict)
+    reversal: Mapping[str, float] = field(default_factory=dict)
 
 
 class Verdict(NamedTuple):
@@ -74,8 +76,8 @@ class Judge:
         candidates = {}
         for pointer, (text, trace) in answer.probes.items():
             for value in (each for root in self.values(text) for each in root.walk() if each.pointer == pointer):
-                candidates[pointer] = (value, trace.of_scalar(text, value, is_json=True).value)
-        hearing = Hearing(readings, answer.overruled, answer.thought, candidates)
+                candidates[pointer] = Candidate(value, trace.of_scalar(text, value, is_json=True).value)
+        hearing = Hearing(readings, answer.overruled, answer.thought, candidates, answer.reversal)
         fields = judge(roots, self.finder, hearing, has_images=self._has_images)
         if self.grounds and answer.is_whole:
             return self._ground(answer, roots, fields)

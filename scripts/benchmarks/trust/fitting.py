@@ -23,6 +23,11 @@ def fit(signals: NDArray[np.float64], right: NDArray[np.float64]) -> NDArray[np.
 
 
 def fitted(results: list[Json]) -> str:
+    """The first weights are for all fields without their probes, and the second for the absent ones that had probes."""
     fields = [each for arm in (PLAIN, THOUGHT) for each in fields_of(results, arm) if each["signals"]]
-    weights = fit(np.array([each["signals"] for each in fields]), np.array([float(each["right"]) for each in fields]))
-    return f"Fitted on {len(fields)} fields: {Signals(*weights.round(2).tolist())}"
+    signals, right = np.array([each["signals"] for each in fields]), np.array([float(each["right"]) for each in fields])
+    first = Signals._fields.index("probed")
+    is_probed = signals[:, first] > 0
+    signals[:, first] = 0  # it says the same as `absent`
+    fits = [(signals[:, :first], right), (signals[is_probed], right[is_probed])]
+    return "\n".join(f"Fitted on {len(each[1])} fields: {Signals(*fit(*each).round(2).tolist())}" for each in fits)

@@ -20,7 +20,8 @@ GRAMMAR = compile_for_engine(
 )
 NULLS = dict.fromkeys(KEYS[:-1])
 #: It has a second choice for b, and for f, which it leaves out.
-SCRIPT = Continues(*(json.dumps(NULLS | each) for each in ({}, {"b": "Riga"}, {"f": "Bern"})))
+REPLIES = [NULLS, NULLS | {"b": "Riga"}, NULLS | {"f": "Bern"}, dict.fromkeys(reversed(KEYS))]
+SCRIPT = Continues(*map(json.dumps, REPLIES))
 JOB = job(grammar=GRAMMAR, trust=Trust((Source(0, "From Riga to Bern"),), confidence=True))
 
 

@@ -21,10 +21,11 @@ from thinkstrict.engine.worker.scoring.absence import absence_probes
 from thinkstrict.engine.worker.scoring.branch import Branch
 from thinkstrict.engine.worker.scoring.prompt import PromptScoring
 from thinkstrict.engine.worker.scoring.rereading import Rereading
+from thinkstrict.engine.worker.scoring.reversal import Reversal
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
 from thinkstrict.engine.worker.tokens import Logits
-from thinkstrict.trust.verdict import Judge, Verdict
+from thinkstrict.trust.verdict import Judge, Verdict, Written
 
 Result = TypeVar("Result")
 Phases = Generator[Phase, None, Result]
@@ -148,8 +149,7 @@ class Generation:
             if has_settled:
                 return "settled"
             self.events += [shown] if shown else []
-            del sequence.tokens[thought_end:]
-            sequence.computed_tokens = min(sequence.computed_tokens, thought_end)
+            sequence.cut(thought_end)
             self._answer = self._new_answer()
             thinking.resume(sequence)
 
@@ -159,18 +159,28 @@ class Generation:
         verdict = Verdict(written.text, (), written.overruled)
         if trust.confidence or judge.grounds:
             whole = replace(written, thought=trust.thought + (self._thought.text if self._thought else ""))
-            if trust.confidence and answer.finished:
-                prompt, roots = self.sequence.tokens[: self._answer_start], judge.values(written.as_written)
-                yield Scoring(probes := absence_probes(prompt, answer, roots, self._writer.context))
-                whole = replace(whole, probes={each.pointer: (each.text, each.trace) for each in probes})
-            if trust.thoughtless and (self._writer.thought_tokens or trust.thought):
-                rereading = Rereading(encode_prompt(self._backend, trust.thoughtless), answer)
-                yield from self._score_here(rereading)
-                whole = replace(whole, traces=(*whole.traces, rereading.trace))
+            whole = yield from self._examine(answer, whole, judge, trust)
             verdict = yield from _aside(functools.partial(judge.verdict, whole))
         if trials and was_cut and answer.finished:
             verdict = trials.after_cut((yield from _aside(functools.partial(judge.appraise, written))), verdict)
         return verdict
+
+    def _examine(self, answer: ConstrainedAnswer, written: Written, judge: Judge, trust: Trust) -> Phases[Written]:
+        """Runs the branches that say more of the answer. They leave out the thought, which would only be copied."""
+        prompt, room = self.sequence.tokens[: self._answer_start], self._writer.context
+        if trust.thoughtless and (self._writer.thought_tokens or trust.thought):
+            prompt = encode_prompt(self._backend, trust.thoughtless) + answer.opening
+            yield from self._score_here(rereading := Rereading(prompt, answer))
+            written = replace(written, traces=(*written.traces, rereading.trace))
+        if not (trust.confidence and answer.finished):
+            return written
+        roots, vocabulary = judge.values(written.as_written), self._backend.vocabulary
+        probes = absence_probes(prompt, answer, roots, room)
+        is_plain = self.job.format.json_at == 0 and not (self.job.prefill or roots[0].pointer) if roots else False
+        reversal = Reversal(prompt, vocabulary, written.as_written, roots[0]) if is_plain else None
+        yield Scoring([*probes, reversal] if reversal and reversal.length < room else probes)
+        candidates = {each.pointer: (each.text, each.trace) for each in probes}
+        return replace(written, probes=candidates, reversal=reversal.absences if reversal else {})
 
     def _score_here(self, branch: Branch) -> Iterator[Phase]:
         """In the job's own slot, which then keeps the branch's tokens for later prompts."""

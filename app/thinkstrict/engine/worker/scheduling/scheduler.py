@@ -141,8 +141,8 @@ class Scheduler:
             if isinstance(phase := generation.sequence.phase, Scoring):
                 self._start_branches(generation, phase)
             for sequence in (generation.sequence, *generation.forks):
-                sequence.computed_tokens = self._kv_cache.truncate(sequence.slot, sequence.computed_tokens)
                 if sequence.phase.needs_logits:
+                    sequence.computed_tokens = self._kv_cache.truncate(sequence.slot, sequence.computed_tokens)
                     owners[sequence] = job_id
         return owners
 
@@ -179,8 +179,10 @@ class Scheduler:
             self._make_room()
             return
         for (sequence, span), rows in zip(batch.items(), logits, strict=True):
-            if owners[sequence] in self.running:  # one of its forks may have failed
+            if owners[sequence] in self.running:
                 self._postprocess(owners[sequence], sequence, span, rows)
+            else:  # one of its forks has just failed
+                self._kv_cache.discard_unrecorded(span.slot)
 
     def _postprocess(self, job_id: int, sequence: Sequence, span: Span, rows: list[Logits | None]) -> None:
         self._kv_cache.held[span.slot] += span.tokens

@@ -49,3 +49,8 @@ class Sequence:
         kept = len(before) if tokens[:-1] == before else common_prefix(tokens, before)
         self.tokens[start + kept :] = tokens[kept:]
         self.computed_tokens = min(self.computed_tokens, start + kept, len(self.tokens) - 1)
+
+    def cut(self, length: int) -> None:
+        """Other tokens must follow before it runs again."""
+        del self.tokens[length:]
+        self.computed_tokens = min(self.computed_tokens, length)

@@ -90,7 +90,7 @@ class Thinking(Phase):
         if self._closing is not None:
             self.ended_by = "model"
             if thought.call:  # the thought gets its closing tag, and the call is written again under the grammar
-                sequence.rewrite(len(sequence.tokens) - thought.call_tokens, [])
+                sequence.cut(len(sequence.tokens) - thought.call_tokens)
             return
         sequence.tokens.append(token)
         if writer.thought_tokens >= writer.thought_limit:

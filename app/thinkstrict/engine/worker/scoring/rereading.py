@@ -14,7 +14,7 @@ class Rereading(Branch):
     def __init__(self, prompt: list[int], answer: ConstrainedAnswer) -> None:
         """`prompt` ends where the answer starts. Only the steps at which the model had a choice are read."""
         assert answer.trace
-        self.tokens, self.trace = prompt + answer.opening, Trace()
+        self.tokens, self.trace = list(prompt), Trace()
         self._answer, written = answer, answer.state
         self._legal = answer.filter_at(written.rolled_back(0))
         offsets = {step.offset for step in answer.trace.steps}
