@@ -59,3 +59,13 @@ def reported_faults():
     if not path.exists():
         pytest.skip("../shared/data/reported-faults.jsonl is not here")
     return {entry["name"]: entry for entry in map(json.loads, path.read_text().splitlines())}
+
+
+@pytest.fixture(scope="session")
+def shop_server():
+    """The scripted server that the tests of the commands, the client and extraction share."""
+    from tests.scripted import OPENS_THOUGHT, tagged
+    from tests.servers import scripted_server
+
+    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096, sees=True) as server:
+        yield server

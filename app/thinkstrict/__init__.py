@@ -9,7 +9,7 @@ Names are imported on first use, so that the worker process and `--help` don't l
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from thinkstrict.errors import ArgumentError, Error, ModelError, RequestError
+from thinkstrict.errors import ArgumentError, Error, ModelError, RequestError, RunError, UnavailableError
 
 __version__ = "0.2.0"
 __all__ = [
@@ -24,30 +24,38 @@ __all__ = [
     "Part",
     "Reply",
     "RequestError",
+    "Result",
+    "Results",
+    "RunError",
     "Trial",
     "UnavailableError",
     "Usage",
     "connect",
+    "fields",
     "load",
 ]
 
 if TYPE_CHECKING:
-    from thinkstrict.client.errors import AnswerError, UnavailableError
     from thinkstrict.client.model import Model
     from thinkstrict.client.opening import connect, load
-    from thinkstrict.client.reply import Call, Evidence, Field, Part, Reply, Trial, Usage
+    from thinkstrict.client.results import Results
+    from thinkstrict.extraction.result import Result
+    from thinkstrict.extraction.shorthand import fields
+    from thinkstrict.replies import AnswerError, Call, Evidence, Field, Part, Reply, Trial, Usage
 else:
     _HOMES = {
-        "errors": ("AnswerError", "UnavailableError"),
-        "model": ("Model",),
-        "opening": ("connect", "load"),
-        "reply": ("Call", "Evidence", "Field", "Part", "Reply", "Trial", "Usage"),
+        "client.model": ("Model",),
+        "client.opening": ("connect", "load"),
+        "client.results": ("Results",),
+        "extraction.result": ("Result",),
+        "extraction.shorthand": ("fields",),
+        "replies": ("AnswerError", "Call", "Evidence", "Field", "Part", "Reply", "Trial", "Usage"),
     }
 
     def __getattr__(name):
         for home, names in _HOMES.items():
             if name in names:
-                return getattr(import_module(f"{__name__}.client.{home}"), name)
+                return getattr(import_module(f"{__name__}.{home}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

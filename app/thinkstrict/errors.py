@@ -32,3 +32,11 @@ class RequestError(Error):
         super().__init__(message)
         self.param = param
         self.code = code
+
+
+class UnavailableError(RequestError):
+    """The server or its worker is down or busy, so the same request may work later."""
+
+
+class RunError(Error):
+    """A run of `batch` or `extract` can't go on, or can't update its table. What it has answered so far is stored."""

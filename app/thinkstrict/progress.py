@@ -2,11 +2,14 @@
 
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 #: Where no bar is shown, a line for each tenth goes to this log. The commands print it, and the library does not.
 log = logging.getLogger(__name__)
+
+_LOG_EVERY = 10.0  # seconds
 
 
 def _is_watched() -> bool:
@@ -53,3 +56,29 @@ def counter(step: str, total: int | None, *, shown: bool) -> Iterator[Callable[[
 
     with tqdm(desc=step, total=total, unit=" replies") as bar:
         yield bar.update
+
+
+@contextmanager
+def status(total: int, done: int, *, shown: bool) -> Iterator[Callable[[int, str], None]]:
+    """Yields a function to call with how many are done, and that in words. A log gets the words now and then."""
+    if shown and _is_watched():
+        from tqdm import tqdm
+
+        with tqdm(desc="Answering", total=total, initial=done, bar_format="|{bar:30}| {desc}", leave=False) as bar:
+
+            def draw(count: int, text: str) -> None:
+                bar.set_description_str(text, refresh=False)
+                bar.update(count - bar.n)
+
+            yield draw
+        return
+
+    logged = time.monotonic()
+
+    def log_sometimes(count: int, text: str) -> None:
+        nonlocal logged
+        if shown and time.monotonic() - logged >= _LOG_EVERY:
+            logged = time.monotonic()
+            log.info("%s", text)
+
+    yield log_sometimes

@@ -8,23 +8,15 @@ import tenacity
 
 from tests.cli.relay import Relay
 from tests.cli.shop import ITEM, repeats_the_question
-from tests.scripted import OPENS_THOUGHT, tagged
-from tests.servers import scripted_server
 from thinkstrict.cli.main import main
 from thinkstrict.client import session
 
 
-@pytest.fixture(scope="package")
-def _server():
-    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096, sees=True) as server:
-        yield server
-
-
 @pytest.fixture
-def server(_server):
-    _server.backend.script, _server.engine.pause, _server.engine.ready = repeats_the_question, 0, True
-    _server.backend.passes.clear()
-    return _server
+def server(shop_server):
+    shop_server.backend.script, shop_server.engine.pause, shop_server.engine.ready = repeats_the_question, 0, True
+    shop_server.backend.passes.clear()
+    return shop_server
 
 
 @pytest.fixture

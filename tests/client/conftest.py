@@ -4,8 +4,6 @@ import pytest
 
 import thinkstrict
 from tests.cli.shop import repeats_the_question
-from tests.scripted import OPENS_THOUGHT, tagged
-from tests.servers import scripted_server
 
 
 @pytest.fixture
@@ -13,16 +11,10 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture(scope="package")
-def _server():
-    with scripted_server(tagged(), None, template=OPENS_THOUGHT, chunk=4096, sees=True) as server:
-        yield server
-
-
 @pytest.fixture
-def server(_server):
-    _server.backend.script, _server.engine.pause = repeats_the_question, 0
-    return _server
+def server(shop_server):
+    shop_server.backend.script, shop_server.engine.pause, shop_server.engine.ready = repeats_the_question, 0, True
+    return shop_server
 
 
 @pytest.fixture(params=["load", "connect"])

@@ -39,7 +39,7 @@ def test_each_kind_gives_its_text(name, data):
 
 def test_an_offset_in_a_pdf_has_its_page_and_a_page_with_no_text_is_noted():
     document = read("a.pdf", as_pdf("one", "", "three"))
-    assert [document.page_at(document.text.index(word)) for word in ("one", "three")] == [1, 3]
+    assert [document.place(document.text.index(word))["page"] for word in ("one", "three")] == [1, 3]
     assert document.notes == ("pages with no text were not read: 2",)
 
 
@@ -77,7 +77,11 @@ def test_a_mail_gives_its_headers_text_and_attachments_and_notes_those_that_it_c
     attachments["till.png"] = saved(noise())
     document = read("a.eml", as_mail(TEXT, "Grüße", attachments))
     assert f"Subject: Grüße\n\n{TEXT}\n\nAttachment: bill.pdf\n\nfirst" in document.text
-    assert [document.page_at(document.text.index(word)) for word in ("Total", "second", "inner")] == [None, 2, None]
+    assert [document.place(document.text.index(word))["page"] for word in ("Total", "second", "inner")] == [
+        None,
+        2,
+        None,
+    ]
     assert [note[:43] for note in document.notes] == [
         "the attachment logs.zip is of an unknown ki",
         "the attachment till.png is a picture, which",

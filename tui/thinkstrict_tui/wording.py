@@ -6,7 +6,7 @@ from textual.content import Content
 
 from grammars import Grammar
 from grammars.cursor import Role
-from thinkstrict.client.reply import DOUBTFUL
+from thinkstrict.replies import DOUBTFUL
 from thinkstrict_tui.chat import Attachment, Constraint, Reply, Report, Settings, Turn
 from thinkstrict_tui.constraints import FORMS
 from thinkstrict_tui.json_text import indented

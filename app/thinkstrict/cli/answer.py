@@ -1,13 +1,17 @@
 """Prints one reply as it streams: the thought and any remarks on stderr, the answer on stdout."""
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from thinkstrict import AnswerError, Model, Reply
-from thinkstrict.cli.question import Question, remarks
+from thinkstrict import AnswerError, Model, Part, Reply
 from thinkstrict.cli.terminal import say, show
-from thinkstrict.runtime.report import doubtful
+from thinkstrict.client.exchange import with_refusal
+from thinkstrict.client.request import Request
+from thinkstrict.client.restating import restated
+from thinkstrict.options import flag_of
+from thinkstrict.replies import Prompt, RefusedError
 
 
 class _Passage:
@@ -26,13 +30,27 @@ class _Passage:
             self._write("\n")
 
 
-def print_answer(model: Model, question: Question, prompt: str, **options: Any) -> None:
+def print_answer(model: Model, request: Request, prompt: Prompt, schema: Any, options: dict[str, Any]) -> None:
+    """A class's answer is held back until its validators have taken it, so it can be asked for again."""
+    for left in range(request.repairs, -1, -1):
+        try:
+            return _print_stream(model.stream(prompt, schema, **options), request)
+        except RefusedError as refusal:
+            if not left:
+                raise
+            say(f"asking again, since {refusal}")
+            prompt = with_refusal(prompt, refusal)
+    return None
+
+
+def _print_stream(stream: Iterable[Part[Any]], request: Request) -> None:
     # The next program in a pipe gets a valid answer or nothing. A class's validators may still change the answer.
-    held = question.adapter is not None or (question.constrained and not sys.stdout.isatty())
+    adapter = request.answer_type.adapter
+    held = adapter is not None or (request.is_constrained and not sys.stdout.isatty())
     thought, answer = _Passage(lambda text: say(text, end="")), _Passage((lambda _: None) if held else show)
     try:
         try:
-            for part in model.stream(prompt, **question.arguments(), **options):
+            for part in stream:
                 thought.add(part.thought)
                 if part.text:
                     thought.end_line()
@@ -42,7 +60,7 @@ def print_answer(model: Model, question: Question, prompt: str, **options: Any) 
             answer.end_line()
         assert part.reply
         if held:
-            show(question.printed(part.reply).removesuffix("\n") + "\n")
+            show((restated(adapter, part.reply) if adapter else part.reply.text).removesuffix("\n") + "\n")
     except AnswerError as error:
         if held and error.reply.text:
             say(error.reply.text.removesuffix("\n"))
@@ -52,18 +70,17 @@ def print_answer(model: Model, question: Question, prompt: str, **options: Any) 
 
 
 def _print_remarks(reply: Reply[Any]) -> None:
-    for remark in remarks(reply.report):
-        say(remark)
-    for note in reply.notes[len(reply.report["notes"]) + len(reply.report["ignored"]) :] if reply.report else ():
-        say(f"note: {note}")  # on the files
+    for note in reply.notes:
+        say("note: " + re.sub(r"^\w+(?= had no effect$)", lambda found: flag_of(found[0]), note))
     if reply.overruled:
         places = ", ".join(pointer or "the whole answer" for pointer in reply.overruled)
         say(f"note: the grammar overruled the model at {places}")
-    for pointer in doubtful(reply.report):
-        field = reply.fields[pointer]
+    for pointer, field in reply.fields.items():
+        if not field.is_doubtful:
+            continue
         facts = [f"confidence {field.confidence:.2f}"]
         if evidence := field.evidence:
-            place = (evidence.file or "the prompt") + f", page {evidence.page}," * bool(evidence.page)
+            place = (evidence.file or "the prompt") + (f", page {evidence.page}," if evidence.page else "")
             facts.append(f"{place} says {evidence.text!r:.80}")
         facts += [f"the model wanted {field.wanted!r:.80}"] if field.wanted is not None else []
         say(f"check {pointer or 'the answer'}: {', '.join(facts)}")

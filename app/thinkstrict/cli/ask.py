@@ -7,19 +7,20 @@ from typing import Annotated
 
 import typer
 
-from thinkstrict.cli.asking import Asking, with_shared_options
 from thinkstrict.cli.errors import CommandError
 from thinkstrict.cli.files import decoded
+from thinkstrict.cli.flags import Flags, with_flags
 from thinkstrict.cli.terminal import say
+from thinkstrict.options import Options
 
 _HEADERS = re.compile(rb"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)+\r?\n")
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 _OF_A_MAIL = re.compile(rb"(?im)^(?:mime-version|message-id|received|content-type|from):")
 
 
-@with_shared_options
+@with_flags(Options)
 def ask(
-    asking: Asking,
+    flags: Flags,
     prompt: Annotated[str, typer.Argument(help="The question. Piped text is added after it.", show_default=False)] = "",
     file: Annotated[
         list[str] | None, typer.Option(help="A file to read: text, HTML, PDF, DOCX, EML or an image.", metavar="PATH")
@@ -29,17 +30,17 @@ def ask(
     from thinkstrict.cli.answer import print_answer
     from thinkstrict.client.request import Request
 
-    target, question = asking.read()
     if os.path.isfile(prompt):  # noqa: PTH113, as Path.is_file raises on a name that is too long
         say(f"warning: the model gets the name {prompt}, and not what the file says; for that, use --file {prompt}")
     prompt = _with_piped_text(prompt)
     if not (prompt or file):
         raise typer.BadParameter("give a question, or pipe one in", param_hint="PROMPT")
-    if target.url is None:
-        question.check()
-        Request(None, {"files": file})  # so that a faulty file, too, is reported before a model is loaded
-    with target.open() as opened:
-        print_answer(opened, question, prompt, files=file, retries=target.retries)
+    options = flags.options | {"files": file}
+    request = Request(flags.schema, options)  # so that a faulty file is reported before a model is loaded
+    if flags.target.url is None:
+        request.check()
+    with flags.target.open() as model:
+        print_answer(model, request, prompt, flags.schema, options)
 
 
 def _with_piped_text(prompt: str) -> str:

@@ -6,14 +6,13 @@ import typer
 
 import thinkstrict
 from thinkstrict.cli.ask import ask
-from thinkstrict.cli.batch.command import batch
 from thinkstrict.cli.chat import chat
 from thinkstrict.cli.cluster import cluster
 from thinkstrict.cli.doctor import doctor
-from thinkstrict.cli.extract.command import extract
 from thinkstrict.cli.grammar import grammar
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
+from thinkstrict.cli.runs import batch, extract
 from thinkstrict.cli.serve import serve
 
 cli = typer.Typer(

@@ -4,6 +4,7 @@ import re
 
 import thinkstrict
 from thinkstrict.errors import ArgumentError, Error, RequestError
+from thinkstrict.options import flag_of
 
 
 class CommandError(Error):
@@ -25,7 +26,7 @@ def worded(error: Error) -> str:
     if isinstance(error, thinkstrict.AnswerError) and error.reply.finish_reason == "length":
         return "the answer was cut short; raise --max-tokens, or the server's --ctx"
     if isinstance(error, ArgumentError) and error.param != "prompt":
-        return re.sub(rf"^{error.param}\b", "--" + error.param.replace("_", "-").replace("files", "file"), str(error))
+        return re.sub(rf"^{error.param}\b", flag_of(error.param.replace("files", "file")), str(error))
     if isinstance(error, RequestError) and error.code == "invalid_api_key":
         return f"{error}; give --api-key"
     return str(error)

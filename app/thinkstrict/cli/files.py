@@ -1,12 +1,12 @@
 """Reads the files that commands are given."""
 
-import codecs
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
 from thinkstrict.cli.errors import CommandError
+from thinkstrict.extraction.json_faults import json_fault
 
 
 def label(name: str) -> str:
@@ -28,15 +28,6 @@ def decoded(data: bytes, name: str) -> str:
         raise CommandError(f"{label(name)} is not UTF-8; save it as that") from None
 
 
-def codec(encoding: str) -> str:
-    """The codec for --encoding."""
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise CommandError(f"--encoding {encoding} is unknown; try utf-8, utf-16 or cp1252") from None
-    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-
-
 def read_json(name: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         kept: dict[str, Any] = {}
@@ -54,23 +45,3 @@ def read_json(name: str) -> Any:
         raise CommandError(f"{label(name)}, line {error.lineno}, column {error.colno}: {json_fault(error)}") from None
     except (ValueError, RecursionError) as error:
         raise CommandError(f"{label(name)}: {error}") from None
-
-
-_SLIPS = {
-    "/": "JSON has no comments",
-    "#": "JSON has no comments",
-    "'": 'JSON is quoted with "',
-    "“": 'JSON is quoted with ", not with curly quotes',
-    "`": "remove the Markdown fence",
-    "\xa0": "this is a no-break space",
-}
-
-
-def json_fault(error: json.JSONDecodeError) -> str:
-    """The parser's words, or the slip of hand that they come from."""
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not before and not after:
-        return "not JSON (it is empty)"
-    if (before.endswith(",") and after.startswith(("}", "]"))) or "trailing comma" in error.msg:
-        return "not JSON (a comma after the last item)"
-    return f"not JSON ({_SLIPS.get(after[:1], error.msg.removesuffix(' at'))})"

@@ -25,7 +25,7 @@ def _run() -> None:
 
     try:
         try:
-            with saying_logs("thinkstrict.progress", "thinkstrict.client"):
+            with saying_logs("thinkstrict.progress", "thinkstrict.client", "thinkstrict.extraction"):
                 cli(prog_name="thinkstrict")
         finally:
             if sys.stdout:

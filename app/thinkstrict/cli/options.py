@@ -19,29 +19,9 @@ def _gpu_layers(text: str) -> offload.GpuLayers:
 
 
 Schema = Annotated[str | None, Option(help="A JSON schema or a pydantic class for the answer.", metavar=SCHEMA_METAVAR)]
-Regex = Annotated[str | None, Option(help="A pattern that the whole answer matches.", metavar="PATTERN")]
-Choice = Annotated[list[str] | None, Option(help="One possible answer; repeat it for each.", metavar="TEXT")]
-Grammar = Annotated[str | None, Option(help="GBNF for the answer.", metavar="FILE")]
-System = Annotated[str | None, Option(help="A system message.", metavar="TEXT")]
-Prefill = Annotated[str | None, Option(help="The start of the answer.", metavar="TEXT")]
-Think = Annotated[bool | None, Option("--think/--no-think", help="Think first.", show_default="if the model can")]
-Budget = Annotated[int | None, Option(min=0, help="Most tokens for the thought.", metavar="N")]
-MaxTokens = Annotated[int | None, Option(min=1, help="Most tokens for thought and answer.", metavar="N")]
-Temperature = Annotated[float | None, Option(min=0, max=100, help="0 takes the likeliest token.", metavar="T")]
-Seed = Annotated[int | None, Option(help="Makes the draws repeatable.", metavar="N")]
-Settle = Annotated[bool | None, Option(help="End the thought once the answer has settled.", show_default=False)]
-Confidence = Annotated[bool | None, Option(help="Judge each field, and find its evidence.", show_default="in extract")]
-Grounded = Annotated[
-    bool | None, Option(help="Quote the text, and leave out what it does not say.", show_default="in extract")
+Fields = Annotated[
+    str | None, Option(help="A schema in one line, as in 'seller, date date, total number'.", metavar="LINE")
 ]
-SchemaInPrompt = Annotated[bool, Option(help="Show the model the schema.")]
-
-Output = Annotated[
-    Path | None,
-    Option(help="JSON Lines, .csv or .xlsx. An unfinished run is resumed.", metavar="FILE", show_default="stdout"),
-]
-Parallel = Annotated[int | None, Option(min=1, help="Requests in flight.", metavar="N", show_default="all slots")]
-Encoding = Annotated[str, Option(help="Of the input's text, such as cp1252 or utf-16.", metavar="NAME")]
 
 Model = Annotated[
     str | None, Option(help="A name, a GGUF file, owner/repo[:TAG], ollama:NAME or lmstudio:NAME.", metavar="MODEL")

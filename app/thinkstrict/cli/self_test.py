@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from thinkstrict.client.model import Model
 from thinkstrict.client.opening import fetch_host, start
-from thinkstrict.client.reply import Reply
 from thinkstrict.errors import Error
+from thinkstrict.replies import Reply
 
 Say = Callable[[str, str], None]
 

@@ -26,7 +26,9 @@ def serve(
     budget: Annotated[
         int | None, typer.Option(min=0, help="Default tokens for a thought.", show_default="from models.toml")
     ] = None,
-    settle: options.Settle = None,
+    settle: Annotated[
+        bool | None, typer.Option(help="End a thought once its answer has settled.", show_default=False)
+    ] = None,
     chat_template: Annotated[Path | None, typer.Option(help="A Jinja template to use instead.", metavar="FILE")] = None,
     config: options.Config = None,
     api_key: options.OwnKey = None,

@@ -33,12 +33,15 @@ def show(text: str) -> None:
 
 class _Saying(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(sys.stderr, nolock=True):  # above any bar
+            say(record.getMessage())
 
 
 @contextlib.contextmanager
 def saying_logs(*names: str) -> Iterator[None]:
-    """The library only logs its retries and, where it shows no bar, its downloads. A command prints them."""
+    """The library only logs its notes, its retries and, where it shows no bar, its progress. A command prints them."""
     handler, loggers = _Saying(), [logging.getLogger(name) for name in names]
     for logger in loggers:
         logger.handlers, logger.propagate = [handler], False

@@ -4,8 +4,8 @@ from typing import Any
 
 import pydantic_core
 
-from thinkstrict.client.reply import Call, Part, Reply, Trial, Usage
 from thinkstrict.client.transport import Json
+from thinkstrict.replies import Call, Part, Reply, Trial, Usage, known
 
 
 class Collector:
@@ -28,7 +28,11 @@ class Collector:
                 self._calls.append({"id": call["id"], **call["function"]})
             else:
                 self._calls[call["index"]]["arguments"] += call["function"]["arguments"]
-        return Part(self._thought[-1], self._text[-1], trial=Trial(**choice["trial"]) if "trial" in choice else None)
+        return Part(
+            self._thought[-1],
+            self._text[-1],
+            trial=Trial(**known(Trial, choice["trial"])) if "trial" in choice else None,
+        )
 
     def reply(self) -> Reply[None]:
         """What has come so far. Usage and the report are in the last chunk."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from grammars.decimal_fields import DECIMAL
 from grammars.schema.references import linked, target_of
-from thinkstrict.documents import exact
+from thinkstrict.extraction import exact
 
 _UNIONS = ("anyOf", "oneOf", "allOf")
 

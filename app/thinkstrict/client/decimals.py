@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from grammars.decimal_fields import DECIMAL, decimal_schema
-from thinkstrict.documents import exact
+from thinkstrict.extraction import exact
 
 if TYPE_CHECKING:
     from thinkstrict.client.decimal_values import DecimalValues

@@ -1,26 +1,43 @@
 """The model that `load` and `connect` return."""
 
 import asyncio
+import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, Unpack, overload
 
 from pydantic import TypeAdapter
 from typing_extensions import TypeForm
 
 from grammars import Grammar
+from thinkstrict.client.exchange import Exchange
 from thinkstrict.client.mapping import Mapper
-from thinkstrict.client.options import AskOptions, MapOptions
-from thinkstrict.client.reply import OfferedModel, Reply
-from thinkstrict.client.request import Prompt
+from thinkstrict.client.results import AsyncResults, Results, results_of
 from thinkstrict.client.session import Session
 from thinkstrict.client.streams import AsyncStream, Stream
+from thinkstrict.client.window import first_completed
 from thinkstrict.errors import Error
+from thinkstrict.options import EXTRACT_PROMPT, MapOptions, Options, RunOptions
+from thinkstrict.replies import OfferedModel, Prompt, Reply
+
+if TYPE_CHECKING:
+    from thinkstrict.client.runs import Runner
 
 Value = TypeVar("Value")
 Untyped = Mapping[str, Any] | bool | TypeAdapter[Any]
 Prompts = Iterable[Prompt] | AsyncIterable[Prompt]
 Text = re.Pattern[str] | Grammar | None  # with these, the value is the answer's text
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class _Frame(Protocol):
+    """Of pandas or polars."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Rows = str | os.PathLike[str] | _Frame | Iterable[Mapping[str, Any]]
 
 
 class Model:
@@ -45,8 +62,8 @@ class Model:
         return self._session.loop.wait(self._session.health).slots
 
     @property
-    def context(self) -> int | None:
-        """The most tokens that the loaded model takes for a prompt and its reply. None if the server does not say."""
+    def context(self) -> int:
+        """The most tokens that the loaded model takes for a prompt and its reply."""
         return self._session.loop.wait(self._session.health).context
 
     def models(self) -> list[OfferedModel]:
@@ -54,31 +71,33 @@ class Model:
         return self._session.loop.wait(self._session.models)
 
     @overload
-    def ask(self, prompt: Prompt, schema: Text = None, **options: Unpack[AskOptions]) -> Reply[str]: ...
+    def ask(self, prompt: Prompt, schema: Text = None, **options: Unpack[Options]) -> Reply[str]: ...
     @overload
-    def ask(self, prompt: Prompt, schema: Untyped, **options: Unpack[AskOptions]) -> Reply[Any]: ...
+    def ask(self, prompt: Prompt, schema: Untyped, **options: Unpack[Options]) -> Reply[Any]: ...
     @overload
-    def ask(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[AskOptions]) -> Reply[Value]: ...
-    def ask(self, prompt: Prompt, schema: object = None, **options: Unpack[AskOptions]) -> Reply[Any]:
+    def ask(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[Options]) -> Reply[Value]: ...
+    def ask(self, prompt: Prompt, schema: object = None, **options: Unpack[Options]) -> Reply[Any]:
         """Lets the model think, and returns an answer that fits `schema`.
 
         `prompt` is a text or a list of OpenAI messages. `schema` is any type that pydantic takes, a JSON schema, a
-        compiled pattern or a `grammars.Grammar`. An answer that is cut short or refused raises `AnswerError`.
+        compiled pattern or a `grammars.Grammar`. If a validator refuses the answer, the model is asked again, up to
+        `repairs` times. An answer that is cut short or still refused raises `AnswerError`.
         """
-        request = self._session.request(schema, options)
-        outcome = self._session.start(request, prompt)
+        exchange = Exchange(self._session, self._session.request(schema, options), prompt)
         try:
-            return request.finished(outcome.result())
+            while not exchange.settle():
+                pass
+            return exchange.reply()
         finally:
-            outcome.cancel()  # after Ctrl-C
+            exchange.future.cancel()  # after Ctrl-C
 
     @overload
-    def stream(self, prompt: Prompt, schema: Text = None, **options: Unpack[AskOptions]) -> Stream[str]: ...
+    def stream(self, prompt: Prompt, schema: Text = None, **options: Unpack[Options]) -> Stream[str]: ...
     @overload
-    def stream(self, prompt: Prompt, schema: Untyped, **options: Unpack[AskOptions]) -> Stream[Any]: ...
+    def stream(self, prompt: Prompt, schema: Untyped, **options: Unpack[Options]) -> Stream[Any]: ...
     @overload
-    def stream(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[AskOptions]) -> Stream[Value]: ...
-    def stream(self, prompt: Prompt, schema: object = None, **options: Unpack[AskOptions]) -> Stream[Any]:
+    def stream(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[Options]) -> Stream[Value]: ...
+    def stream(self, prompt: Prompt, schema: object = None, **options: Unpack[Options]) -> Stream[Any]:
         """As `ask`, but yields the thought and the answer as they come. The last part has the whole `reply`."""
         return Stream(self._session, self._session.request(schema, options), prompt)
 
@@ -125,6 +144,41 @@ class Model:
         """
         return Mapper(self._session, prompts, schema, return_exceptions, options).replies(prompts)
 
+    @overload
+    def extract(
+        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> Results[str]: ...
+    @overload
+    def extract(
+        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> Results[Any]: ...
+    @overload
+    def extract(
+        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> Results[Value]: ...
+    def extract(
+        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[RunOptions]
+    ) -> Results[Any]:
+        """Answers for each document in these files and folders. `prompt` goes before each text, or around `{text}`.
+
+        With `output`, the results are stored there, an earlier run is resumed, and this returns when the run has ended.
+        """
+        runner = _runner(self._session, schema, options)
+        return results_of(runner, runner.extract(paths, prompt))
+
+    @overload
+    def batch(self, rows: Rows, schema: Text = None, *, prompt: str, **options: Unpack[RunOptions]) -> Results[str]: ...
+    @overload
+    def batch(self, rows: Rows, schema: Untyped, *, prompt: str, **options: Unpack[RunOptions]) -> Results[Any]: ...
+    @overload
+    def batch(
+        self, rows: Rows, schema: TypeForm[Value], *, prompt: str, **options: Unpack[RunOptions]
+    ) -> Results[Value]: ...
+    def batch(self, rows: Rows, schema: object = None, *, prompt: str, **options: Unpack[RunOptions]) -> Results[Any]:
+        """As `extract`, for each row of a file, a data frame or some dicts. `prompt` names its columns: `{text}`."""
+        runner = _runner(self._session, schema, options)
+        return results_of(runner, runner.batch(rows, prompt))
+
     def close(self) -> None:
         """Cancels the requests in flight, and ends the worker process if `load` started one."""
         self._session.close()
@@ -146,22 +200,27 @@ class AsyncModel:
         return await asyncio.wrap_future(self._session.loop.submit(self._session.models))
 
     @overload
-    async def ask(self, prompt: Prompt, schema: Text = None, **options: Unpack[AskOptions]) -> Reply[str]: ...
+    async def ask(self, prompt: Prompt, schema: Text = None, **options: Unpack[Options]) -> Reply[str]: ...
     @overload
-    async def ask(self, prompt: Prompt, schema: Untyped, **options: Unpack[AskOptions]) -> Reply[Any]: ...
+    async def ask(self, prompt: Prompt, schema: Untyped, **options: Unpack[Options]) -> Reply[Any]: ...
     @overload
-    async def ask(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[AskOptions]) -> Reply[Value]: ...
-    async def ask(self, prompt: Prompt, schema: object = None, **options: Unpack[AskOptions]) -> Reply[Any]:
-        request = self._session.request(schema, options)
-        return request.finished(await asyncio.wrap_future(self._session.start(request, prompt)))
+    async def ask(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[Options]) -> Reply[Value]: ...
+    async def ask(self, prompt: Prompt, schema: object = None, **options: Unpack[Options]) -> Reply[Any]:
+        exchange = Exchange(self._session, self._session.request(schema, options), prompt)
+        try:
+            while not (exchange.future.done() and exchange.settle()):
+                await first_completed([exchange.future])
+            return exchange.reply()
+        finally:
+            exchange.future.cancel()
 
     @overload
-    def stream(self, prompt: Prompt, schema: Text = None, **options: Unpack[AskOptions]) -> AsyncStream[str]: ...
+    def stream(self, prompt: Prompt, schema: Text = None, **options: Unpack[Options]) -> AsyncStream[str]: ...
     @overload
-    def stream(self, prompt: Prompt, schema: Untyped, **options: Unpack[AskOptions]) -> AsyncStream[Any]: ...
+    def stream(self, prompt: Prompt, schema: Untyped, **options: Unpack[Options]) -> AsyncStream[Any]: ...
     @overload
-    def stream(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[AskOptions]) -> AsyncStream[Value]: ...
-    def stream(self, prompt: Prompt, schema: object = None, **options: Unpack[AskOptions]) -> AsyncStream[Any]:
+    def stream(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[Options]) -> AsyncStream[Value]: ...
+    def stream(self, prompt: Prompt, schema: object = None, **options: Unpack[Options]) -> AsyncStream[Any]:
         return AsyncStream(self._session, self._session.request(schema, options), prompt)
 
     @overload
@@ -190,3 +249,45 @@ class AsyncModel:
         self, prompts: Prompts, schema: object = None, *, return_exceptions: bool = False, **options: Unpack[MapOptions]
     ) -> AsyncGenerator[Any]:
         return Mapper(self._session, prompts, schema, return_exceptions, options).async_replies(prompts)
+
+    @overload
+    def extract(
+        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> AsyncResults[str]: ...
+    @overload
+    def extract(
+        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> AsyncResults[Any]: ...
+    @overload
+    def extract(
+        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[RunOptions]
+    ) -> AsyncResults[Value]: ...
+    def extract(
+        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[RunOptions]
+    ) -> AsyncResults[Any]:
+        runner = _runner(self._session, schema, options)
+        return AsyncResults(runner, runner.extract(paths, prompt))
+
+    @overload
+    def batch(
+        self, rows: Rows, schema: Text = None, *, prompt: str, **options: Unpack[RunOptions]
+    ) -> AsyncResults[str]: ...
+    @overload
+    def batch(
+        self, rows: Rows, schema: Untyped, *, prompt: str, **options: Unpack[RunOptions]
+    ) -> AsyncResults[Any]: ...
+    @overload
+    def batch(
+        self, rows: Rows, schema: TypeForm[Value], *, prompt: str, **options: Unpack[RunOptions]
+    ) -> AsyncResults[Value]: ...
+    def batch(
+        self, rows: Rows, schema: object = None, *, prompt: str, **options: Unpack[RunOptions]
+    ) -> AsyncResults[Any]:
+        runner = _runner(self._session, schema, options)
+        return AsyncResults(runner, runner.batch(rows, prompt))
+
+
+def _runner(session: Session, schema: object, options: Mapping[str, Any]) -> "Runner":
+    from thinkstrict.client.runs import Runner  # with the readers of files and tables, which `ask` does not need
+
+    return Runner(session, schema, options)

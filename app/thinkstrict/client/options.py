@@ -1,10 +1,10 @@
-"""The keyword arguments of `load` and `ask`, and the check that names a wrong one."""
+"""The keyword arguments of `load`, and the check that names a wrong keyword of any method."""
 
 import difflib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -37,48 +37,6 @@ class LoadOptions(TypedDict, total=False):
     settle: bool | None
     chat_template: File | None
     config: File | None
-
-
-class AskOptions(TypedDict, total=False):
-    """None leaves an option at its default. Most are request fields, whose ranges are checked where those are read."""
-
-    system: str | None
-    files: Sequence[File] | None
-    prefill: str | None
-    think: bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None
-    budget: int | None
-    max_tokens: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    min_p: float | None
-    presence_penalty: float | None
-    frequency_penalty: float | None
-    repeat_penalty: float | None
-    logit_bias: Mapping[int, float] | None
-    seed: int | None
-    stop: str | Sequence[str] | None
-    tools: Sequence[Mapping[str, Any]] | None
-    tool_choice: Literal["auto", "required", "none"] | Mapping[str, Any] | None
-    parallel_tool_calls: bool | None
-    regex: Annotated[str, Field(min_length=1)] | None
-    choice: Annotated[Sequence[str], Field(min_length=1)] | None
-    grammar: Annotated[str, Field(min_length=1)] | None
-    schema_in_prompt: bool | None
-    json_whitespace: Literal["fixed", "flexible"] | None
-    chat_template_kwargs: Mapping[str, Any] | None
-    draft: bool | None
-    cache_prompt: bool | None
-    confidence: bool | None
-    grounded: bool | None
-    settle: bool | None
-    model: str | None
-    retries: Annotated[int, Field(ge=0)] | None
-
-
-class MapOptions(AskOptions, total=False):
-    parallel: Annotated[int, Field(ge=1)] | None
-    progress: bool | None
 
 
 _adapter = functools.cache(TypeAdapter[dict[str, Any]])

@@ -7,9 +7,8 @@ from collections.abc import AsyncGenerator, Iterator
 import httpx
 from httpx_sse import EventSource
 
-from thinkstrict.client.errors import UnavailableError
 from thinkstrict.client.transport import Health, Json
-from thinkstrict.errors import ArgumentError, RequestError
+from thinkstrict.errors import ArgumentError, RequestError, UnavailableError
 
 _QUICK = 30.0  # seconds to connect, or for a route that generates nothing
 _LOOPBACK = {"127.0.0.1", "::1", "localhost"}
@@ -45,8 +44,8 @@ class Remote:
         )
 
     async def health(self) -> Health:
-        health = await self._call("GET", "/health", "slots")
-        return Health(health["model"], health["slots"], health.get("context"))
+        health = await self._call("GET", "/health", "context")
+        return Health(health["model"], health["slots"], health["context"])
 
     async def models(self) -> list[Json]:
         return list((await self._call("GET", "/v1/models", "data"))["data"])

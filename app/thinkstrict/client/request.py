@@ -1,51 +1,64 @@
 """Turns the arguments of `ask` into the body of a chat completion, and that body's errors back into their terms."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pydantic_core
 
-from thinkstrict.client.errors import AnswerError
-from thinkstrict.client.options import AskOptions, checked
-from thinkstrict.client.reply import Evidence, Field, Reply
-from thinkstrict.client.schema import RefusedValueError, read_schema
+import grammars
+from thinkstrict.client.options import checked
+from thinkstrict.client.schema import RefusedValueError, answer_type
+from thinkstrict.client.transport import Json
 from thinkstrict.documents.document import Document, DocumentError
 from thinkstrict.documents.pictures import data_url, user_message
-from thinkstrict.documents.reading import kind_of, read_bytes, read_document
+from thinkstrict.documents.reading import TEXT, kind_of, read_bytes, read_document
 from thinkstrict.errors import ArgumentError, Error, RequestError
-from thinkstrict.runtime.report import FieldReport
+from thinkstrict.options import Options, declared, value_of
+from thinkstrict.replies import AnswerError, Field, Prompt, RefusedError, Reply
 
-Json = dict[str, Any]
-Prompt = str | Sequence[Mapping[str, Any]]
-
-RETRIES = 2
-#: The options that a request field of another name carries.
-_FIELDS = {"budget": "reasoning_budget_tokens", "choice": "guided_choice"}
+#: For each constraint, the function of `grammars` that compiles it.
+_COMPILERS = {
+    "schema": "compile_schema",
+    "regex": "compile_regex",
+    "choice": "compile_choice",
+    "grammar": "compile_gbnf",
+}
 
 
 class Request:
     """All but the prompt, so that `map` reads its arguments once."""
 
     def __init__(self, schema: object, options: Mapping[str, Any]) -> None:
-        given = checked(options, AskOptions)
-        constraints = ["schema"] * (schema is not None) + [
-            each for each in ("regex", "choice", "grammar") if each in given
-        ]
+        self._given = given = checked(options, Options)
+        constraints = [name for name in _COMPILERS if (given | {"schema": schema}).get(name) is not None]
         if len(constraints) > 1:
             raise ArgumentError(f"{' and '.join(constraints)} are different constraints; give one", constraints[0])
-        self._files = [(str(name), attached(name)) for name in options["files"]] if given.pop("files", ()) else []
+        self.is_constrained = bool(constraints)
+        self._files = [(str(name), attached(name)) for name in given.pop("files", ())]
         for name, value in given.items():
             _encoded(value, name)
-        self.retries: int = given.pop("retries", RETRIES)
-        self._system, self._prefill = given.pop("system", ""), given.pop("prefill", "")
-        self._schema = read_schema(schema)
-        _encoded(self._schema.fields, "schema")
-        self._fields = self._schema.fields | {_FIELDS.get(name, name): value for name, value in given.items()}
-        self._arguments = {_FIELDS.get(name, name): name for name in given} | {"messages": "prompt"}
-        self._arguments |= dict.fromkeys(self._schema.fields, "schema")
+        self.retries: int = value_of("retries", given)
+        self.repairs: int = value_of("repairs", given)
+        self._system, self._prefill = given.get("system", ""), given.get("prefill", "")
+        self.answer_type = answer_type(schema)
+        _encoded(self.answer_type.fields, "schema")
+        sent = {declared()[name].field or name: name for name in given if declared()[name].goes_to != "client"}
+        self._fields = self.answer_type.fields | {field: given[name] for field, name in sent.items()}
+        self._arguments = sent | {"messages": "prompt"} | dict.fromkeys(self.answer_type.fields, "schema")
+
+    def check(self) -> None:
+        """Compiles the constraint, so that a faulty one can be reported before a model is fetched and loaded."""
+        for name, compiler in _COMPILERS.items():
+            value = (self._given | {"schema": self.answer_type.json_schema}).get(name)
+            try:
+                # The server reads a `grammar` that starts with a brace as a schema.
+                if value is not None and not (name == "grammar" and value.lstrip().startswith("{")):
+                    getattr(grammars, compiler)(value)
+            except grammars.GrammarError as error:
+                raise ArgumentError(f"{name}: {error}", name) from None
 
     def body(self, prompt: Prompt) -> Json:
         if isinstance(prompt, str):
@@ -61,8 +74,10 @@ class Request:
             raise ArgumentError("prompt: each message must be a dict; to ask several prompts, use map", "prompt")
         if self._prefill and messages[-1].get("role") == "assistant":
             raise ArgumentError("prefill is given, and the last message is a prefill too; give one", "prefill")
-        messages[:0] = [{"role": "system", "content": self._system}] * bool(self._system)
-        messages += [{"role": "assistant", "content": self._prefill}] * bool(self._prefill)
+        if self._system:
+            messages.insert(0, {"role": "system", "content": self._system})
+        if self._prefill:
+            messages.append({"role": "assistant", "content": self._prefill})
         echo = {"echo": True} if messages[-1].get("role") == "assistant" else {}
         return {"messages": messages, **self._fields, **echo}
 
@@ -70,32 +85,33 @@ class Request:
         return _encoded(self.body(prompt) | {"stream": True}, "prompt")
 
     def finished(self, reply: Reply[None]) -> Reply[Any]:
-        """The reply with its value. Validators run here, in the caller's thread, so they may ask the model too."""
+        """The reply with its value."""
         ignored = reply.report["ignored"] if reply.report else ()
         notes = [f"{self._arguments.get(field, field)} had no effect" for field in ignored]
         notes += [f"{name}: {note}" for name, document in self._files for note in document.notes]
         fields = reply.report.get("fields", {}) if reply.report else {}
-        judged = {pointer: self._field(each) for pointer, each in fields.items()}
+        judged = {pointer: self._placed(Field.from_json(each)) for pointer, each in fields.items()}
         reply = replace(reply, notes=(*reply.notes, *notes), fields=judged)
         if reply.finish_reason == "length":
             raise AnswerError("the answer was cut short; raise max_tokens, or load with a larger ctx", reply)
-        if reply.calls and self._schema.fields:
+        if reply.calls and self.answer_type.fields:
             return reply
         try:
-            return replace(reply, value=self._schema.parse(reply.text))
+            return replace(reply, value=self.answer_type.parse(reply.text))
         except RefusedValueError as refusal:
-            raise AnswerError(str(refusal), reply) from refusal.__cause__
+            kind = RefusedError if self.answer_type.adapter else AnswerError
+            raise kind(str(refusal), reply) from refusal.__cause__
 
-    def _field(self, report: FieldReport) -> Field:
-        evidence = Evidence(**report["evidence"]) if report["evidence"] else None
+    def _placed(self, field: Field) -> Field:
+        evidence = field.evidence
         if evidence and isinstance(evidence.message, int):  # `system` and the files were sent before the prompt
             index = evidence.message - bool(self._system)
             if 0 <= index < len(self._files):
                 name, document = self._files[index]
-                evidence = replace(evidence, message=None, file=name, page=document.page_at(evidence.start))
+                evidence = replace(evidence, message=None, file=name, **document.place(evidence.start))
             else:
                 evidence = replace(evidence, message="system" if index < 0 else index - len(self._files))
-        return Field(report["confidence"], evidence, report.get("wanted"))
+        return replace(field, evidence=evidence)
 
     def blamed(self, error: RequestError) -> Error:
         """An ArgumentError if one of the caller's arguments is at fault, and otherwise the error as it is."""
@@ -113,7 +129,7 @@ class Request:
 def attached(name: str | Path) -> Document:
     """A file of no known kind, such as source code, is read as text."""
     try:
-        return read_document(read_bytes(Path(name).expanduser()), kind_of(str(name)) or "text")
+        return read_document(read_bytes(Path(name).expanduser()), kind_of(str(name)) or TEXT)
     except DocumentError as error:
         raise ArgumentError(f"files: {name} {error}", "files") from None
 

@@ -7,9 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from thinkstrict.client.decimals import with_unquoted_decimals
-from thinkstrict.client.errors import AnswerError
-from thinkstrict.client.reply import Reply
-from thinkstrict.documents import exact
+from thinkstrict.extraction import exact
+from thinkstrict.replies import AnswerError, Reply
 
 
 def restated(adapter: TypeAdapter[Any], reply: Reply[Any]) -> str:

@@ -18,26 +18,31 @@ _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s"}
 _KINDS = "a type such as a pydantic model, a JSON schema as a dict, a compiled pattern or a grammars.Grammar"
 
 
-class RefusedValueError(Exception):
+class RefusedValueError(ValueError):
     """The answer follows its grammar, but a validator does not take it."""
 
 
 @dataclass(frozen=True)
-class Schema:
+class AnswerType:
     fields: dict[str, Any] = field(default_factory=dict)  # of the request
     parse: Callable[[str], Any] = str  # may raise RefusedValueError
+    adapter: TypeAdapter[Any] | None = None  # of a class, whose validators `parse` runs
+
+    @property
+    def json_schema(self) -> Any:
+        return self.fields["response_format"]["json_schema"]["schema"] if "response_format" in self.fields else None
 
 
-def read_schema(schema: object) -> Schema:
+def answer_type(schema: object) -> AnswerType:
     match schema:
         case None:
-            return Schema()
+            return AnswerType()
         case Mapping() | bool():
-            return Schema(_json_fields(unwrapped(schema if isinstance(schema, bool) else dict(schema))), json.loads)
+            return AnswerType(_json_fields(unwrapped(schema if isinstance(schema, bool) else dict(schema))), json.loads)
         case re.Pattern():
-            return Schema({"regex": _with_flags(schema)}, functools.partial(_matched, schema))
+            return AnswerType({"regex": _with_flags(schema)}, functools.partial(_matched, schema))
         case grammars.Grammar():
-            return Schema(_grammar_fields(schema), functools.partial(_checked, schema))
+            return AnswerType(_grammar_fields(schema), functools.partial(_checked, schema))
         case str() | list() | tuple() | set():
             advice = "for a pattern, use re.compile" if isinstance(schema, str) else "for options, use Literal[...]"
             raise ArgumentError(f"schema must be {_KINDS}, not a {type(schema).__name__}; {advice}", "schema")
@@ -61,16 +66,16 @@ def _json_fields(schema: object) -> dict[str, Any]:
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
 
 
-def _type_schema(kind: Any) -> Schema:
+def _type_schema(kind: Any) -> AnswerType:
     try:
         adapter = kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)
-        return Schema(_json_fields(json_schema_of(adapter)), functools.partial(validated, adapter))
+        return AnswerType(_json_fields(json_schema_of(adapter)), functools.partial(validated, adapter), adapter)
     except Exception as error:  # building a schema runs the user's code
         cause = str(error).partition("\n")[0]
         raise ArgumentError(f"schema must be {_KINDS}, and {kind!r:.80} gives none: {cause}", "schema") from error
 
 
-_class_schema: Callable[[type], Schema] = functools.lru_cache(maxsize=64)(_type_schema)
+_class_schema: Callable[[type], AnswerType] = functools.lru_cache(maxsize=64)(_type_schema)
 
 
 def _with_flags(pattern: re.Pattern[Any]) -> str:

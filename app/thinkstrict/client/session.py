@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import tenacity
 
 from thinkstrict.client.chunks import Collector
-from thinkstrict.client.errors import AnswerError, UnavailableError
 from thinkstrict.client.loop import BackgroundLoop
-from thinkstrict.client.reply import OfferedModel, Part, Reply
-from thinkstrict.client.request import RETRIES, Prompt, Request
+from thinkstrict.client.request import Request
 from thinkstrict.client.transport import Health, Transport
-from thinkstrict.errors import RequestError
+from thinkstrict.errors import RequestError, UnavailableError
+from thinkstrict.options import value_of
+from thinkstrict.replies import AnswerError, OfferedModel, Part, Prompt, Reply
 
 Result = TypeVar("Result")
 #: Is given the request's id, and each part. The first part, which is empty, means that the request is accepted.
@@ -45,11 +45,11 @@ class Session:
         return self.loop.submit(lambda: self._exchange(request, content, listener))
 
     async def health(self) -> Health:
-        return await self._with_retries(self.transport.health, RETRIES)
+        return await self._with_retries(self.transport.health, value_of("retries", {}))
 
     async def models(self) -> list[OfferedModel]:
         cards = await self._with_retries(self.transport.models, 0)
-        return [OfferedModel(card["id"], card.get("thinks")) for card in cards]
+        return [OfferedModel(card["id"], card.get("thinks"), card.get("fingerprint")) for card in cards]
 
     async def answer_now(self, id: str) -> None:
         try:

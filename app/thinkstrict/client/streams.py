@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from typing import Any, Generic, Self
 
-from thinkstrict.client.reply import Part, Value
-from thinkstrict.client.request import Prompt, Request
+from thinkstrict.client.request import Request
 from thinkstrict.client.session import Session
 from thinkstrict.errors import Error
+from thinkstrict.replies import Part, Prompt, Value
 
 _CLOSED = "this stream was closed, or a loop over it was left, so its request is cancelled"
 #: A part and the link to the next, or None at the end. A thread can wait for a future, and so can any event loop.

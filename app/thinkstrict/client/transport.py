@@ -9,7 +9,7 @@ Json = dict[str, Any]
 class Health(NamedTuple):
     model: str  # the loaded one
     slots: int
-    context: int | None  # the first release's server does not say
+    context: int
 
 
 class Transport(Protocol):

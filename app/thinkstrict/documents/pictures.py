@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from thinkstrict.documents.document import Document, DocumentError
+from thinkstrict.documents.document import Document, DocumentError, Page
 from thinkstrict.images import Image, ImageError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def read_picture(data: bytes) -> Document:
         image.check_whole()
     except ImageError as error:
         raise DocumentError(str(error)) from None
-    return Document("", images=(image,))
+    return Document((Page(draw=lambda: image),))
 
 
 def as_jpeg(pixels: "PIL.Image.Image") -> Image:

@@ -26,7 +26,7 @@ def read_docx(data: bytes) -> Document:
         return list(dict.fromkeys(_text(parse_xml(part.blob)) for part in parts))
 
     texts = [*related("/header"), _text(word.element), *related("/footnotes", "/endnotes", "/footer")]
-    return joined(map(Document, texts))
+    return joined(map(Document.of, texts))
 
 
 def _text(element: Any) -> str:

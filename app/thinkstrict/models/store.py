@@ -1,6 +1,7 @@
 """Finds a model's GGUF on this machine, or fetches it from the first source that gives it."""
 
 import errno
+import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -17,12 +18,27 @@ from thinkstrict.models.gguf_files import parts, pick, projector_among, tag_of, 
 from thinkstrict.models.projectors import hub_origin, projector_of
 from thinkstrict.progress import say
 
-__all__ = ["fetch", "fetch_projector", "home", "present"]
+__all__ = ["fetch", "fetch_projector", "fingerprint", "home", "present"]
+
+_SAMPLES, _SAMPLE_BYTES = 64, 4096
 
 
 def present(model: Model) -> Path | None:
     """The file of the first source that is on this machine. Uses no network."""
     return next(filter(None, map(_found, model.sources)), None)
+
+
+def fingerprint(path: Path | None) -> str | None:
+    """Tells one model's weights from another's, whatever they are named, by samples from all over the file."""
+    if path is None:
+        return None
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            samples = [os.pread(file.fileno(), _SAMPLE_BYTES, size * each // _SAMPLES) for each in range(_SAMPLES)]
+    except OSError:
+        return None
+    return hashlib.sha256(b"".join([str(size).encode(), *samples])).hexdigest()[:16]
 
 
 def fetch(model: Model) -> Path:

@@ -39,7 +39,7 @@ def answer_grammar(ask: Ask, calling: Calling | None, format: AnswerFormat, pref
         return compile_calls(ask.tools, calling, answer, options) if ask.tools and calling else answer
 
     # In a structural tag two schemas may follow one tag, and then the engine can't tell which nulls to drop.
-    usual = JsonOptions(ask.whitespace, Freedom(null_for_absent=bool(calling) or format.kind == "json"))
+    usual = JsonOptions(ask.json_whitespace, Freedom(null_for_absent=bool(calling) or format.kind == "json"))
     grammar = compiled(usual)
     fitting = _fitted_to(prefill.encode(), JsonValues(grammar, format.json_at), usual) if grammar and prefill else usual
     return grammar if fitting == usual else compiled(fitting)

@@ -81,7 +81,7 @@ class Ask:
     confidence: bool = False
     grounded: bool = False
     sources: tuple[Source, ...] = ()  # all that counts as evidence. A message is none unless it is named here
-    whitespace: Literal["fixed", "flexible"] = "fixed"
+    json_whitespace: Literal["fixed", "flexible"] = "fixed"
 
     @property
     def images(self) -> list[Image]:

@@ -12,7 +12,7 @@ from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.errors import ModelError, RequestError
 from thinkstrict.models.catalog import Model, ThinkingTags
 from thinkstrict.models.projectors import projector_of
-from thinkstrict.models.store import present
+from thinkstrict.models.store import fingerprint, present
 from thinkstrict.prompt.families import Family
 from thinkstrict.prompt.prompter import Prompter
 from thinkstrict.prompt.template import TemplateError
@@ -26,6 +26,7 @@ class Loaded:
     name: str
     engine: Engine
     prompter: Prompter
+    fingerprint: str | None = None  # from when it was loaded, as its file may be replaced
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Offer:
     thinks: bool | None = None
     architecture: str = ""
     sees: bool = False
+    fingerprint: str | None = None
 
     def file_facts(self) -> tuple[int, float]:
         """Its size and when it was changed. Both are 0 if the file has gone."""
@@ -86,10 +88,16 @@ class Host:
         """The available models, the loaded one first. Only those on disk count, since a request starts no download."""
         name, engine, thinks = self.loaded.name, self.loaded.engine, self.loaded.prompter.family is not None
         info = engine.info
-        offers = [Offer(name, engine.settings.path, info.context, thinks, info.architecture, info.sees)]
+        offers = [
+            Offer(
+                name, engine.settings.path, info.context, thinks, info.architecture, info.sees, self.loaded.fingerprint
+            )
+        ]
         for other, model in (self._others or {}).items():
             if other != name and (path := present(model)):
-                offers.append(Offer(other, path, model.ctx, sees=bool(projector_of(model, path))))
+                offers.append(
+                    Offer(other, path, model.ctx, sees=bool(projector_of(model, path)), fingerprint=fingerprint(path))
+                )
         return offers
 
     async def enter(self, name: str | None) -> tuple[Loaded, list[str]]:
@@ -136,7 +144,7 @@ class Host:
             await engine.close()
             raise ModelError(f"{model.name}: {error}") from None
         self._earlier_restarts = self.restarts if hasattr(self, "loaded") else 0
-        self.loaded = Loaded(model.name, engine, prompter)
+        self.loaded = Loaded(model.name, engine, prompter, fingerprint(path))
         thinks = f"thinks in {prompter.family.open.strip()}" if prompter.family else "does not think"
         info = engine.info
         thinks += f"; reads images with {projector.name}" if (projector := engine.settings.projector) else ""

@@ -46,8 +46,3 @@ class Report(ChoiceReport):
     overruled: list[str]  # JSON pointers to the values where the grammar refused the model's first choice
     ignored: list[str]  # the request's fields that had no effect
     notes: list[str]
-
-
-def doubtful(report: Report | None) -> dict[str, FieldReport]:
-    fields = report.get("fields", {}) if report else {}
-    return {pointer: each for pointer, each in fields.items() if float(each["confidence"]) < DOUBTFUL}

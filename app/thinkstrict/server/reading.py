@@ -10,11 +10,11 @@ from thinkstrict.runtime.compiling import compiled
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.fields.body import parse_body, read_bytes
 from thinkstrict.server.fields.images import Sent, check_images, collecting_images
-from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.options import SharedFields
 from thinkstrict.server.fields.sloppy import noting
 from thinkstrict.server.respond import Json
 
-Body = TypeVar("Body", bound=Options)
+Body = TypeVar("Body", bound=SharedFields)
 Result = TypeVar("Result")
 
 _SMALL_BYTES = 16 << 10

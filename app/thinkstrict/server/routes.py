@@ -48,6 +48,7 @@ class OfferedModel(TypedDict):
     thinks: bool | None
     max_model_len: int | None
     context_length: int | None
+    fingerprint: str | None
 
 
 class ModelList(TypedDict):
@@ -104,6 +105,7 @@ def _card(offer: Offer) -> OfferedModel:
         "thinks": offer.thinks,
         "max_model_len": offer.context,
         "context_length": offer.context,
+        "fingerprint": offer.fingerprint,
     }
 
 

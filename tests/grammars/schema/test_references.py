@@ -1,10 +1,10 @@
 """The prompt, the list of tools and the tables follow a reference to where the compiler does."""
 
 import pytest
+from thinkstrict.documents.columns import Layout
 
 from grammars import compile_schema
 from tests.vocabularies import admits
-from thinkstrict.documents.columns import Layout
 from thinkstrict.prompt.ask import Tool
 from thinkstrict.prompt.outline import outline
 from thinkstrict.prompt.template import Template

@@ -8,7 +8,7 @@ from thinkstrict.engine.protocol.events import Answer, Done, Logprob, Thought
 from thinkstrict.errors import RequestError
 from thinkstrict.prompt.calls import CallArguments, CallStart
 from thinkstrict.runtime.reply import Reply
-from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.options import SharedFields
 
 BlockKind = Literal["thought", "answer", "call"]
 Step = Literal["open", "grow", "close"]
@@ -25,7 +25,7 @@ class Block:
     cut: bool = False  # cut short by max_tokens
 
 
-def refuse_choices(body: Options) -> None:
+def refuse_choices(body: SharedFields) -> None:
     if body.n > 1:
         raise RequestError("a reply on this route has one choice; for n, use /v1/chat/completions", "n")
 

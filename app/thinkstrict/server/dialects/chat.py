@@ -21,7 +21,7 @@ from thinkstrict.server.dialects import openai
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.content import Content, message_of, with_result_as_text
 from thinkstrict.server.fields.openai_tools import OpenAiTool, PastCall, ToolFields, custom_input, custom_input_added
-from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.options import SharedFields
 from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.reading import read_asks
@@ -54,7 +54,7 @@ class ChatMessage(Part):
         return replace(said, thought=thought, calls=calls, call_id=self.tool_call_id)
 
 
-class ChatBody(Options, ToolFields):
+class ChatBody(SharedFields, ToolFields):
     messages: list[ChatMessage] = Field(min_length=1)
     continue_final_message: bool = False
     add_generation_prompt: bool = False

@@ -18,7 +18,7 @@ from thinkstrict.runtime.choice import Choice, FinishReason, Piece
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects import openai
-from thinkstrict.server.fields.options import Options
+from thinkstrict.server.fields.options import SharedFields
 from thinkstrict.server.openapi import typed
 from thinkstrict.server.reading import read_asks
 from thinkstrict.server.respond import EVENTS, Json, Writer, respond
@@ -29,7 +29,7 @@ router = APIRouter()
 Tokens = Annotated[list[StrictInt], Field(min_length=1)]
 
 
-class CompletionBody(Options):
+class CompletionBody(SharedFields):
     prompt: str | Tokens | Annotated[list[str | Tokens], Field(min_length=1)]
     logprobs: int | None = Field(default=None, ge=0, le=20)
     stream_options: openai.StreamOptions = openai.StreamOptions()

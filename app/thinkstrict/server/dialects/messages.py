@@ -17,7 +17,7 @@ from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.content import Content, Result, TextPart, message_of
 from thinkstrict.server.fields.images import ImagePart
-from thinkstrict.server.fields.options import Options, Stop
+from thinkstrict.server.fields.options import SharedFields, Stop
 from thinkstrict.server.fields.sloppy import note
 from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.fields.thinking import Effort, ThinkingObject
@@ -128,7 +128,7 @@ class OutputConfig(Part):
     effort: Effort | None = None
 
 
-class MessagesBody(Options):
+class MessagesBody(SharedFields):
     messages: list[Turn] = Field(min_length=1)
     system: Content = ""
     stop_sequences: list[Stop] = Field(default=[], max_length=64)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from thinkstrict.errors import RequestError
+from thinkstrict.options import declared
 from thinkstrict.prompt.ask import Ask
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server import limits
@@ -15,30 +16,38 @@ from thinkstrict.server.fields.constraints import read_constraint
 from thinkstrict.server.fields.thinking import ThinkingFields
 
 MAX_CHOICES = 64
-_SAMPLERS = {"temperature", "top_p", "min_p", "presence_penalty", "frequency_penalty", "repeat_penalty", "logit_bias"}
 _TEMPLATE_RESERVED = {"messages", "tools", "add_generation_prompt", "think", "bos_token", "eos_token"}
 
-Penalty = Annotated[float, Field(ge=-2, le=2)]
 Repetition = Annotated[float, Field(ge=0.01, le=100)]
 Limit = Annotated[int, Field(ge=-1)]  # -1 is no limit, as in llama.cpp
 Stop = Annotated[str, Field(max_length=1024)]
 
 
-class Samplers(Part):
+def _declared(goes_to: str) -> dict[str, Any]:
+    """The fields for the options that are passed on as they are."""
+    return {name: (each.type, each.default) for name, each in declared().items() if each.goes_to == goes_to}
+
+
+_SAMPLERS, _PASSED = _declared("sampling"), _declared("ask")
+if TYPE_CHECKING:
+
+    class _Samplers(Part): ...
+
+    class _Passed(Part): ...
+
+else:
+    _Samplers, _Passed = (
+        create_model("_Samplers", __base__=Part, **_SAMPLERS),
+        create_model("_Passed", __base__=Part, **_PASSED),
+    )
+
+
+class Samplers(_Samplers):
     stop: Stop | Annotated[list[Stop], Field(max_length=64)] = []
-    seed: int | None = None
-    temperature: float | None = Field(default=None, ge=0, le=100)
-    top_k: int | None = Field(default=None, ge=-1)
-    top_p: float | None = Field(default=None, ge=0, le=1)
-    min_p: float | None = Field(default=None, ge=0, le=1)
-    presence_penalty: Penalty | None = None
-    frequency_penalty: Penalty | None = None
-    repeat_penalty: Repetition | None = None
     repetition_penalty: Repetition | None = None
-    logit_bias: dict[int, Annotated[float, Field(ge=-100, le=100)]] | None = None
 
 
-class Options(ThinkingFields, Samplers):
+class SharedFields(ThinkingFields, Samplers, _Passed):
     """Constraints are not declared here: `constraints.SPELLINGS` reads them from the undeclared fields."""
 
     model: str | None = None
@@ -47,12 +56,11 @@ class Options(ThinkingFields, Samplers):
     max_tokens: Limit | None = None
     max_completion_tokens: Limit | None = None
     echo: bool = False
-    schema_in_prompt: bool = True
-    json_whitespace: Literal["fixed", "flexible"] = "fixed"
-    draft: bool = True
-    cache_prompt: bool = True
-    confidence: bool = False
-    grounded: bool = False
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """As it was given."""
+        return self.model_dump(include=set(_SAMPLERS))
 
     def read_asks(self) -> AskGroup:
         raise NotImplementedError
@@ -69,6 +77,7 @@ class Options(ThinkingFields, Samplers):
         for name in arguments.keys() & _TEMPLATE_RESERVED:
             raise RequestError(f"chat_template_kwargs.{name} is set by the server", "chat_template_kwargs")
 
+        passed = self.model_dump(include=set(_PASSED))
         asks = [
             replace(
                 prompt,
@@ -78,29 +87,24 @@ class Options(ThinkingFields, Samplers):
                 stop=tuple(filter(None, [self.stop] if isinstance(self.stop, str) else self.stop)),
                 max_tokens=None if limit == -1 else limit,
                 sampling=self._sampling(copy),
-                schema_in_prompt=self.schema_in_prompt,
-                whitespace=self.json_whitespace,
                 echo=self.echo,
-                draft=self.draft,
-                cache_prompt=self.cache_prompt,
-                confidence=self.confidence,
-                grounded=self.grounded,
+                **passed,
             )
             for prompt in prompts
             for copy in range(self.n)
         ]
         spellings = {name: [f"chat_template_kwargs.{name}"] for name in arguments} | thinking.spellings
         spellings |= {"stop": ["stop"] * bool(asks[0].stop), "constraint": [constraint.origin] if constraint else []}
-        spellings |= {"confidence": ["confidence"] * self.confidence, "grounded": ["grounded"] * self.grounded}
+        spellings |= {name: [name] for name, value in passed.items() if value != _PASSED[name][1]}
         unused = (*unknown, *thinking.ignored, *ignored)
         return AskGroup(tuple(asks), self.n, self.model, thinking.placement, self.echo, unused, spellings)
 
     def _sampling(self, copy: int) -> dict[str, Any]:
-        sampling = self.model_dump(include=_SAMPLERS, exclude_none=True)
+        sampling = {name: value for name, value in self.sampling.items() if value is not None}
         if self.repetition_penalty is not None:
             sampling["repeat_penalty"] = self.repetition_penalty
-        if self.top_k is not None:
-            sampling["top_k"] = max(self.top_k, 0)
-        if self.seed not in (None, -1):  # -1 is a random seed, as in llama.cpp
-            sampling["seed"] = self.seed + copy
+        if "top_k" in sampling:
+            sampling["top_k"] = max(sampling["top_k"], 0)
+        if (seed := sampling.pop("seed", -1)) != -1:  # -1 is a random seed, as in llama.cpp
+            sampling["seed"] = seed + copy
         return sampling

@@ -10,7 +10,7 @@ from thinkstrict.runtime.group import AskGroup
 from thinkstrict.server.dialects.blocks import refuse_choices
 from thinkstrict.server.dialects.chat import ChatBody, ChatMessage
 from thinkstrict.server.fields.images import InlineImage
-from thinkstrict.server.fields.options import Options, Samplers
+from thinkstrict.server.fields.options import Samplers, SharedFields
 from thinkstrict.server.fields.sources import sources_of
 
 _REFUSED = {
@@ -24,7 +24,7 @@ class ModelOptions(Samplers):
     num_predict: int | None = None  # below 1 it is no limit
 
 
-class OllamaFields(Options):
+class OllamaFields(SharedFields):
     stream: bool = True
     options: ModelOptions = ModelOptions()
 

@@ -13,7 +13,7 @@ from thinkstrict.server.dialects.responses.reply import ResponseSettings
 from thinkstrict.server.fields.body import Part
 from thinkstrict.server.fields.content import Content, Result, message_of
 from thinkstrict.server.fields.openai_tools import PastCall, ToolFields
-from thinkstrict.server.fields.options import Limit, Options
+from thinkstrict.server.fields.options import Limit, SharedFields
 from thinkstrict.server.fields.sources import sources_of
 from thinkstrict.server.fields.thinking import Reasoning
 
@@ -92,7 +92,7 @@ class SummarisedReasoning(Reasoning):
     summary: str | None = None
 
 
-class ResponseBody(Options, ToolFields, Items):
+class ResponseBody(SharedFields, ToolFields, Items):
     instructions: str | None = None
     previous_response_id: str | None = None
     text: dict[str, Any] = {}
@@ -138,8 +138,8 @@ class ResponseBody(Options, ToolFields, Items):
         choice = self.tool_choice
         tools = [tool.model_dump(exclude_unset=True) | {"type": tool.type} for tool in self.tools]
         return {
-            "temperature": self.temperature,
-            "top_p": self.top_p,
+            "temperature": self.sampling["temperature"],
+            "top_p": self.sampling["top_p"],
             "instructions": self.instructions,
             "previous_response_id": self.previous_response_id,
             "tool_choice": choice if isinstance(choice, str) else choice.model_dump(exclude_unset=True),

@@ -1,1 +1,0 @@
-"""The extract command: `batch`, with a file for a row."""

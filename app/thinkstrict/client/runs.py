@@ -1,0 +1,123 @@
+"""`batch` and `extract`: makes a task of their arguments, hands `extraction` a way to ask, and shows the progress."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic_core
+
+from thinkstrict.client.asker import Deferred, ModelAsker
+from thinkstrict.client.options import checked
+from thinkstrict.client.request import Request
+from thinkstrict.client.restating import restated
+from thinkstrict.client.session import Session
+from thinkstrict.documents.reading import codec
+from thinkstrict.errors import ArgumentError
+from thinkstrict.extraction.batch import batching
+from thinkstrict.extraction.extract import extracting
+from thinkstrict.extraction.files import list_files
+from thinkstrict.extraction.result import Result
+from thinkstrict.extraction.rows.source import open_source
+from thinkstrict.extraction.rows.template import Template
+from thinkstrict.extraction.tally import Tally
+from thinkstrict.extraction.task import Task
+from thinkstrict.extraction.work import Plan, Work
+from thinkstrict.options import Options, RunOptions, deciding, declared, value_of
+from thinkstrict.progress import status
+
+log = logging.getLogger(__name__)
+
+#: It yields None once all is checked and nothing has been asked, and then each result.
+Steps = Generator[Result[Any] | None, None, None]
+
+
+class Runner:
+    task: Task
+    tally: Tally
+
+    def __init__(self, model: Session | Deferred, schema: object, options: Mapping[str, Any]) -> None:
+        self._model, self._schema, self.options = model, schema, checked(options, RunOptions)
+        self._asked = {name: value for name, value in self.options.items() if name in declared(Options)}
+        self._request = Request(schema, self._asked)
+        self._encoding = codec(value_of("encoding", self.options))
+        self.stop = Future[None]()  # another thread ends the run by giving this a result
+
+    def batch(self, rows: object, prompt: str) -> Steps:
+        with open_source(rows, self._encoding, Template(prompt)) as source:
+            asker = self._begin("batch", prompt)
+            yield from self._steps(batching(self.task, source, asker, self.options), "row")
+
+    def extract(self, paths: Any, prompt: str) -> Steps:
+        paths = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
+        if not (paths and all(isinstance(each, str | os.PathLike) and each for each in paths)):
+            raise ArgumentError(f"paths must be one or more paths of files or folders, not {paths!r:.80}", "paths")
+        if not isinstance(prompt, str):
+            raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
+        output = Path(self.options["output"]).expanduser() if "output" in self.options else None
+        files = list_files([Path(each).expanduser() for each in paths], output)
+        asker = self._begin("extract", prompt)
+        yield from self._steps(extracting(self.task, files, asker, self.options), "file")
+
+    def _begin(self, kind: Literal["batch", "extract"], prompt: str) -> ModelAsker:
+        kind_of_answer, asked = self._request.answer_type, dict(self._asked)
+        schema, adapter = kind_of_answer.json_schema, kind_of_answer.adapter
+        shaping = asked | {name: each for name, each in kind_of_answer.fields.items() if name in ("regex", "grammar")}
+        if kind == "extract":
+            has_fields = schema is not None or "regex" in shaping or "choice" in shaping
+            shaping = {"confidence": has_fields, "grounded": schema is not None} | shaping
+            # Parts are merged by their confidence, so it is always asked for.
+            asked |= {
+                "confidence": has_fields or shaping["confidence"] or None,
+                "grounded": shaping["grounded"] or None,
+            }
+        if "files" in shaping:
+            shaping["files"] = [
+                hashlib.sha256(Path(each).expanduser().read_bytes()).hexdigest() for each in asked["files"]
+            ]
+        if isinstance(self._model, Deferred):
+            self._request.check()
+        schemas = self._schema, schema if adapter else self._schema
+        asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop)
+        self.task = Task(
+            kind,
+            prompt,
+            pydantic_core.to_jsonable_python(schema),
+            pydantic_core.to_jsonable_python(deciding(shaping)),
+            asker.name,
+            asker.fingerprint,
+            class_schema=adapter and adapter.json_schema(),
+            validate=kind_of_answer.parse if adapter else None,
+            restate=adapter and functools.partial(restated, adapter),
+        )
+        return asker
+
+    def _steps(self, opening: AbstractContextManager[tuple[Work, Plan]], unit: str) -> Steps:
+        with opening as (work, plan), contextlib.closing(plan.fresh):
+            total, output = len(plan.keys), self.options.get("output")
+            self.tally = tally = Tally(total, unit=unit)
+            if plan.done:
+                log.info(f"{output} has {len(plan.done):,} of the {total:,} {unit}s already")
+            yield None
+            began, fresh = time.monotonic(), 0
+            is_shown = value_of("progress", self.options) and len(plan.done) < total
+            try:
+                with status(total, len(plan.done), shown=is_shown) as show:
+                    for result, is_new in work.results(plan):
+                        tally.add(result)
+                        if is_new:
+                            fresh += 1
+                            so_far = Tally(total, len(plan.done) + fresh, tally.failed, unit=unit)
+                            show(so_far.rows, so_far.estimate(fresh, time.monotonic() - began))
+                        yield result
+            except BaseException:
+                if output and tally.rows:
+                    log.info(f"stopped after {unit} {tally.rows:,}; the same command carries on from there")
+                raise

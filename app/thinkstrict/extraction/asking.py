@@ -1,0 +1,101 @@
+"""The way to ask that a run is handed, what a reply makes of a result, and when a result is asked for again."""
+
+import math
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+from thinkstrict.errors import Error, RequestError
+from thinkstrict.extraction import exact
+from thinkstrict.extraction.result import Result, fields_of
+from thinkstrict.extraction.task import Task
+from thinkstrict.options import value_of
+from thinkstrict.replies import AnswerError, Prompt, RefusedError, Reply
+
+TOO_LONG = "context_length_exceeded"
+CUT_SHORT = "the answer was cut short; raise --max-tokens, or the server's --ctx"
+Outcome = Reply[Any] | Error
+
+
+class Question(NamedTuple):
+    prompt: Prompt
+    is_part: bool = False  # of a document, so a class's validators must not see its answer
+
+
+class Asker(Protocol):
+    """It may load its model only when that is first needed."""
+
+    fingerprint: str | None
+
+    @property
+    def context(self) -> int: ...
+
+    def outcomes(self, questions: Iterable[Question | Error]) -> Generator[Outcome, None, None]:
+        """In order, and an error in a question's place comes back. It raises where the fault is not one row's."""
+
+
+def answered(blank: Result[Any], outcome: Outcome, task: Task, asker: Asker, options: Mapping[str, Any]) -> Result[Any]:
+    """`blank` has the input."""
+    reply = outcome if isinstance(outcome, Reply) else outcome.reply if isinstance(outcome, AnswerError) else None
+    if reply:
+        notes = tuple(reply.report["notes"]) if reply.report else ()
+        blank = replace(blank, thought=reply.thought, report=reply.report, notes=notes, fields=fields_of(reply.report))
+    if isinstance(outcome, Reply):
+        try:
+            return _accepted(blank, outcome, task)
+        except AnswerError as error:
+            outcome = error
+    failed = replace(blank, error=str(outcome), text=reply.text if reply else "", limits={} if reply else None)
+    if isinstance(outcome, RefusedError):
+        return replace(failed, exact_answer=exact.loads(failed.text), limits={"repairs": value_of("repairs", options)})
+    if is_too_long(outcome):
+        limits = {"context": asker.context} | (
+            {} if math.isinf(task.max_tokens) else {"max_tokens": int(task.max_tokens)}
+        )
+        failed = replace(failed, error=CUT_SHORT if reply else failed.error, limits=limits)
+    return replace(failed, fields={})
+
+
+def _accepted(result: Result[Any], reply: Reply[Any], task: Task) -> Result[Any]:
+    if reply.calls:
+        raise AnswerError("the model called a tool, and gave no answer", reply)
+    answer = reply.text if task.schema is None and not _is_json(reply) else exact.loads(reply.text)
+    restated = exact.loads(task.restate(reply)) if task.restate else answer
+    text = "" if exact.dumps(restated) == exact.dumps(answer) else reply.text
+    return replace(
+        result, exact_answer=restated, text=text, make_value=(lambda: reply.value) if task.validate else None
+    )
+
+
+def _is_json(reply: Reply[Any]) -> bool:
+    return bool(reply.report and reply.report["constraint"] == "json_schema")  # a `grammar` may be a schema
+
+
+def is_too_long(outcome: Outcome) -> bool:
+    if isinstance(outcome, AnswerError):
+        return outcome.reply.finish_reason == "length"
+    return isinstance(outcome, RequestError) and outcome.code == TOO_LONG
+
+
+def may_pass_now(failed: Result[Any], task: Task, asker: Asker, options: Mapping[str, Any]) -> bool:
+    """Whether what a row failed for may be gone."""
+    limits = failed.limits
+    if options.get("redo") or (limits is None and failed.report is None):
+        return True
+    if limits is None:  # a line of a release that stored none. Its job has this digest until the token limit is raised
+        return failed.job != task.digest() or _is_taken(failed.text, task)
+    if "repairs" in limits:
+        return value_of("repairs", options) > limits["repairs"] or not task.validate or _is_taken(failed.text, task)
+    return "context" in limits and (
+        task.max_tokens > limits.get("max_tokens", math.inf) or asker.context > limits["context"]
+    )
+
+
+def _is_taken(text: str, task: Task) -> bool:
+    if not task.validate:
+        return False
+    try:
+        task.validate(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,186 @@
+"""Keeps a run's table: takes a person's corrections from it, and puts the run's results in it."""
+
+import glob
+import hashlib
+import itertools
+import secrets
+from dataclasses import replace
+
+from thinkstrict.errors import RunError
+from thinkstrict.extraction.run import Run
+from thinkstrict.extraction.storage import SHOWN, beside, draft_of, naming, publish
+from thinkstrict.extraction.tables.book import Book, UnsafeError
+from thinkstrict.extraction.tables.csv_book import CsvBook
+from thinkstrict.extraction.tables.editions import read_editions, write_editions
+from thinkstrict.extraction.tables.edits import Edits
+from thinkstrict.extraction.tables.grid import find_grid
+from thinkstrict.extraction.tables.spelling import Spelling
+from thinkstrict.extraction.tables.table import MAIN, Table
+from thinkstrict.extraction.tables.updating import update
+from thinkstrict.extraction.tables.xlsx_book import XlsxBook
+
+_MOST_TOLD = 10  # problems in one message
+_MOST_TRIES = 3  # if the table is saved again and again while it is updated
+
+
+class TableKeeper:
+    def __init__(self, run: Run) -> None:
+        self._run, self._path, self._record = run, run.output, beside(run.output, SHOWN)
+        self._editions = read_editions(self._record)
+        self._data: bytes | None = None  # the file, as it was last read
+        self._edits: Edits | None = None
+        self._problems: list[str] = []
+        self._discard_draft()
+
+    def read(self) -> None:
+        """Stores the corrections. What is wrong with the table is told when it is updated, and stops no answer."""
+        self._run.labels.refresh()
+        if (data := self._bytes()) == self._data:
+            return
+        self._data, self._edits, self._problems = data, None, []
+        if not data or (self._editions and self._editions[0].digest == _digest(data)):
+            return
+        if not self._editions:
+            self._editions = self._presumed()
+            write_editions(self._record, self._editions)
+        try:
+            book = self._book(data)
+            edition = self._edition_of(book)
+            self._edits = Edits(book, edition, is_newest=edition is self._editions[0])
+        except UnsafeError as error:
+            self._problems = [str(error)]
+            return
+        self._problems = [*self._edits.problems, *book.losses]
+        if self._edits.corrections:
+            self._take(self._edits)
+
+    def update(self) -> None:
+        for _ in range(_MOST_TRIES):
+            self.read()
+            table = Table.of(self._run.task, self._run.results())
+            try:
+                if self._problems or self._write(table):
+                    break
+            except UnsafeError as error:
+                self._problems = [str(error)]
+                break
+        else:
+            self._problems = ["it was saved again each time that it was about to be updated"]
+        if self._problems:
+            more = [f"and {len(self._problems) - _MOST_TOLD:,} more"] if len(self._problems) > _MOST_TOLD else []
+            told = "\n".join(f"  {each}" for each in (*self._problems[:_MOST_TOLD], *more))
+            raise RunError(
+                f"{self._path} was left as it is:\n{told}\nThe answers are stored, with each correction that could be "
+                "read. Run again once that is settled, or move the table away to get a new one."
+            )
+
+    def _write(self, table: Table) -> bool:
+        """False if the file was saved meanwhile."""
+        newest = self._editions[0] if self._editions and self._data else None
+        if newest and not self._edits and newest.is_like(table):
+            return True
+        book = self._edits.book if self._edits else self._book(None)
+        update(book, table, self._edits)
+        if not book.is_changed and self._edits and self._edits.edition is newest:
+            self._editions[0] = replace(table, id=newest.id)
+            write_editions(self._record, self._editions)
+            return True
+        for name in (f"~${self._path.name}", f".~lock.{self._path.name}#"):  # of Excel, and of LibreOffice
+            if self._data and (lock := self._path.resolve().with_name(name)).exists():
+                raise UnsafeError(f"it is open in a spreadsheet; close it or, if it is not open, delete {lock}")
+        table.id = secrets.token_hex(8)
+        draft = draft_of(self._path, table.id)
+        with naming(self._path):
+            try:
+                book.save(draft, table.id)
+                table.digest = "" if self._edits else _digest(draft.read_bytes())
+                # The record comes first. While the draft is still there, the edition does not count.
+                self._editions.insert(0, table)
+                write_editions(self._record, self._editions)
+                if is_unchanged := self._bytes() == self._data:
+                    publish(draft, self._path)
+            finally:
+                self._discard_draft()
+        return is_unchanged
+
+    def _take(self, edits: Edits) -> None:
+        """The edition then has them too, so that changing a cell back is a correction of its own."""
+        edition = edits.edition
+        for key, cells in edits.corrections.items():
+            self._run.correct(key, (row := edition.rows[key]).input, cells)
+            answer = row.answer
+            for path, cell in cells.items():
+                answer = edition.layout.with_cell(answer, path, cell)
+            edition.rows[key] = replace(row, answer=answer, first=row.first or [row.answer])
+        edition.digest = ""
+        self._run.labels.save()
+        write_editions(self._record, self._editions)
+
+    def _presumed(self) -> list[Table]:
+        """With no record, the table shows the stored lines or, after a kill, those that they replaced."""
+        run = self._run
+        editions = [Table.of(run.task, run.results())]
+        if run.superseded:
+            older = Table.of(run.task, (run.corrected(run.at(offset)) for offset in run.superseded.values()))
+            editions.append(replace(older, rows=editions[0].rows | older.rows))
+        return editions
+
+    def _edition_of(self, book: Book) -> Table:
+        """A workbook names its edition. Else it is the newest that has left a trace in the file."""
+        if book.edition and (named := [each for each in self._editions if each.id == book.edition]):
+            return named[0]
+        if book.edition and all(each.id for each in self._editions):
+            raise UnsafeError("it is the table of another run, or too old a copy of this one's")
+        for newer, older in itertools.pairwise(self._editions):
+            if not self._is_older(book, newer, older):
+                return newer
+        return self._editions[-1]
+
+    def _is_older(self, book: Book, newer: Table, older: Table) -> bool:
+        grid = find_grid(book, newer, MAIN)
+        assert grid
+        added_rows = {
+            key for key, row in newer.rows.items() if key not in older.rows or older.rows[key].name != row.name
+        }
+        added_columns = newer.header.keys() - older.header.keys()
+        if added_rows.intersection(grid.keys.values()) or added_columns & grid.columns.keys():
+            return False
+        spelling, put_back = Spelling(is_text=book.is_text), []
+        for row, key in grid.keys.items():
+            if newer.rows[key] == older.rows[key]:
+                continue
+            new, old = newer.values(newer.rows[key]), older.values(older.rows[key])
+            for name, heading in grid.header.items():
+                cell, format = grid.cell(row, name), heading.column.format
+                is_new, is_old = (spelling.is_same(cell, each.get(name), format) for each in (new, old))
+                if is_new and not is_old and (cell is not None or heading.role != "own"):
+                    return False
+                if is_old and not is_new and heading.role == "field":
+                    put_back.append(grid.place(row, name))
+        if put_back and not (added_rows or added_columns):
+            raise UnsafeError(
+                f"{put_back[0]} has the value that it had before the last run. If you typed that, delete "
+                f"{self._record}; if this is an older copy of the table, move it away"
+            )
+        return bool(added_rows or added_columns)
+
+    def _discard_draft(self) -> None:
+        if self._editions and self._editions[0].id and draft_of(self._path, self._editions[0].id).exists():
+            del self._editions[0]
+            write_editions(self._record, self._editions)
+        target = self._path.resolve()
+        for draft in target.parent.glob(f".{glob.escape(target.name)}{'?' * 16}.draft"):
+            draft.unlink()
+
+    def _book(self, data: bytes | None) -> Book:
+        if self._path.suffix.lower() == ".xlsx":
+            return XlsxBook(data)
+        return CsvBook(data, self._editions[0].header if data else ())
+
+    def _bytes(self) -> bytes | None:
+        with naming(self._path, "read"):
+            return self._path.read_bytes() if self._path.exists() else None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

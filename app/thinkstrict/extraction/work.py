@@ -1,0 +1,97 @@
+"""One use of a run: it reads the table, answers what is not answered yet, and updates the table."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from thinkstrict.errors import Error
+from thinkstrict.extraction.asking import Asker, may_pass_now
+from thinkstrict.extraction.result import Result
+from thinkstrict.extraction.run import Run
+from thinkstrict.extraction.tables.keeper import TableKeeper
+from thinkstrict.extraction.task import Task
+from thinkstrict.options import carried_by, flag_of
+
+_MOST_SAID = 20  # notes and errors in the log; the output has them all
+
+log = logging.getLogger(__name__)
+
+
+class Plan(NamedTuple):
+    keys: list[str]  # of the inputs, in their order
+    done: set[str]  # those whose stored result stands
+    fresh: Generator[Result[Any], None, None]  # the others' results
+
+
+@dataclass(frozen=True)
+class Work:
+    run: Run
+    asker: Asker
+    options: Mapping[str, Any]
+
+    def stands(self, stored: Result[Any]) -> bool:
+        is_due = stored.error and may_pass_now(stored, self.run.task, self.asker, self.options)
+        return self.run.is_current(stored) and not is_due
+
+    def results(self, plan: Plan) -> Iterator[tuple[Result[Any], bool]]:
+        """Each with whether it is new."""
+        said: set[str] = set()
+        for key in plan.keys:
+            if key in plan.done and (stored := self.run.stored(key)):
+                yield self.run.corrected(stored), False
+                continue
+            result = self.run.add(next(plan.fresh))
+            for text in _remarks(result, self.run.remarks.get(key)):
+                if text not in said and len(said) < _MOST_SAID:
+                    said.add(text)
+                    log.info(text)
+            yield self.run.corrected(result), True
+
+
+@contextlib.contextmanager
+def working(
+    task: Task, asker: Asker, options: Mapping[str, Any], check: Callable[[Run], None] | None = None
+) -> Iterator[Work]:
+    """`check` may refuse the stored run, before anything is changed. With no `output`, the run is a temporary one."""
+    if (output := options.get("output")) is None:
+        with tempfile.TemporaryDirectory() as folder, Run(Path(folder, "run"), task.kind, Path.cwd()) as run:
+            run.begin(task, redo=False)
+            yield Work(run, asker, options)
+        return
+    with Run(Path(output).expanduser(), task.kind) as run:
+        run.begin(task, redo=bool(options.get("redo")))
+        if check:
+            check(run)
+        keeper = TableKeeper(run) if run.table else None
+        if keeper:
+            keeper.read()
+        run.save()
+
+        def end() -> None:
+            run.save(asker.fingerprint)
+            run.labels.save()
+            run.tidy()
+            if keeper and len(run):
+                keeper.update()
+
+        try:
+            yield Work(run, asker, options)
+        except BaseException:
+            try:
+                end()
+            except Error as second:  # the first is the one to raise
+                log.info(str(second))
+            raise
+        end()
+
+
+def _remarks(result: Result[Any], remark: str | None) -> Iterator[str]:
+    yield from (f"note: {each}" for each in (*result.notes, remark) if each)
+    ignored = result.report["ignored"] if result.report else ()
+    yield from (f"note: {flag_of(carried_by(field))} had no effect" for field in ignored)
+    if result.error:
+        yield f"{result.name}: {result.error}"
