@@ -27,6 +27,12 @@ async def use(model: thinkstrict.Model) -> None:
     assert_type(next(model.map(["?"], Stock)).value, Stock)
     assert_type(next(model.map(["?"], Stock, return_exceptions=True)), thinkstrict.Reply[Stock] | thinkstrict.Error)
     assert_type((await model.aio.ask("?", Stock)).value, Stock)
+    assert_type(model.extract("inbox", Stock, output="a.xlsx", redo=True)[0].value, Stock | None)
+    assert_type(model.batch([{"text": "?"}], int, prompt="{text}"), thinkstrict.Results[int])
+    assert_type(model.batch("rows.csv", thinkstrict.fields("a"), prompt="{text}"), thinkstrict.Results[Any])
+    assert_type(await model.aio.extract(["a.pdf", "b.pdf"], Stock), thinkstrict.Results[Stock])
+    async for result in model.aio.batch("rows.csv", Stock, prompt="{text}"):
+        assert_type(result, thinkstrict.Result[Stock])
     async for part in model.aio.stream("?", Stock):
         assert_type(part.reply, thinkstrict.Reply[Stock] | None)
     async for reply in model.aio.map(["?"], Stock):

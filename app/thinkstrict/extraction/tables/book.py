@@ -44,6 +44,7 @@ class Sheet(Protocol):
 
 class Book(Protocol):
     is_text: bool  # a CSV: one sheet, whose cells have no types
+    delimiter: str  # of a CSV, as it was read
     edition: str
     losses: list[str]  # what saving it would drop
     is_changed: bool

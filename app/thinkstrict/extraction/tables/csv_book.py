@@ -26,7 +26,7 @@ class CsvBook:
     def __init__(self, data: bytes | None = None, headings: Collection[str] = ()) -> None:
         self.losses: list[str] = []
         self.is_changed = False
-        lines = _read(data, headings) if data else []
+        self.delimiter, lines = _read(data, headings) if data else (",", [])
         self._widths = dict(enumerate(map(len, lines), 1))
         self._cells = {row: dict(enumerate(line, 1)) for row, line in enumerate(lines, 1)}
         self.rows: dict[int, dict[int, Any]] = {
@@ -95,7 +95,7 @@ def as_text(value: Any) -> str:
     return "" if value is None else exact.dumps(value)
 
 
-def _read(data: bytes, headings: Collection[str]) -> list[list[str]]:
+def _read(data: bytes, headings: Collection[str]) -> tuple[str, list[list[str]]]:
     try:
         text = re.sub(r"\Asep=.\r?\n", "", data.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -103,14 +103,14 @@ def _read(data: bytes, headings: Collection[str]) -> list[list[str]]:
     csv.field_size_limit(LONGEST_CELL)
 
     def reader(delimiter: str, *, strict: bool) -> Any:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=strict)
 
     def headings_under(delimiter: str) -> int:
         top = itertools.islice(reader(delimiter, strict=False), HEADER_WITHIN)
         return max((len(set(map(folded, headings)).intersection(map(folded, line))) for line in top), default=0)
 
-    lines = reader(max(DELIMITERS, key=headings_under), strict=True)
+    lines = reader(delimiter := max(DELIMITERS, key=headings_under), strict=True)
     try:
-        return list(lines)
+        return delimiter, list(lines)
     except csv.Error:
         raise UnsafeError(f'line {lines.line_num}: a quoted cell is not closed; inside a cell, write " as ""') from None

@@ -30,7 +30,7 @@ class Edits:
             for row, key in main.keys.items()
             for name, each in main.fields.items()
         )
-        self.spelling = Spelling(is_text=book.is_text, cells=cells)
+        self.spelling = Spelling(book.delimiter, cells)
         self._counts: dict[tuple[str, str], int] = {}  # of the items on a list's sheet, by its name and their key
         self._present = set(main.keys.values())
         for name, grid in self.grids.items():

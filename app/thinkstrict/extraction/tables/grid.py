@@ -57,7 +57,7 @@ def find_grid(book: Book, table: Table, name: str) -> Grid | None:
         where = "it has" if book.is_text or not titled else f"sheet {title} has"
         raise UnsafeError(f"{where} no header with the columns {', '.join(header):.200}; put that back")
     if grids:
-        _find_rows(grids[0], table, name, book.is_text)
+        _find_rows(grids[0], table, name, book.delimiter)
     return next(iter(grids), None)
 
 
@@ -83,7 +83,7 @@ def _columns(cells: Mapping[int, Any], header: Mapping[str, Heading]) -> dict[st
     return {name: places for name, places in found.items() if places}
 
 
-def _find_rows(grid: Grid, table: Table, name: str, is_text: bool) -> None:
+def _find_rows(grid: Grid, table: Table, name: str, delimiter: str) -> None:
     rows, key = (
         [row for row, cells in grid.sheet.rows.items() if row > grid.top and cells],
         key_of(table.header_of(name)),
@@ -96,7 +96,7 @@ def _find_rows(grid: Grid, table: Table, name: str, is_text: bool) -> None:
             if found := keys.get(cell) or keys.get(re.sub(r"(?<=\d)[.,]0+$", "", as_shown(cell))):
                 grid.keys[row] = found
     elif name == MAIN and any(each.role == "input" for each in grid.header.values()):
-        grid.keys = dict(sorted(_by_inputs(grid, rows, table, Spelling(is_text=is_text))))
+        grid.keys = dict(sorted(_by_inputs(grid, rows, table, Spelling(delimiter))))
     else:
         raise UnsafeError(f"{grid.place(grid.top)} has no column {key}, which tells the rows apart; put that back")
     grid.strangers = [row for row in rows if row not in grid.keys]

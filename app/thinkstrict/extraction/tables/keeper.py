@@ -145,7 +145,7 @@ class TableKeeper:
         added_columns = newer.header.keys() - older.header.keys()
         if added_rows.intersection(grid.keys.values()) or added_columns & grid.columns.keys():
             return False
-        spelling, put_back = Spelling(is_text=book.is_text), []
+        spelling, put_back = Spelling(book.delimiter), []
         for row, key in grid.keys.items():
             if newer.rows[key] == older.rows[key]:
                 continue

@@ -40,18 +40,17 @@ _TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), Fal
 class Spelling:
     """Of one file. Its other cells tell whether `1,234` has a decimal mark, and whether `1/2/2031` is in January."""
 
-    def __init__(self, *, is_text: bool, cells: Iterable[tuple[Any, Any, Column]] = ()) -> None:
-        """`cells` are those of the fields, each with the value that was written there."""
-        self._is_text = is_text
+    def __init__(self, delimiter: str, cells: Iterable[tuple[Any, Any, Column]] = ()) -> None:
+        """A workbook has no `delimiter`. `cells` are those of the fields, each with the value that was written there."""
+        self._is_text = bool(delimiter)
         marks, orders = set[str](), Counter[bool | None]()
         for cell, value, column in cells:
             if isinstance(cell, str) and isinstance(value, exact.Number) and len(found := _numbers(cell)) == 1:
                 marks |= found.keys()
             elif isinstance(value, str) and column.format in _DATES:
-                found_dates = _dates(cell) if isinstance(cell, str) and cell != value else {}
-                fitting = [order for order, each in found_dates.items() if _is_that_date(each, value, cell)]
-                orders[fitting[0] if len(fitting) == 1 else None] += len(fitting) == 1 or not found_dates
+                orders.update(_orders(cell, value))
         self._mark = marks.pop() if len(marks) == 1 else None
+        self._may_have_commas = self._mark == "," or delimiter == ";"  # as a spreadsheet with decimal commas delimits
         ranked = [*orders.most_common(2), (None, 0), (None, 0)]
         self._is_day_first = ranked[0][0] if ranked[0][1] > ranked[1][1] else None
 
@@ -73,6 +72,10 @@ class Spelling:
 
     def read(self, cell: Any, old: Any, column: Column) -> Any:
         """The value that a changed cell stands for. A ValueError says why there is none that fits."""
+        is_grouped = isinstance(old, exact.Number) and len(set(_numbers(old).values())) > 1
+        if self._is_text and self._may_have_commas and is_grouped and cell == old.replace(".", ""):
+            cause = f"{cell} may only be how a spreadsheet with decimal commas read {old}"
+            raise ValueError(f"{cause}; write {old.replace('.', ',')}, or else {cell}.0")
         groups = [each for each in self._readings(cell, old, column) if each]
         for group in groups:
             fitting = {exact.dumps(each): each for each in group if not column.fault(each)}
@@ -118,7 +121,7 @@ class Spelling:
         if cell.rstrip().endswith("%"):  # the schema may want either
             return [each for number in self._numbers(cell.rstrip()[:-1]) for each in (number, number / 100)]
         found = _numbers(cell)
-        mark = self._mark or ("." if "." in cell else None)  # which is how it was written
+        mark = self._mark or ("." if "." in cell and not self._may_have_commas else None)  # which is how it was written
         return [found[mark]] if mark and mark in found else list(dict.fromkeys(found.values()))
 
     def _dates(self, cell: Any) -> list[datetime]:
@@ -232,6 +235,15 @@ def _dates(text: str) -> dict[bool | None, datetime]:
         with contextlib.suppress(ValueError, ArithmeticError):
             found[order] = parser.parse(text, dayfirst=order, default=start, ignoretz=True)
     return found if len(set(found.values())) > 1 else dict(zip([None], found.values(), strict=False))
+
+
+def _orders(cell: Any, value: str) -> list[bool | None]:
+    """What a date's cell says of whether the day comes first. None is for one that no spreadsheet has respelled."""
+    if not isinstance(cell, str) or cell == value:
+        return [None]
+    if (parts := re.match(r"(\d\d?)[/-](\d\d?)[/-]", cell)) and max(map(int, parts.groups())) > 12:
+        return [int(parts[1]) > 12]
+    return [order for order, each in _dates(cell).items() if order is not None and _is_that_date(each, value, cell)]
 
 
 def _is_that_date(found: datetime, value: str, cell: Any) -> bool:

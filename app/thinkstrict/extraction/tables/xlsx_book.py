@@ -37,7 +37,7 @@ _NAMES = {"chart": "a chart", "media": "a picture", "pivot": "a pivot table", "t
 
 
 class XlsxBook:
-    is_text = False
+    is_text, delimiter = False, ""
 
     def __init__(self, data: bytes | None = None) -> None:
         self._data = data
