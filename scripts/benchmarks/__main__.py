@@ -20,6 +20,8 @@ BENCHMARKS = {
     "overruled": "how often `overruled` flags a value that the schema distorted",
     "quality": "right answers to word problems, with and without a thought",
     "rate": "tokens per second against llama-server, meant for a GPU",
+    "resume": "resuming a run and updating its corrected table, by the number of rows",
+    "runs": "the batch and extract commands, against an earlier checkout",
     "scans": "answers about scanned receipts, and their time, against llama-server",
     "schemas": "the schema compiler on a corpus of schemas, against llguidance",
     "settle": "right answers and time with `settle`, against fixed budgets",

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel, model_validator
 
 from tests.cli.shop import lines_of
-from tests.extraction.office import save
+from tests.extraction.office import Office, save
 from tests.scripted import Continues
 from thinkstrict import AnswerError, connect
 
@@ -86,15 +86,24 @@ def test_the_ask_command_prints_only_the_repaired_answer(thinkstrict, model, rel
     assert thinkstrict(*job, "--repairs", 0).returncode == 3
 
 
-def test_neither_the_message_nor_the_refused_answer_is_evidence(model):
-    """The validator's message has the total, and the file does not."""
+class WithFee(Sum):
+    @model_validator(mode="after")
+    def adds_up(self):
+        if self.total != 977:
+            raise ValueError("with the fee, the parts add up to 977")
+        return self
+
+
+@pytest.mark.parametrize("grounded", [False, True])
+def test_the_message_is_no_evidence_so_a_value_that_is_taken_from_it_is_flagged_or_left_out(model, relay, grounded):
     save({"a.txt": "part 20, part 22"})
-    [judged] = model.extract("inbox", Sum, grounded=False, **QUICK)
-    assert (judged.value.total, judged.fields["/total"].evidence, "total" in judged.check) == (42, None, True)
-    reply = model.ask("part 20, part 22", Sum, confidence=True, **QUICK)
-    assert (reply.fields["/total"].evidence, reply.fields["/parts/0"].evidence.message) == (None, 0)
-    [grounded] = model.extract("inbox", Sum, **QUICK)
-    assert (grounded.value, grounded.answer["total"]) == (None, None)
+    [result] = model.extract("inbox", WithFee, grounded=grounded, **QUICK)
+    assert "977" in relay.prompts[-1]
+    assert (result.fields["/total"].evidence, result.fields["/parts/0"].evidence.start) == (None, 5)
+    assert result.value is None or "total" in result.check
+    reply = model.ask("part 20, part 22", WithFee, confidence=True, **QUICK)
+    assert (reply.value.total, reply.fields["/total"].evidence, reply.fields["/total"].is_doubtful) == (977, None, True)
+    assert not reply.fields["/parts/0"].is_doubtful
 
 
 def test_a_row_that_is_still_refused_keeps_its_values_until_a_person_puts_it_right(model, relay):
@@ -111,7 +120,7 @@ def test_a_row_that_is_still_refused_keeps_its_values_until_a_person_puts_it_rig
     table = Path("out.csv").read_text()
     assert re.search(r'"\[1, 2\]",2,.*add up to 3', table)
     Path("out.csv").write_text(table.replace(']",2,', ']",3,'))
-    assert (run().value.total, "add up to" in Path("out.csv").read_text()) == (3, False)
+    assert (run().value.total, Office(None, "out.csv").column("error")[0]) == (3, None)
 
 
 def test_a_refused_row_is_asked_again_once_the_validator_would_take_it(model):
@@ -134,7 +143,7 @@ def test_a_long_document_keeps_what_its_other_parts_gave_when_one_fails(model, r
     save({"a.txt": "part 1\n" + "Nothing here.\n" * 500 + "The end, part 2"})
     relay.fault = lambda body: 413 if "The end" in body["messages"][0]["content"] else None
     [result] = model.extract("inbox", Sum, output="out.csv", **QUICK)
-    assert (result.value, result.answer, result.error[:12]) == (None, {"parts": [1], "total": 1}, "part 2 of 2:")
+    assert (result.value, result.answer, result.error[:12]) == (None, {"parts": [1], "total": 1}, "part 3 of 3:")
     relay.fail_first()
     [result] = model.extract("inbox", Sum, output="out.csv", **QUICK)
     assert (result.answer["parts"], "add up to 3" in result.error) == ([1, 2], True)

@@ -29,6 +29,9 @@ BODIES = {
     "/v1/responses": {"input": "Hi"},
     "/runsync": {"input": {"prompt": "Hi"}},
     "/v1/grammar": {"regex": "a"},
+    "/api/chat": {"messages": USER},
+    "/api/generate": {"prompt": "Hi"},
+    "/api/show": {"model": "scripted"},
 }
 
 
@@ -43,11 +46,11 @@ def server():
 
 
 def test_every_route_answers(release, server):
-    routes = [name for name in names(release) if name[0] in ("GET", "POST") and len(name) == 2]
+    routes = [name for name in names(release) if name[0] in ("GET", "POST", "DELETE") and len(name) == 2]
     assert routes
     for method, path in routes:
         response = server.http.request(method, path.format(id="gone"), json=BODIES.get(path))
-        assert response.status_code == 200 or "no request with the id 'gone'" in response.text, path
+        assert response.status_code == 200 or (response.status_code == 404 and "'gone'" in response.text), path
 
 
 def test_every_field_is_still_read(release, server):
@@ -63,7 +66,9 @@ def test_every_field_is_still_read(release, server):
 
 def test_every_command_takes_its_flags(release):
     group = typer.main.get_command(cli)
-    flags = [name for name in names(release) if name[-1].startswith("--")]
+    flags = [
+        name for name in names(release) if name[-1].startswith("--") and name != ["doctor", "--url"]
+    ]  # only its help said that
     assert flags
     for command, flag in flags:
         known = [each for option in group.commands[command].params for each in (*option.opts, *option.secondary_opts)]
@@ -81,6 +86,20 @@ def test_every_python_name_is_public(release):
 def test_its_models_toml_opens_whole(release):
     catalog = load_catalog(release / "models.toml")
     mine, shipped = catalog.resolve(None), catalog.resolve("smollm3-3b")
+    if release.name == "61b3844":
+        assert (shipped.settle, shipped.kv_type, mine.name, mine.gpu_layers, mine.mmproj) == (
+            False,
+            "q8_0",
+            "mine",
+            "auto",
+            False,
+        )
+        assert list(map(str, mine.sources)) == [
+            "me/mine-GGUF:Q8_0",
+            "ollama:mine:4b",
+            str(release / "weights/mine.gguf"),
+        ]
+        return
     assert (shipped.ctx, shipped.sampling.temperature, shipped.sampling.top_p) == (16384, 0.3, 0.95)
     assert (mine.name, mine.description, mine.ctx, mine.gpu_layers, mine.budget) == (
         "mine",

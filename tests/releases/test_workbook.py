@@ -65,10 +65,10 @@ def test_an_edit_from_before_the_upgrade_is_kept(extract, tmp_path, is_resaved):
     assert sheet["B2"].comment.text == "code: confidence 0.00. No evidence was found. The model wanted: AX1000"
 
 
-def test_a_table_that_a_kill_left_behind_its_lines_has_no_corrections(extract):
+def test_a_table_that_a_kill_left_behind_its_lines_gives_no_label(extract):
     first = Path("orders.xlsx.jsonl").read_text().splitlines()[0]
     with Path("orders.xlsx.jsonl").open("a") as lines:
         lines.write(first.replace('"count": 12', '"count": 13').replace("0.408", "0.9") + "\n")
-        lines.write(first.replace("a.txt", "c.txt") + "\n")
-    extract()
-    assert (values()[1][2], Path("orders.xlsx.labels.jsonl").exists()) == (13, False)
+    with pytest.raises(RunError, match="cell C2 has the value that it had before"):
+        extract()
+    assert (values()[1][2], Path("orders.xlsx.labels.jsonl").exists()) == (12, False)

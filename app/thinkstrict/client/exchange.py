@@ -15,13 +15,13 @@ _AGAIN = "That answer was refused. {}\n\nAnswer again. Use only what was given a
 
 
 def with_refusal(prompt: Prompt, refusal: RefusedError) -> Prompt:
-    """The prompt goes on, so its start is cached. The message is no source, or it could ground an invented value."""
+    """The prompt goes on, so its start is cached. What is added is no source, or it could ground an invented value."""
     if isinstance(prompt, str):
         prompt = [{"role": "user", "content": prompt}] if prompt.strip() else []
     messages = pydantic_core.to_jsonable_python(prompt)
     end = len(messages) - 1 if messages and messages[-1].get("role") == "assistant" else len(messages)  # a prefill
     messages[end:end] = [
-        {"role": "assistant", "content": refusal.reply.text},
+        {"role": "assistant", "content": refusal.reply.text, "source": False},
         {"role": "user", "content": _AGAIN.format(refusal), "source": False},
     ]
     return list(messages)
