@@ -90,8 +90,9 @@ def _correct(output: Path) -> None:
 def _extract(output: Path, url: str) -> tuple[float, float]:
     """The command's CPU seconds, and its peak memory in MB."""
     flags = ["--fields", _FIELDS, "--prefill", _ANSWER, "--no-grounded", "--url", url, "--output", output.name]
-    with subprocess.Popen([*COMMAND, "extract", "inbox", *flags], cwd=output.parent) as process:
+    with subprocess.Popen([*COMMAND, "extract", "inbox", *flags], cwd=output.parent, stderr=subprocess.PIPE) as process:
+        said = process.stderr.read().decode() if process.stderr else ""
         _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status):
-        sys.exit(f"extract failed on {output}")
+        sys.exit(f"extract failed on {output}: {said}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

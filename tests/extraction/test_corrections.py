@@ -99,7 +99,13 @@ def test_what_a_spreadsheet_respells_in_a_csv_is_no_correction_and_is_put_right(
 @CSV
 def test_a_correction_is_read_in_the_spelling_of_the_files_other_cells(office):
     with office.sheet(";") as sheet:
-        for name, cell in dict(D2="03/01/2031", D3="17/08/2031", D4="02/12/2031", E2="19,9", E3="1234,5").items():
+        for name, cell in {
+            "D2": "03/01/2031",
+            "D3": "17/08/2031",
+            "D4": "02/12/2031",
+            "E2": "19,9",
+            "E3": "1234,5",
+        }.items():
             sheet[name] = cell
         sheet["E4"], sheet["C2"] = "7.000", "00124"
     office.run()
@@ -277,11 +283,13 @@ def test_a_table_that_was_open_and_is_saved_over_a_newer_one_gives_only_its_own_
     office.type(C4="X1")
     save(NEXT_WEEK)
     office.run(prompt="Read loudly.", redo=True)
+    office.type(B6="Finck")
+    office.run(prompt="Read loudly.")
     office.output.write_bytes(open_copy)
     office.type(E2=3)
     office.run(prompt="Read loudly.")
-    assert office.labels() == {"b.txt": {"total": 3}, "f.txt": {"code": "X1"}}
-    assert (office.column("seller"), office.column("code")[4]) == (["ABEL", "HUBER", "CATO", "NOBODY", "FINK"], "X1")
+    assert office.labels() == {"b.txt": {"total": 3}, "f.txt": {"code": "X1", "seller": "Finck"}}
+    assert (office.column("seller"), office.column("code")[4]) == (["ABEL", "HUBER", "CATO", "NOBODY", "Finck"], "X1")
 
 
 def test_an_earlier_answer_that_is_typed_back_is_a_correction(office):

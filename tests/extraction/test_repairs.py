@@ -27,7 +27,7 @@ class Sum(BaseModel):
 
 
 def learns(words, tokens, slot):
-    """Its first total is the last part. When that is refused, it takes the message's, unless it is told to be stubborn."""
+    """Its total is the last part. If that is refused, it takes the message's, unless it is told to be stubborn."""
     prompt = b"".join(words.pieces[token] for token in tokens).rpartition(b"<|im_start|>assistant")[0].decode()
     parts = [int(each) for each in re.findall(r"part (\d+)", prompt)]
     told = re.search(r"add up to (\d+)", prompt)

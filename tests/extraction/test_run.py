@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -58,16 +59,16 @@ def test_a_row_that_was_cut_off_is_asked_again_once_there_is_more_room(office, s
     assert "max_tokens was at its default" in office.refusal(max_tokens=135)
 
 
-def test_a_row_that_was_too_long_is_asked_again_in_a_larger_context(server, folder, monkeypatch):
+def test_a_row_that_was_too_long_is_asked_again_in_a_larger_context(server, folder):
     def errors():
         rows = [{"text": "a"}, {"text": "a" * 5000}]
         return [each.error for each in server.model.batch(rows, prompt="{text}", output="out.jsonl", think=False)]
 
     assert "context" in errors()[1]
     lines = Path("out.jsonl").read_text()
-    Path("out.jsonl").write_text(lines.replace('"limits": {"context": 4096}', '"limits": {"context": 2048}'))
+    Path("out.jsonl").write_text(smaller := lines.replace('"context": 4096', '"context": 2048'))
     errors()
-    assert Path("out.jsonl").read_text() == lines
+    assert Path("out.jsonl").read_text() == lines != smaller
 
 
 def test_a_row_that_the_server_failed_on_is_asked_again(thinkstrict, relay):
@@ -101,6 +102,22 @@ def test_a_table_with_only_its_lines_beside_it_still_gives_its_edits(office):
         office.beside(ending).unlink()
     office.run()
     assert (office.labels(), office.asked) == ({"d.txt": {"seller": "Dorn"}}, False)
+
+
+def test_corrections_are_taken_from_the_table_again_if_their_file_is_lost(office):
+    office.type(B3="Dorn")
+    office.run()
+    office.beside(".labels.jsonl").unlink()
+    assert (office.run()["d.txt"].value["seller"], office.labels()) == ("Dorn", {"d.txt": {"seller": "Dorn"}})
+    office.beside(".labels.jsonl").write_text("")
+    assert (office.run()["d.txt"].value["seller"], office.column("seller")[1]) == ("Nobody", "Nobody")
+
+
+def test_every_flag_goes_into_the_digest_as_it_did_in_the_release(thinkstrict, server):
+    flags = "--choice lamp --choice desk --prefill l --no-think --budget 0 --max-tokens 50 --temperature 0 --seed 7"
+    flags += " --confidence --grounded --no-settle --no-schema-in-prompt --repairs 1 --parallel 2 --retries 1"
+    job = "batch", "-", "--prompt", "{text}", "--system", "Be exact.", "--url", server.url, *flags.split()
+    assert json.loads(thinkstrict(*job, stdin=b"text\nlamp").stdout)["job"] == "6d0bce0b6a2b0d07"
 
 
 @pytest.mark.parametrize("lock", ["~${}", ".~lock.{}#"])

@@ -60,7 +60,7 @@ def test_every_field_is_still_read(release, server):
     for path, field in fields:
         response = server.http.post(path, json=BODIES[path] | {field: [[1.5]]})
         assert response.status_code == 400, (path, field)
-        message = response.json()["error"]["message"]
+        message = response.text
         assert field in message and "is none that this server knows" not in message, (path, message)
 
 

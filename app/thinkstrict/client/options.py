@@ -57,5 +57,7 @@ def checked(options: Mapping[str, object], kind: Any) -> dict[str, Any]:
 def _advice(name: str, kind: Any) -> str:
     if kind is LoadOptions and name in _SERVE_ONLY:
         return " of load, which opens no port; run `thinkstrict serve`, and use thinkstrict.connect"
+    if name == "fields":
+        return "; pass thinkstrict.fields(…) as the schema"
     meant = difflib.get_close_matches(name, kind.__annotations__, n=1)
     return f"; did you mean {meant[0]}?" if meant else f"; there are {', '.join(kind.__annotations__)}"

@@ -1,6 +1,5 @@
 """The way to ask that a run is handed, what a reply makes of a result, and when a result is asked for again."""
 
-import math
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -38,22 +37,21 @@ def answered(blank: Result[Any], outcome: Outcome, task: Task, asker: Asker, opt
     """`blank` has the input."""
     reply = outcome if isinstance(outcome, Reply) else outcome.reply if isinstance(outcome, AnswerError) else None
     if reply:
-        notes = tuple(reply.report["notes"]) if reply.report else ()
-        blank = replace(blank, thought=reply.thought, report=reply.report, notes=notes, fields=fields_of(reply.report))
+        blank = replace(blank, thought=reply.thought, report=reply.report, fields=fields_of(reply.report))
     if isinstance(outcome, Reply):
         try:
             return _accepted(blank, outcome, task)
         except AnswerError as error:
             outcome = error
-    failed = replace(blank, error=str(outcome), text=reply.text if reply else "", limits={} if reply else None)
+    failed = replace(blank, error=str(outcome), text=reply.text if reply else "")
     if isinstance(outcome, RefusedError):
-        return replace(failed, exact_answer=exact.loads(failed.text), limits={"repairs": value_of("repairs", options)})
+        cause = {"kind": "validator", "repairs": value_of("repairs", options)}
+        return replace(failed, exact_answer=exact.loads(failed.text), cause=cause)
     if is_too_long(outcome):
-        limits = {"context": asker.context} | (
-            {} if math.isinf(task.max_tokens) else {"max_tokens": int(task.max_tokens)}
-        )
-        failed = replace(failed, error=CUT_SHORT if reply else failed.error, limits=limits)
-    return replace(failed, fields={})
+        cause = {"kind": "length", "context": asker.context, "max_tokens": task.options.get("max_tokens", -1)}
+        return replace(failed, error=CUT_SHORT if reply else failed.error, fields={}, cause=cause)
+    kind = "answer" if reply else "request" if isinstance(outcome, RequestError) else "input"
+    return replace(failed, fields={}, cause={"kind": kind})
 
 
 def _accepted(result: Result[Any], reply: Reply[Any], task: Task) -> Result[Any]:
@@ -79,16 +77,18 @@ def is_too_long(outcome: Outcome) -> bool:
 
 def may_pass_now(failed: Result[Any], task: Task, asker: Asker, options: Mapping[str, Any]) -> bool:
     """Whether what a row failed for may be gone."""
-    limits = failed.limits
-    if options.get("redo") or (limits is None and failed.report is None):
+    if options.get("redo"):
         return True
-    if limits is None:  # a line of a release that stored none. Its job has this digest until the token limit is raised
-        return failed.job != task.digest() or _is_taken(failed.text, task)
-    if "repairs" in limits:
-        return value_of("repairs", options) > limits["repairs"] or not task.validate or _is_taken(failed.text, task)
-    return "context" in limits and (
-        task.max_tokens > limits.get("max_tokens", math.inf) or asker.context > limits["context"]
-    )
+    match failed.cause:
+        case {"kind": "validator", "repairs": repairs}:
+            return value_of("repairs", options) > repairs or not task.validate or _is_taken(failed.text, task)
+        case {"kind": "length", "context": context, "max_tokens": limit}:
+            return bool(task.max_tokens > limit >= 0 or asker.context > context)
+        case {"kind": "answer"}:
+            return False
+        case None if failed.report:  # a line with no cause. Its job has this digest until the token limit is raised
+            return failed.job != task.digest() or _is_taken(failed.text, task)
+    return True
 
 
 def _is_taken(text: str, task: Task) -> bool:

@@ -36,27 +36,30 @@ def corrected(result: Result[Any], task: Task, layout: Layout, labels: list[Any]
             fields = _checked(fields, pointer_to(path), layout.cells(answer).get(path), cell)
         answer, written = (layout.with_cell(each, path, cell) for each in (answer, written))
     judge = functools.cache(lambda: _judged(task, written))
-    error = result.error
-    if cells and (result.is_refused if task.validate and error else not error):
+    error, make_value = result.error, result.make_value
+    if cells and (not error or (result.is_refused and task.validate)):
         error = judge()[1]
+    if cells or (task.validate and not error and not make_value):
+        make_value = lambda: judge()[0]  # noqa: E731
     return replace(
         result,
         exact_answer=answer,
         fields=fields,
-        notes=(*_events(result.report or {}, cells), *result.notes, *flags.values()),
+        notes=(*_notes(result.report or {}, cells), *flags.values()),
         flags={pointer_to(path): reason for path, reason in flags.items()},
         error=error,
-        make_value=(lambda: judge()[0]) if cells else None if error else result.make_value or (lambda: judge()[0]),
+        make_value=make_value,
     )
 
 
-def _events(report: Mapping[str, Any], corrections: Mapping[Path, Any]) -> Iterator[str]:
+def _notes(report: Mapping[str, Any], corrections: Mapping[Path, Any]) -> Iterator[str]:
     """What befell the answer, as far as that still bears on it."""
     if cut := CUT_THOUGHTS.get(report.get("thought_ended_by") or ""):
         yield cut
     settled = set(map(pointer_to, corrections))
     if overruled := [each for each in report.get("overruled", ()) if each not in settled]:
         yield f"the grammar overruled the model at {', '.join(map(name_at, overruled))}"
+    yield from report.get("notes", ())
 
 
 def _cells(layout: Layout, labels: list[Any]) -> dict[Path, Any]:

@@ -132,15 +132,16 @@ class Reader:
             result = self._answered(parts, whole if failed else self._validated(whole), is_partial=bool(failed))
             if failed:
                 failure = self._answered(parts, failed)
-                result = replace(result, error=failure.error, text=failure.text, limits=failure.limits)
+                result = replace(result, error=failure.error, text=failure.text, cause=failure.cause, make_value=None)
         if failed and len(outcomes) > 1:
             result = replace(result, error=f"part {outcomes.index(failed) + 1} of {len(outcomes)}: {result.error}")
         report, fields = dict(result.report or {}), whole.fields if whole else {}
         if report and not (self._task.options.get("confidence") and self._task.has_fields):
             report.pop("fields", None)  # they were asked for only to merge the parts
             fields = {}
-        notes = (*result.notes, *(f"{result.name}: {note}" for note in parts.document.notes if report))
-        return replace(result, report=report or None, fields=fields, notes=notes)
+        if report:
+            report["notes"] = [*report["notes"], *(f"{result.name}: {note}" for note in parts.document.notes)]
+        return replace(result, report=report or None, fields=fields)
 
     def _answered(self, parts: _Split, outcome: Outcome, *, is_partial: bool = False) -> Result[Any]:
         task = replace(self._task, restate=None) if is_partial else self._task

@@ -27,12 +27,12 @@ class Result(Generic[Value]):
     exact_input: Any  # as `input` and `answer`, with each number in its own digits
     exact_answer: Any = None
     fields: Mapping[str, Field] = field(default_factory=dict)  # by JSON pointer, with `confidence`
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # the report's, and the run's own
     error: str | None = None
     thought: str = ""
     text: str = ""  # what the model wrote, if the row failed or the class's validators changed it
-    report: Mapping[str, Any] | None = None  # the rest of the reply's `thinkstrict` object. None if there was no reply
-    limits: Mapping[str, int] | None = None  # what it failed under: a `context`, or so many `repairs`
+    report: Mapping[str, Any] | None = None  # the reply's `thinkstrict` object. None if there was no reply
+    cause: Mapping[str, Any] | None = None  # the `kind` of its failure, and the limits that it failed under
     job: str = ""  # the digest of the task that it answers
     id: str = ""  # names a file's row for good, whatever becomes of the file's name
     path: str = ""  # of the file, from the run's folder
@@ -76,7 +76,7 @@ class Result(Generic[Value]):
 
     @property
     def is_refused(self) -> bool:
-        return "repairs" in (self.limits or ())
+        return bool(self.cause and self.cause["kind"] == "validator")
 
     def __repr__(self) -> str:
         return f"Result(input={self.input!r}, answer={self.answer!r}, check={self.check}, error={self.error!r})"
@@ -84,11 +84,11 @@ class Result(Generic[Value]):
     def to_line(self) -> dict[str, Any]:
         line = {"row": self.row, "input": self.exact_input, "thought": self.thought}
         if self.error:
-            failure = {"error": self.error, "text": self.text or None, "kept": self.exact_answer, "limits": self.limits}
+            failure = {"error": self.error, "text": self.text or None, "kept": self.exact_answer, "cause": self.cause}
             line |= {key: each for key, each in failure.items() if each is not None}
         else:
             line |= {"answer": self.exact_answer} | ({"written": self.text} if self.text else {})
-        report = {**self.report, "notes": self.notes} if self.report else None
+        report = dict(self.report) if self.report else None
         if report and "fields" in report:
             report["fields"] = {pointer: each.to_json() for pointer, each in self.fields.items()}
         line |= {"thinkstrict": report, "job": self.job, "version": VERSION}
@@ -103,11 +103,10 @@ class Result(Generic[Value]):
             exact_input=exact_line["input"],
             exact_answer=exact_line.get("answer", exact_line.get("kept")),
             fields=fields_of(report),
-            notes=tuple(report["notes"]) if report else (),
             report=report,
             id=id_of(line),
             text=line.get("text") or line.get("written", ""),
-            **{key: line[key] for key in ("error", "thought", "limits", "job", "path") if key in line},
+            **{key: line[key] for key in ("error", "thought", "cause", "job", "path") if key in line},
         )
 
 

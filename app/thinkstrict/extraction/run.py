@@ -151,7 +151,11 @@ class Run:
 
     def correct(self, key: str, shown_input: Any, cells: Mapping[pointers.Path, Any]) -> None:
         """Labels the row as the person saw it. Its file may have changed since then, or be gone."""
-        result = self.stored(key) or Result(0, shown_input, id=key, path=shown_input["file"])
+        if (result := self.stored(key)) is None:
+            is_file = self._is_of_files
+            result = (
+                Result(0, shown_input, id=key, path=shown_input["file"]) if is_file else Result(int(key), shown_input)
+            )
         about = _about(replace(result, exact_input=shown_input))
         models = self.layout.cells(result.exact_answer) if about == _about(result) else {}
         for path, cell in cells.items():

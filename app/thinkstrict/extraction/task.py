@@ -26,9 +26,11 @@ class Task:
 
     @property
     def answer_schema(self) -> Any:
-        """What an answer must fit. Under any constraint but a schema, it is a string."""
+        """What an answer must fit. Without a schema, it is a string."""
         if self.schema is not None:
             return self.schema
+        if "grammar" in self.options:  # which may be a schema's text
+            return True
         return {"type": "string"} | ({"enum": self.options["choice"]} if "choice" in self.options else {})
 
     @property

@@ -90,8 +90,8 @@ def working(
 
 
 def _remarks(result: Result[Any], remark: str | None) -> Iterator[str]:
-    yield from (f"note: {each}" for each in (*result.notes, remark) if each)
-    ignored = result.report["ignored"] if result.report else ()
-    yield from (f"note: {flag_of(carried_by(field))} had no effect" for field in ignored)
+    report = result.report or {}
+    yield from (f"note: {each}" for each in (*report.get("notes", ()), remark) if each)
+    yield from (f"note: {flag_of(carried_by(field))} had no effect" for field in report.get("ignored", ()))
     if result.error:
         yield f"{result.name}: {result.error}"

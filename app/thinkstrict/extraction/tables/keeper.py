@@ -2,20 +2,17 @@
 
 import glob
 import hashlib
-import itertools
 import secrets
 from dataclasses import replace
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction.run import Run
-from thinkstrict.extraction.storage import SHOWN, beside, draft_of, naming, publish
+from thinkstrict.extraction.storage import LABELS, SHOWN, beside, draft_of, naming, publish
 from thinkstrict.extraction.tables.book import Book, UnsafeError
 from thinkstrict.extraction.tables.csv_book import CsvBook
-from thinkstrict.extraction.tables.editions import read_editions, write_editions
+from thinkstrict.extraction.tables.editions import edition_of, read_editions, write_editions
 from thinkstrict.extraction.tables.edits import Edits
-from thinkstrict.extraction.tables.grid import find_grid
-from thinkstrict.extraction.tables.spelling import Spelling
-from thinkstrict.extraction.tables.table import MAIN, Table
+from thinkstrict.extraction.tables.table import Table
 from thinkstrict.extraction.tables.updating import update
 from thinkstrict.extraction.tables.xlsx_book import XlsxBook
 
@@ -31,6 +28,8 @@ class TableKeeper:
         self._edits: Edits | None = None
         self._problems: list[str] = []
         self._discard_draft()
+        if self._editions and self._editions[0].has_labels and not beside(run.output, LABELS).exists():
+            self._editions = []  # so that the corrections are taken from the table again, and not overwritten
 
     def read(self) -> None:
         """Stores the corrections. What is wrong with the table is told when it is updated, and stops no answer."""
@@ -45,7 +44,7 @@ class TableKeeper:
             write_editions(self._record, self._editions)
         try:
             book = self._book(data)
-            edition = self._edition_of(book)
+            edition = edition_of(book, self._editions, self._record)
             self._edits = Edits(book, edition, is_newest=edition is self._editions[0])
         except UnsafeError as error:
             self._problems = [str(error)]
@@ -58,6 +57,7 @@ class TableKeeper:
         for _ in range(_MOST_TRIES):
             self.read()
             table = Table.of(self._run.task, self._run.results())
+            table.has_labels = bool(self._run.labels)
             try:
                 if self._problems or self._write(table):
                     break
@@ -112,7 +112,7 @@ class TableKeeper:
             for path, cell in cells.items():
                 answer = edition.layout.with_cell(answer, path, cell)
             edition.rows[key] = replace(row, answer=answer, first=row.first or [row.answer])
-        edition.digest = ""
+        edition.digest, self._editions[0].has_labels = "", True
         self._run.labels.save()
         write_editions(self._record, self._editions)
 
@@ -124,45 +124,6 @@ class TableKeeper:
             older = Table.of(run.task, (run.corrected(run.at(offset)) for offset in run.superseded.values()))
             editions.append(replace(older, rows=editions[0].rows | older.rows))
         return editions
-
-    def _edition_of(self, book: Book) -> Table:
-        """A workbook names its edition. Else it is the newest that has left a trace in the file."""
-        if book.edition and (named := [each for each in self._editions if each.id == book.edition]):
-            return named[0]
-        if book.edition and all(each.id for each in self._editions):
-            raise UnsafeError("it is the table of another run, or too old a copy of this one's")
-        for newer, older in itertools.pairwise(self._editions):
-            if not self._is_older(book, newer, older):
-                return newer
-        return self._editions[-1]
-
-    def _is_older(self, book: Book, newer: Table, older: Table) -> bool:
-        grid = find_grid(book, newer, MAIN)
-        assert grid
-        added_rows = {
-            key for key, row in newer.rows.items() if key not in older.rows or older.rows[key].name != row.name
-        }
-        added_columns = newer.header.keys() - older.header.keys()
-        if added_rows.intersection(grid.keys.values()) or added_columns & grid.columns.keys():
-            return False
-        spelling, put_back = Spelling(book.delimiter), []
-        for row, key in grid.keys.items():
-            if newer.rows[key] == older.rows[key]:
-                continue
-            new, old = newer.values(newer.rows[key]), older.values(older.rows[key])
-            for name, heading in grid.header.items():
-                cell, format = grid.cell(row, name), heading.column.format
-                is_new, is_old = (spelling.is_same(cell, each.get(name), format) for each in (new, old))
-                if is_new and not is_old and (cell is not None or heading.role != "own"):
-                    return False
-                if is_old and not is_new and heading.role == "field":
-                    put_back.append(grid.place(row, name))
-        if put_back and not (added_rows or added_columns):
-            raise UnsafeError(
-                f"{put_back[0]} has the value that it had before the last run. If you typed that, delete "
-                f"{self._record}; if this is an older copy of the table, move it away"
-            )
-        return bool(added_rows or added_columns)
 
     def _discard_draft(self) -> None:
         if self._editions and self._editions[0].id and draft_of(self._path, self._editions[0].id).exists():

@@ -41,7 +41,7 @@ class Spelling:
     """Of one file. Its other cells tell whether `1,234` has a decimal mark, and whether `1/2/2031` is in January."""
 
     def __init__(self, delimiter: str, cells: Iterable[tuple[Any, Any, Column]] = ()) -> None:
-        """A workbook has no `delimiter`. `cells` are those of the fields, each with the value that was written there."""
+        """A workbook has no `delimiter`. `cells` are those of the fields, each with the value that was written."""
         self._is_text = bool(delimiter)
         marks, orders = set[str](), Counter[bool | None]()
         for cell, value, column in cells:

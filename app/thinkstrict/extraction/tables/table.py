@@ -1,6 +1,7 @@
 """What a table shows of a run, whatever file it is written to."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,7 @@ from thinkstrict.extraction.task import Task
 MAIN = ""  # in place of a list's name
 #: The last columns, each with what separates its parts.
 OWN = {"check": ", ", "error": "; ", "notes": "; "}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\ud800-\udfff]")
 _MOST_REMARKS = 8  # on one cell
 
 
@@ -37,7 +39,11 @@ class Row:
         name = result.name if result.id else exact.Number(result.row)
         own = {"check": ", ".join(result.check), "error": result.error or "", "notes": "; ".join(result.notes)}
         return cls(
-            name, result.exact_input, result.exact_answer, own, {each: _remark(result, each) for each in result.doubts}
+            name,
+            result.exact_input,
+            result.exact_answer,
+            own,
+            {each: cleaned(_remark(result, each)) for each in result.doubts},
         )
 
 
@@ -49,6 +55,7 @@ class Table:
     id: str = ""  # of this edition, once it is written
     titles: dict[str, str] = field(default_factory=dict)  # of its sheets, by their lists' names
     digest: str = ""  # of its file, if that was written afresh
+    has_labels: bool = False  # its run had some
 
     @classmethod
     def of(cls, task: Task, results: Iterable[Result[Any]]) -> "Table":
@@ -104,6 +111,11 @@ class Table:
             name: cells.get(each.column.path) if each.role == "field" else sources[each.role].get(each.source)
             for name, each in self.header.items()
         }
+
+
+def cleaned(text: str) -> str:
+    """Without the characters that a workbook can't hold."""
+    return _NOT_XML.sub("\ufffd", text)
 
 
 def key_of(header: Mapping[str, Heading]) -> str:

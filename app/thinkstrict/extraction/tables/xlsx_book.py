@@ -21,11 +21,11 @@ from openpyxl.utils import get_column_letter
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.tables.book import Formula, UnsafeError, place
 from thinkstrict.extraction.tables.shifting import MOST_ROWS, Shift
+from thinkstrict.extraction.tables.table import cleaned
 from thinkstrict.extraction.tables.xlsx_shifting import shift_sheet
 
 DIGITS, _LONGEST_TEXT, _LONGEST_TITLE, _FIRST_YEAR = 15, 32_767, 31, 1900  # Excel's own limits
 _SHADE = PatternFill("solid", fgColor="FFE699")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\ud800-\udfff]")
 _EDITION = "thinkstrict edition"  # a custom property, which spreadsheets keep
 _TRUTHS = {"=TRUE()": True, "=FALSE()": False}  # as LibreOffice saves them
 #: The parts of a workbook that openpyxl keeps, or that hold nothing of a person's. It would drop or damage any other.
@@ -131,7 +131,7 @@ class XlsxSheet:
     def mark(self, row: int, column: int, remark: str, comment: str) -> None:
         if not remark and (row, column) not in self._sheet._cells:
             return
-        cell, text = self._sheet.cell(row, column), _cleaned("\n".join(filter(None, (remark, comment))))
+        cell, text = self._sheet.cell(row, column), _fitted("\n".join(filter(None, (remark, comment))))
         if text.split() != self.comment(row, column).split():
             self._book.is_changed = True
             author = cell.comment.author if comment else "thinkstrict"
@@ -167,7 +167,7 @@ def as_cell(value: Any, format: str | None) -> tuple[Any, str | None]:
     if not isinstance(value, str):
         return value, None
     # In a cell of text, a spreadsheet takes a corrected code as it is typed, with its zeros.
-    return _cleaned(value) or None, "@" if re.fullmatch(r"[\d\s.,:/+-]+", value) else None
+    return _fitted(value) or None, "@" if re.fullmatch(r"[\d\s.,:/+-]+", value) else None
 
 
 def _value(cell: Any) -> Any:
@@ -185,8 +185,8 @@ def _is_equal(cell: Any, typed: Any) -> bool:
     return type(cell) is type(typed) and cell == typed
 
 
-def _cleaned(text: str) -> str:
-    text = _NOT_XML.sub("\ufffd", text)
+def _fitted(text: str) -> str:
+    text = cleaned(text)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"
 
 
