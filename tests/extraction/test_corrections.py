@@ -83,7 +83,7 @@ def test_what_a_spreadsheet_retypes_in_a_workbook_is_no_correction(office):
         (",", ["3/1/2031", "8/17/2031", "12/2/2031"], ["19.9", "1,234.50", "7"], "5-Apr"),
         (",", ["01/03/31", "17/08/31", "02/12/31"], ["£19.90", "1234.5", "7.00"], "04-May"),
         (";", ["01.03.2031", "17.08.2031", "02.12.2031"], ["19,9", "1.234,5", "7"], "4-5"),
-        ("\t", ["1 Mar 2031", "Aug 17, 2031", "2031/12/02"], ["19,90", "1 234,50", "7"], "4-5"),
+        ("\t", ["1 Mar 2031", "2031/08/17", "48184"], ["19,90", "1 234,50", "7"], "4-5"),
     ],
 )
 def test_what_a_spreadsheet_respells_in_a_csv_is_no_correction_and_is_put_right(office, delimiter, days, totals, code):
@@ -274,7 +274,7 @@ def test_after_a_new_schema_the_columns_follow_and_a_correction_that_no_longer_f
     results = office.run(schema=fields("seller, day date, total integer, town"), redo=True)
     assert office.grid()[0] == ["file", "seller", "day", "total", "town", "check", "error", "notes", "mine"]
     assert (results["d.txt"].value["seller"], office.column("mine")[0]) == ("Dorn", "x")
-    assert "total was corrected to 1.5, which the schema no longer takes" in office.column("notes")[0]
+    assert "total was corrected to 1.5, which the schema does not take" in office.column("notes")[0]
     assert office.labels()["b.txt"] == {"code": "A7", "total": 1.5}
 
 
@@ -332,6 +332,7 @@ def test_a_label_that_a_person_wrote_reaches_the_table_and_keeps_its_other_keys(
     ("line", "said"),
     [
         ('{"file": "a", "answer": {},}', "line 2, column 2[78]: .*a comma after"),
+        ('{"file": "a", "answer": NaN}', "line 2: NaN is not a JSON number"),
         ('{"total": 1}', 'line 2: a label has an "answer"'),
         ('{"file": "a", "answer": {}, "version": 2}', "line 2: .* later thinkstrict"),
     ],

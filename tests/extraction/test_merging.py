@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from grammars import compile_schema, find_fault
 from thinkstrict import Evidence, Field
 from thinkstrict.extraction import exact
-from thinkstrict.extraction.merging import Answer, merge
+from thinkstrict.extraction.merging import Judged, merge
 from thinkstrict.extraction.parts import split
 
 
@@ -35,7 +35,7 @@ def part(value, **fields):
         f"/{name.replace('_', '/')}": Field(chance, Evidence(None, *span, "") if span else None)
         for name, (chance, *span) in fields.items()
     }
-    return Answer(exact.loads(value), reports, [])
+    return Judged(exact.loads(value), reports, [])
 
 
 def merged(*parts, schema=True):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.extraction.office import NEXT_WEEK, SCHEMA, Office, save
-from thinkstrict import RunError
+from thinkstrict import ArgumentError, RunError
 from thinkstrict.extraction.run import Run
 from thinkstrict.models.store import fingerprint
 
@@ -118,6 +118,14 @@ def test_every_flag_goes_into_the_digest_as_it_did_in_the_release(thinkstrict, s
     flags += " --confidence --grounded --no-settle --no-schema-in-prompt --repairs 1 --parallel 2 --retries 1"
     job = "batch", "-", "--prompt", "{text}", "--system", "Be exact.", "--url", server.url, *flags.split()
     assert json.loads(thinkstrict(*job, stdin=b"text\nlamp").stdout)["job"] == "6d0bce0b6a2b0d07"
+
+
+@CSV
+def test_a_faulty_schema_does_not_become_the_runs(office):
+    with pytest.raises(ArgumentError, match=r"^schema: .*type must be"):
+        office.run(schema={"type": "strng"}, redo=True)
+    office.run()
+    assert not office.asked
 
 
 @pytest.mark.parametrize("lock", ["~${}", ".~lock.{}#"])

@@ -113,7 +113,7 @@ def test_json_lines_that_a_release_wrote_under_a_tables_name_are_resumed(batch):
 
 def test_a_table_from_elsewhere_is_not_overwritten(batch):
     Path("out.csv").write_text("my,figures\n")
-    assert "remove it, or choose another" in batch("out.csv").stderr
+    assert "move the table away, or choose another" in batch("out.csv").stderr
     assert (Path("out.csv").read_text(), Path("out.csv.jsonl").exists()) == ("my,figures\n", False)
 
 

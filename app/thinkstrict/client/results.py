@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import itertools
 import re
-from collections.abc import AsyncIterator, Coroutine, Generator, Iterator
+from collections.abc import AsyncIterator, Coroutine, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, overload
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from thinkstrict.client.runs import Runner, Steps
 
 
-class Results(Generic[Value]):
+class Results(Sequence[Result[Value]]):
     """In the inputs' order. Those that are not there yet are asked for as they are read, and all can be read again."""
 
     def __init__(self, runner: "Runner", steps: "Steps") -> None:
@@ -36,8 +36,12 @@ class Results(Generic[Value]):
                 return
             yield self._results[index]
 
-    def __getitem__(self, index: int) -> Result[Value]:
-        self._reach(index if index >= 0 else len(self))
+    @overload
+    def __getitem__(self, index: int) -> Result[Value]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Result[Value]]: ...
+    def __getitem__(self, index: int | slice) -> Result[Value] | list[Result[Value]]:
+        self._reach(index if isinstance(index, int) and index >= 0 else len(self))
         return self._results[index]
 
     def __repr__(self) -> str:

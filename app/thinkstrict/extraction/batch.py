@@ -8,7 +8,7 @@ from typing import Any
 from thinkstrict.errors import Error, RunError
 from thinkstrict.extraction.asking import Asker, Question, answered
 from thinkstrict.extraction.result import Result
-from thinkstrict.extraction.rows.source import Row, Source
+from thinkstrict.extraction.rows.source import Row, RowSource
 from thinkstrict.extraction.run import Run
 from thinkstrict.extraction.storage import ELSEWHERE
 from thinkstrict.extraction.task import Task
@@ -16,18 +16,17 @@ from thinkstrict.extraction.work import Plan, Work, working
 
 
 @contextlib.contextmanager
-def batching(task: Task, source: Source, asker: Asker, options: Mapping[str, Any]) -> Iterator[tuple[Work, Plan]]:
+def batching(task: Task, source: RowSource, asker: Asker, options: Mapping[str, Any]) -> Iterator[tuple[Work, Plan]]:
     with working(task, asker, options, lambda run: _refuse_other_rows(run, source)) as work:
-        stored = filter(None, map(work.run.stored, work.run.keys()))
-        done = {each.key for each in stored if each.exact_input is not None and work.stands(each)}
+        done = {each.key for each in work.run.lines if each.exact_input is not None and work.stands(each)}
         keys = [str(number) for number in range(1, source.count + 1)]
         left = (row for row in source.rows() if str(row.number) not in done)
         yield work, Plan(keys, done, _results(work, left))
 
 
-def _refuse_other_rows(run: Run, source: Source) -> None:
+def _refuse_other_rows(run: Run, source: RowSource) -> None:
     rows = source.rows()
-    for stored in filter(None, map(run.stored, run.keys())):
+    for stored in run.lines:
         # A row that could not be read then has a null input, and may be readable now.
         if (row := next(rows, None)) is None or stored.exact_input not in (row.values, None):
             fault = f"this is from a different job, whose row {stored.row} is not the input's"

@@ -7,9 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from grammars.cursor import below
-from grammars.schema import find_value_fault
 from thinkstrict.extraction import exact
-from thinkstrict.extraction.columns import Layout
 from thinkstrict.extraction.pairing import paired, shared
 from thinkstrict.extraction.pointers import Path, is_within, name_at, pointer_to
 from thinkstrict.extraction.result import CUT_THOUGHTS, Result
@@ -19,22 +17,22 @@ from thinkstrict.replies import Field
 _CHECKED = Field(confidence=1.0)
 
 
-def corrected(result: Result[Any], task: Task, layout: Layout, labels: list[Any], outdated: list[Any]) -> Result[Any]:
+def corrected(result: Result[Any], task: Task, labels: list[Any], outdated: list[Any]) -> Result[Any]:
     """`outdated` are the labels of what the file held before it changed."""
-    cells, flags = _cells(layout, labels), {}
-    for path, cell in _cells(layout, outdated).items():
+    cells, flags = _cells(task, labels), {}
+    for path, cell in _cells(task, outdated).items():
         if path not in cells:
             flags[path] = f"the file has changed since {_told(path, cell)}"
     answer, fields = result.exact_answer, dict(result.fields)
     # The validators get what the model wrote, as those that change a value may not be fit to run on it twice.
     written = exact.loads(result.text) if result.text and task.validate and not result.error else answer
     for path, cell in cells.items():
-        if fault := layout.fault(path, cell):
-            flags[path] = f"{_told(path, cell)}, which the schema no longer takes ({fault})"
+        if fault := task.layout.fault(path, cell):
+            flags[path] = f"{_told(path, cell)}, which the schema does not take ({fault})"
             continue
         if result.fields:
-            fields = _checked(fields, pointer_to(path), layout.cells(answer).get(path), cell)
-        answer, written = (layout.with_cell(each, path, cell) for each in (answer, written))
+            fields = _checked(fields, pointer_to(path), task.layout.cells(answer).get(path), cell)
+        answer, written = (task.layout.with_cell(each, path, cell) for each in (answer, written))
     judge = functools.cache(lambda: _judged(task, written))
     error, make_value = result.error, result.make_value
     if cells and (not error or (result.is_refused and task.validate)):
@@ -62,8 +60,8 @@ def _notes(report: Mapping[str, Any], corrections: Mapping[Path, Any]) -> Iterat
     yield from report.get("notes", ())
 
 
-def _cells(layout: Layout, labels: list[Any]) -> dict[Path, Any]:
-    return {path: cell for label in labels for path, cell in layout.cells(label).items()}
+def _cells(task: Task, labels: list[Any]) -> dict[Path, Any]:
+    return {path: cell for label in labels for path, cell in task.layout.cells(label).items()}
 
 
 def _told(path: Path, cell: Any) -> str:
@@ -78,6 +76,8 @@ def _judged(task: Task, answer: Any) -> tuple[Any, str | None]:
             return task.validate(text), None
         except ValueError as refusal:
             return None, str(refusal)
+    from grammars.schema import find_value_fault  # slow to import, and needed only for a corrected row
+
     if fault := find_value_fault(json.dumps(task.answer_schema), text):
         return None, f"the answer breaks `{fault.keyword}` at {name_at(fault.pointer)}: {fault.message}"
     return json.loads(text), None

@@ -15,6 +15,15 @@ def loads(text: str) -> Any:
     return _DECODER.decode(text)
 
 
+def typed(text: str) -> Any:
+    """What a person wrote, in which Python's NaN and Infinity are a ValueError."""
+
+    def refuse(word: str) -> None:
+        raise ValueError(f"{word} is not a JSON number")
+
+    return json.loads(text, parse_int=Number, parse_float=Number, parse_constant=refuse)
+
+
 def dumps(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join([f"{_ENCODER.encode(key)}: {dumps(each)}" for key, each in value.items()]) + "}"

@@ -23,10 +23,10 @@ def extracting(task: Task, given: list[str], asker: Asker, options: Mapping[str,
     frame = Frame.read(task.prompt)
     with working(task, asker, options) as work:
         run = work.run
-        rows = [File.of(each) for each in map(run.stored, run.keys()) if each]
+        rows = list(map(File.of, run.lines))
         files = identified(given, run, rows, with_digests=bool(rows or run.labels))
         _move_labels(run, files, rows)
-        done = _resumed(work, files, rows)
+        done = _resumed(work, files)
         ids = {file.id for file in files}
         earlier = [row for row in rows if row.id not in ids and _stays(run, row)]
         if earlier:
@@ -48,17 +48,15 @@ def _move_labels(run: Run, files: list[File], rows: list[File]) -> None:
     run.labels.save()
 
 
-def _resumed(work: Work, files: list[File], rows: list[File]) -> set[str]:
+def _resumed(work: Work, files: list[File]) -> set[str]:
     """Gives a file that was renamed or copied its answer. Returns the ids of those whose answers stand."""
     run, done = work.run, set()
-    twins = {
-        row.content: row.id for row in rows if (each := run.stored(row.id)) and not each.error and run.is_current(each)
-    }
+    twins = {File.of(each).content: each.id for each in run.lines if not each.error and run.is_current(each)}
     found = []
     for file in files:
-        own = run.stored(file.id)
+        own = run.lines.get(file.id)
         if own is None or File.of(own).content != file.content:
-            own = run.stored(twins[file.content]) if file.content in twins else None
+            own = run.lines.get(twins[file.content]) if file.content in twins else None
         if own and File.of(own) != replace(file, given=""):
             found.append(_renamed(own, file))
         if own and work.stands(own):
@@ -80,11 +78,11 @@ def _renamed(result: Result[Any], file: File) -> Result[Any]:
 
 def _stays(run: Run, row: File) -> bool:
     """The row of a file that is gone stays, unless it has neither a reply nor a correction."""
-    stored = run.stored(row.id)
+    stored = run.lines.get(row.id)
     has_content = (stored and stored.report) or run.labels.answers(row.subject)
     if has_content or os.path.lexists(run.folder / row.path):
         return True
-    run.drop(row.id)
+    run.lines.drop(row.id)
     return False
 
 
@@ -92,7 +90,7 @@ def _kept(run: Run, results: Generator[tuple[Result[Any], bool], None, None]) ->
     """A file that can't be read now, perhaps as it is still being copied, keeps the answer that it has."""
     with contextlib.closing(results):
         for result, is_read in results:
-            if not is_read and (stored := run.stored(result.id)) and stored.exact_answer is not None:
+            if not is_read and (stored := run.lines.get(result.id)) and stored.exact_answer is not None:
                 run.remarks[result.id] = (
                     f"this is the earlier answer, as {result.name} can't be read now ({result.error})"
                 )

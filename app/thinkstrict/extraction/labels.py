@@ -90,7 +90,9 @@ class Labels:
     def _read(self, number: int, data: bytes) -> None:
         try:
             if text := data.decode("utf-8-sig").strip():
-                self._merge(_checked(exact.loads(text)))
+                if text.startswith("[") or text == "{":
+                    raise ValueError("this is JSON, but not one label a line; convert it with jq -c")
+                self._merge(_checked(exact.typed(text)))
         except UnicodeDecodeError:
             raise RunError(f"{self._path}, line {number}, is not UTF-8; save it as that") from None
         except json.JSONDecodeError as error:

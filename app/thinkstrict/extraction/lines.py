@@ -5,19 +5,27 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact
-from thinkstrict.extraction.result import VERSION, Result
+from thinkstrict.extraction.result import VERSION, Result, id_of
 from thinkstrict.extraction.storage import ELSEWHERE, as_line, naming, replacing
 
 _OPENING = b'{"row": '
 
 
+class _Place(NamedTuple):
+    offset: int
+    order: int | str  # a row's number, or a file's name
+
+
 class Lines:
+    """The results as the model gave them, by their keys. Only their offsets are kept in memory."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._end: int | None = None  # of the last whole line, if a torn one may follow it
@@ -30,7 +38,81 @@ class Lines:
         self._reader.close()
         self._file.close()
 
-    def scan(self) -> Iterator[tuple[int, int, Any]]:
+    def index(self, is_of_files: bool, guess_path: Callable[[str], str]) -> None:
+        """Reads the file through. `guess_path` is for a file's line that has only its name."""
+        self._is_of_files, self._guess_path = is_of_files, guess_path
+        self._places: dict[str, _Place] = {}
+        self._firsts: dict[str, int] = {}  # the offsets of the lines that later ones have replaced
+        self._last: Any = None
+        self._is_tidy = True
+        self.jobs: set[str] = set()
+        for number, offset, line in self._scan():
+            self.jobs.add(line["job"])
+            if is_of_files and (id := id_of(line)):
+                self._place(id, offset, line["input"]["file"])
+                self._is_tidy &= "path" in line and line["row"] == len(self)
+            elif is_of_files:
+                raise self._refusal(number, "this is a line of batch, and not of extract")
+            elif line["row"] in range(1, len(self) + 2):
+                self._place(str(line["row"]), offset, line["row"])
+            else:
+                fault = f"this is row {line['row']} where {len(self) + 1} belongs"
+                raise self._refusal(number, f"{fault}, so lines were moved or removed")
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Result[Any]]:
+        return (self._read(each.offset) for each in sorted(self._places.values(), key=lambda each: each.order))
+
+    def get(self, key: str) -> Result[Any] | None:
+        return self._read(self._places[key].offset) if key in self._places else None
+
+    def replaced(self) -> list[Result[Any]]:
+        """The first line of each row that has a later one, as after a kill."""
+        return list(map(self._read, self._firsts.values()))
+
+    def add(self, result: Result[Any]) -> None:
+        """It is not buffered, so it is the system's to keep as soon as this returns."""
+        if (stored := self.get(result.key)) and stored == replace(result, row=stored.row):
+            return
+        self._mend()
+        self._end = offset = self._file.seek(0, os.SEEK_END)
+        data = as_line(result.to_line()).encode()
+        with naming(self.path):
+            while data:
+                data = data[self._file.write(data) :]
+        self._end = None
+        self._place(result.key, offset, result.name if result.id else result.row)
+
+    def drop(self, key: str) -> None:
+        del self._places[key]
+        self._is_tidy = False
+
+    def tidy(self) -> None:
+        """Sorts the lines, and drops the replaced ones. The new file is locked first, so no other run gets in."""
+        self._mend()
+        if self._is_tidy:
+            return
+        with replacing(self.path) as draft:
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(as_line(replace(each, row=row).to_line()) for row, each in enumerate(self, 1))
+            locked = _locked(draft)
+        self._file.close()
+        self._file = locked
+        self._read_afresh()
+        self.index(self._is_of_files, self._guess_path)
+
+    def _place(self, key: str, offset: int, order: Any) -> None:
+        if key in self._places:
+            self._firsts.setdefault(key, self._places[key].offset)
+        self._is_tidy &= key not in self._places and (self._last is None or self._last < order)
+        self._places[key], self._last = _Place(offset, order), order
+
+    def _refusal(self, number: int, fault: str) -> RunError:
+        return RunError(f"{self.path}, line {number}: {fault}; {ELSEWHERE}")
+
+    def _scan(self) -> Iterator[tuple[int, int, Any]]:
         """Yields each line's number, offset and value."""
         offset = 0
         with naming(self.path, "read"), self.path.open("rb") as file:
@@ -43,28 +125,20 @@ class Lines:
                             break
                         value = None
                     if fault := _foreign(value):
-                        raise RunError(f"{self.path}, line {number}: {fault}; {ELSEWHERE}")
+                        raise self._refusal(number, fault)
                     yield number, offset, value
                 offset += len(line)
         self._end = offset
 
-    def read(self, offset: int) -> Result[Any]:
+    def _read(self, offset: int) -> Result[Any]:
         self._reader.seek(offset)
         text = _content(self._reader.readline()).decode()
-        return Result.from_line(json.loads(text), exact.loads(text))
+        result = Result.from_line(json.loads(text), exact.loads(text))
+        if not self._is_of_files:  # though a row of a batch may have just the keys of a file
+            return replace(result, id="") if result.id else result
+        return result if result.path else replace(result, path=self._guess_path(result.name))
 
-    def append(self, result: Result[Any]) -> int:
-        """Returns the line's offset. It is not buffered, so it is the system's to keep as soon as this returns."""
-        self.mend()
-        self._end = offset = self._file.seek(0, os.SEEK_END)
-        data = as_line(result.to_line()).encode()
-        with naming(self.path):
-            while data:
-                data = data[self._file.write(data) :]
-        self._end = None
-        return offset
-
-    def mend(self) -> None:
+    def _mend(self) -> None:
         """Drops a torn line, and ends one that lacks only its line break."""
         if self._end is not None:
             with naming(self.path):
@@ -74,16 +148,6 @@ class Lines:
                     self._file.write(b"\n")
             self._end = None
             self._read_afresh()
-
-    def rewrite(self, results: Iterable[Result[Any]]) -> None:
-        """The new file is locked before it takes the old one's place, so that no other run gets in between."""
-        with replacing(self.path) as draft:
-            with draft.open("w", encoding="utf-8") as file:
-                file.writelines(as_line(each.to_line()) for each in results)
-            locked = _locked(draft)
-        self._file.close()
-        self._file = locked
-        self._read_afresh()
 
     def _read_afresh(self) -> None:
         self._reader.close()

@@ -14,7 +14,9 @@ _LEFT_OUT: Any = object()
 _MOST_TRIES = 50
 
 
-class Answer(NamedTuple):
+class Judged(NamedTuple):
+    """An answer, with what is known of its fields."""
+
     value: Any  # from `exact.loads`
     fields: Mapping[str, Field]  # with offsets into the whole document
     overruled: Sequence[str]
@@ -71,8 +73,8 @@ class _Node:
 
 
 def merge(
-    answers: list[Answer], find_fault: Callable[[str], Fault | None], *, overlap: bool = True
-) -> tuple[Answer, list[str]]:
+    answers: list[Judged], find_fault: Callable[[str], Fault | None], *, overlap: bool = True
+) -> tuple[Judged, list[str]]:
     """Also returns notes. Where a merged value would break the schema, it is taken from one part alone."""
     roots = [_tree(each.value, "", each, _left_out(each)) for each in answers]
     merger = _Merger(overlap)
@@ -89,10 +91,10 @@ def merge(
         f"{pointer or 'the answer'} is from one part of the document alone, as all parts together would break {cause}"
         for pointer, cause in merger.alone.items()
     ]
-    return Answer(root.plain(), fields, list(root.overruled())), notes
+    return Judged(root.plain(), fields, list(root.overruled())), notes
 
 
-def _left_out(answer: Answer) -> dict[str, list[str]]:
+def _left_out(answer: Judged) -> dict[str, list[str]]:
     """The keys that have a field, by their object's pointer, whether the object has them or not."""
     keys: dict[str, list[str]] = {}
     for pointer in filter(None, answer.fields):
@@ -101,7 +103,7 @@ def _left_out(answer: Answer) -> dict[str, list[str]]:
     return keys
 
 
-def _tree(value: Any, pointer: str, answer: Answer, reported: dict[str, list[str]]) -> _Node:
+def _tree(value: Any, pointer: str, answer: Judged, reported: dict[str, list[str]]) -> _Node:
     field = None
     if isinstance(value, dict):
         keys = dict.fromkeys([*value, *reported.get(pointer, ())])

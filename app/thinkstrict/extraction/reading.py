@@ -17,7 +17,7 @@ from thinkstrict.errors import Error, RunError
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.asking import Outcome, Question, answered, is_too_long
 from thinkstrict.extraction.files import File, digest
-from thinkstrict.extraction.merging import Answer, merge
+from thinkstrict.extraction.merging import Judged, merge
 from thinkstrict.extraction.parts import split
 from thinkstrict.extraction.result import CUT_THOUGHTS, Result
 from thinkstrict.extraction.rows.template import Template
@@ -163,7 +163,7 @@ class Reader:
     def _merged(self, replies: dict[int, Reply[Any]], count: int, *, overlap: bool) -> Reply[Any]:
         is_json = self._task.schema is not None
         answers = [
-            Answer(exact.loads(each.text) if is_json else each.text, each.fields, each.overruled)
+            Judged(exact.loads(each.text) if is_json else each.text, each.fields, each.overruled)
             for each in replies.values()
         ]
         answer, remarks = merge(answers, self._find_fault, overlap=overlap)

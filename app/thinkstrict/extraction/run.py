@@ -1,21 +1,19 @@
 """A task's results and a person's labels, on disk. It opens with no settings and no model."""
 
-import functools
 import json
 import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact, pointers
-from thinkstrict.extraction.columns import Layout
 from thinkstrict.extraction.correcting import corrected
 from thinkstrict.extraction.labels import Labels, Subject
 from thinkstrict.extraction.lines import Lines, starts_a_line
-from thinkstrict.extraction.result import Result, id_of
+from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.storage import (
     ELSEWHERE,
     LABELS,
@@ -36,13 +34,8 @@ _EARLIER = "this answer is from earlier settings"
 log = logging.getLogger(__name__)
 
 
-class _Place(NamedTuple):
-    offset: int
-    order: int | str  # a row's number, or a file's name
-
-
 class Run:
-    """It holds the output's lock until it is closed. Only the lines' offsets are kept in memory."""
+    """It holds the output's lock until it is closed."""
 
     _task: Task | None
     job: str  # what the lines that answer the task have
@@ -57,22 +50,21 @@ class Run:
         self.output, self.table = output, _table_at(output)
         self.folder = (folder or output.parent).resolve()
         self.remarks: dict[str, str] = {}  # by key: notes that hold for this use only
-        self.superseded: dict[str, int] = {}  # by key: the offset of the first line, if a later one has replaced it
         lines = beside(output, LINES) if self.table else output
         if kind is None and not lines.exists():
             raise RunError(f"there is no run at {output}")
-        self._lines = Lines(lines)
+        self.lines = Lines(lines)
         try:
             self._load(kind)
         except BaseException:
-            self._lines.close()
+            self.lines.close()
             raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lines.close()
+        self.lines.close()
 
     @property
     def task(self) -> Task:
@@ -80,33 +72,13 @@ class Run:
             raise RunError(f"{self.output} has no {TASK} beside it; run the command that made it once more")
         return self._task
 
-    @functools.cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.task.answer_schema)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def keys(self) -> list[str]:
-        return sorted(self._places, key=lambda key: self._places[key].order)
-
-    def stored(self, key: str) -> Result[Any] | None:
-        """As the model gave it."""
-        return self.at(self._places[key].offset) if key in self._places else None
-
-    def at(self, offset: int) -> Result[Any]:
-        result = self._lines.read(offset)
-        if not self._is_of_files:  # though a row of a batch may have just the keys of a file
-            return replace(result, id="") if result.id else result
-        return result if result.path else replace(result, path=self._paths[result.id])
-
     def results(self) -> Iterator[Result[Any]]:
-        return (self.corrected(self.at(self._places[key].offset)) for key in self.keys())
+        return map(self.corrected, self.lines)
 
     def corrected(self, result: Result[Any]) -> Result[Any]:
         subject = Subject.of(_about(result))
         outdated = self.labels.outdated(subject) if result.id else []
-        result = corrected(result, self.task, self.layout, self.labels.answers(subject), outdated)
+        result = corrected(result, self.task, self.labels.answers(subject), outdated)
         remarks = self.remarks.get(result.key), None if self.is_current(result) else _EARLIER
         return replace(result, notes=(*result.notes, *filter(None, remarks)))
 
@@ -115,9 +87,9 @@ class Run:
 
     def begin(self, task: Task, *, redo: bool) -> None:
         """Takes the task as the run's own. Unless `redo` is set, that is refused if the answers are another task's."""
-        known = self._task if self._found_jobs and self._found_jobs <= set(self._jobs) else None
+        known = self._task if self.lines.jobs and self.lines.jobs <= set(self._jobs) else None
         changes = task.changes(known) if known else []
-        if not known and self._found_jobs - {task.digest()}:
+        if not known and self.lines.jobs - {task.digest()}:
             changes = ["it had another prompt, constraint, model or option"]
         if changes and not redo:
             advice = f"give --redo to answer again and keep what was corrected, or {ELSEWHERE}"
@@ -126,8 +98,8 @@ class Run:
             task = replace(task, fingerprint=task.fingerprint or known.fingerprint)
         else:
             has_other_weights = known is not None and known.fingerprint != task.fingerprint
-            self.job = task.digest(with_fingerprint=has_other_weights and task.digest() in self._found_jobs)
-        self._task, self._jobs = task, sorted({*self._found_jobs, self.job})
+            self.job = task.digest(with_fingerprint=has_other_weights and task.digest() in self.lines.jobs)
+        self._task, self._jobs = task, sorted({*self.lines.jobs, self.job})
 
     def save(self, fingerprint: str | None = None) -> None:
         """Stores the task, with the model's fingerprint if that was not known before the model was fetched."""
@@ -140,34 +112,20 @@ class Run:
             self._saved = stored
 
     def add(self, result: Result[Any]) -> Result[Any]:
-        result = result if result.job else replace(result, job=self.job)
-        if (stored := self.stored(result.key)) is None or stored != replace(result, row=stored.row):
-            self._place(result.key, self._lines.append(result), result.name if result.id else result.row)
+        """A new result is one for the run's task."""
+        self.lines.add(result := replace(result, job=result.job or self.job))
         return result
-
-    def drop(self, key: str) -> None:
-        del self._places[key]
-        self._is_tidy = False
 
     def correct(self, key: str, shown_input: Any, cells: Mapping[pointers.Path, Any]) -> None:
         """Labels the row as the person saw it. Its file may have changed since then, or be gone."""
-        if (result := self.stored(key)) is None:
-            is_file = self._is_of_files
-            result = (
-                Result(0, shown_input, id=key, path=shown_input["file"]) if is_file else Result(int(key), shown_input)
-            )
+        result = self.lines.get(key)
+        if result is None and self.task.kind == "extract":
+            result = Result(0, shown_input, id=key, path=shown_input["file"])
+        result = result or Result(int(key), shown_input)
         about = _about(replace(result, exact_input=shown_input))
-        models = self.layout.cells(result.exact_answer) if about == _about(result) else {}
+        models = self.task.layout.cells(result.exact_answer) if about == _about(result) else {}
         for path, cell in cells.items():
             self.labels.add(about, path, cell, "accepted" if path in models and models[path] == cell else "corrected")
-
-    def tidy(self) -> None:
-        """Sorts the lines, and drops those that later ones have replaced."""
-        self._lines.mend()
-        if not self._is_tidy:
-            stored = (self.at(self._places[key].offset) for key in self.keys())
-            self._lines.rewrite(replace(each, row=row) if each.id else each for row, each in enumerate(stored, 1))
-            self._index()
 
     def path_of(self, file: str) -> str:
         return as_text(os.path.relpath(os.path.realpath(file), self.folder))
@@ -177,41 +135,11 @@ class Run:
         self._task = Task(**{name: self._saved[name] for name in _STORED}) if self._saved else None
         self.job, self._jobs = (self._saved["job"], self._saved["jobs"]) if self._saved else ("", [])
         self.labels = Labels(beside(self.output, LABELS))
-        self._is_of_files = (kind or self.task.kind) == "extract"
-        self._index()
-        if self._places and self._task and kind not in (None, self._task.kind):
+        self.lines.index((kind or self.task.kind) == "extract", self._guessed_path)
+        if self.lines and self._task and kind not in (None, self._task.kind):
             raise RunError(f"{self.output} is the output of {self._task.kind}, and not of {kind}; {ELSEWHERE}")
-        if self.table and not self._places and self.table.exists() and self.table.stat().st_size:
+        if self.table and not self.lines and self.table.exists() and self.table.stat().st_size:
             raise _orphaned(self.table)
-
-    def _index(self) -> None:
-        self._places: dict[str, _Place] = {}
-        self._paths: dict[str, str] = {}  # for the lines that have none
-        self._found_jobs: set[str] = set()
-        self._last: Any = None
-        self._is_tidy = True
-        self.superseded.clear()
-        for number, offset, line in self._lines.scan():
-            self._found_jobs.add(line["job"])
-            if self._is_of_files and (id := id_of(line)):
-                self._place(id, offset, line["input"]["file"])
-                if "path" not in line:
-                    self._paths[id] = self._guessed_path(line["input"]["file"])
-                self._is_tidy &= "path" in line and line["row"] == len(self._places)
-            elif not self._is_of_files and line["row"] in range(1, len(self._places) + 2):
-                self._place(str(line["row"]), offset, line["row"])
-            else:
-                fault = (
-                    f"this is row {line['row']} where {len(self._places) + 1} belongs, so lines were moved or removed"
-                )
-                fault = "this is a line of batch, and not of extract" if self._is_of_files else fault
-                raise RunError(f"{self._lines.path}, line {number}: {fault}; {ELSEWHERE}")
-
-    def _place(self, key: str, offset: int, order: Any) -> None:
-        if key in self._places:
-            self.superseded.setdefault(key, self._places[key].offset)
-        self._is_tidy &= key not in self._places and (self._last is None or self._last < order)
-        self._places[key], self._last = _Place(offset, order), order
 
     def _guessed_path(self, name: str) -> str:
         """A line without a `path` has only the name as it was given, from a working folder that it does not say."""
@@ -250,4 +178,4 @@ def _table_at(output: Path) -> Path | None:
 
 def _orphaned(table: Path) -> RunError:
     cause = f"{table} exists, but the answers that it was made from are not in {table.name}{LINES}"
-    return RunError(f"{cause}, so its edits can't be told. Put that file back; or else remove it, or {ELSEWHERE}")
+    return RunError(f"{cause}, so its edits can't be told. Put that file back. Or move the table away, or {ELSEWHERE}")

@@ -1,14 +1,18 @@
 """What a run asks of each input, and of which model."""
 
+import functools
 import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from thinkstrict.options import flag_of
 from thinkstrict.replies import Reply
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.columns import Layout
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,12 @@ class Task:
         if "grammar" in self.options:  # which may be a schema's text
             return True
         return {"type": "string"} | ({"enum": self.options["choice"]} if "choice" in self.options else {})
+
+    @functools.cached_property
+    def layout(self) -> "Layout":
+        from thinkstrict.extraction.columns import Layout  # the schema libraries, which plain JSON Lines do without
+
+        return Layout.of(self.answer_schema)
 
     @property
     def _named_schema(self) -> Any:

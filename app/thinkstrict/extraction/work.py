@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from thinkstrict.errors import Error
+from grammars import GrammarError
+from thinkstrict.errors import ArgumentError, Error
 from thinkstrict.extraction.asking import Asker, may_pass_now
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run
-from thinkstrict.extraction.tables.keeper import TableKeeper
 from thinkstrict.extraction.task import Task
 from thinkstrict.options import carried_by, flag_of
 
@@ -41,15 +41,14 @@ class Work:
         """Each with whether it is new."""
         said: set[str] = set()
         for key in plan.keys:
-            if key in plan.done and (stored := self.run.stored(key)):
-                yield self.run.corrected(stored), False
-                continue
-            result = self.run.add(next(plan.fresh))
-            for text in _remarks(result, self.run.remarks.get(key)):
+            stored = self.run.lines.get(key) if key in plan.done else None
+            result = self.run.corrected(stored or self.run.add(next(plan.fresh)))
+            flags = [f"{result.name}: {each}" for each in result.flags.values()]
+            for text in flags if stored else (*_remarks(result, self.run.remarks.get(key)), *flags):
                 if text not in said and len(said) < _MOST_SAID:
                     said.add(text)
                     log.info(text)
-            yield self.run.corrected(result), True
+            yield result, stored is None
 
 
 @contextlib.contextmanager
@@ -66,16 +65,20 @@ def working(
         run.begin(task, redo=bool(options.get("redo")))
         if check:
             check(run)
-        keeper = TableKeeper(run) if run.table else None
-        if keeper:
+        keeper = None
+        if run.table:
+            from thinkstrict.extraction.tables.keeper import TableKeeper  # with openpyxl, which is slow to import
+
+            _check_schema(task)
+            keeper = TableKeeper(run)
             keeper.read()
         run.save()
 
         def end() -> None:
             run.save(asker.fingerprint)
             run.labels.save()
-            run.tidy()
-            if keeper and len(run):
+            run.lines.tidy()
+            if keeper and run.lines:
                 keeper.update()
 
         try:
@@ -87,6 +90,14 @@ def working(
                 log.info(str(second))
             raise
         end()
+
+
+def _check_schema(task: Task) -> None:
+    """A table is laid out by the schema, so a faulty one must not become the run's."""
+    try:
+        task.layout  # noqa: B018
+    except GrammarError as error:
+        raise ArgumentError(f"schema: {error}", "schema") from None
 
 
 def _remarks(result: Result[Any], remark: str | None) -> Iterator[str]:

@@ -37,7 +37,7 @@ class Row:
     error: str | None = None
 
 
-class Source:
+class RowSource:
     def __init__(self, text: IO[str], name: str, template: Template, *, is_table: bool | None) -> None:
         self.name = name
         self.template = template
@@ -85,7 +85,7 @@ class Source:
 
 
 @contextlib.contextmanager
-def open_source(rows: Any, encoding: str, template: Template) -> Iterator[Source]:
+def open_source(rows: Any, encoding: str, template: Template) -> Iterator[RowSource]:
     """It reads a copy, since a pipe can be read only once, and a file may be saved again during the run."""
     is_path, is_stream = isinstance(rows, str | os.PathLike), isinstance(rows, io.BufferedIOBase)
     name = os.fspath(rows) if is_path else "standard input" if is_stream else _GIVEN
@@ -109,7 +109,7 @@ def open_source(rows: Any, encoding: str, template: Template) -> Iterator[Source
                 yield _first_fitting_sheet(copy, text, name, template)
         else:
             with io.TextIOWrapper(copy, encoding, errors="surrogateescape") as decoded:
-                yield Source(decoded, name, template, is_table=_IS_TABLE.get(suffix))
+                yield RowSource(decoded, name, template, is_table=_IS_TABLE.get(suffix))
 
 
 def _dicts(rows: Any) -> Iterable[Any]:
@@ -136,7 +136,7 @@ def _as_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)  # numpy's numbers and arrays have that
 
 
-def _first_fitting_sheet(book: IO[bytes], text: IO[str], name: str, template: Template) -> Source:
+def _first_fitting_sheet(book: IO[bytes], text: IO[str], name: str, template: Template) -> RowSource:
     """A sheet is written to `text` as CSV, and so is read by the same rules."""
     from thinkstrict.extraction.rows.sheets import read_sheets
 
@@ -146,7 +146,7 @@ def _first_fitting_sheet(book: IO[bytes], text: IO[str], name: str, template: Te
             text.truncate(text.seek(0))
             csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
             try:
-                source = Source(text, f"{name} (sheet {title})", template, is_table=True)
+                source = RowSource(text, f"{name} (sheet {title})", template, is_table=True)
             except RunError as error:
                 refusals.append(error)
                 continue

@@ -13,7 +13,7 @@ from thinkstrict.extraction.storage import read_stored, replacing
 from thinkstrict.extraction.tables.book import Book, UnsafeError
 from thinkstrict.extraction.tables.grid import Grid, find_grid
 from thinkstrict.extraction.tables.spelling import Spelling
-from thinkstrict.extraction.tables.table import MAIN, Row, Table
+from thinkstrict.extraction.tables.table import MAIN, ShownRow, Table
 
 VERSION = 1
 _MOST_KEPT = 16
@@ -22,16 +22,16 @@ _MOST_KEPT = 16
 def read_editions(path: Path) -> list[Table]:
     """The newest first. Each of the others is stored as the rows in which it differs from the one before."""
     editions: list[Table] = []
-    rows: dict[str, Row] = {}
+    rows: dict[str, ShownRow] = {}
     for each in (read_stored(path, VERSION) or {}).get("editions", ()):
-        own = {key: row and Row(**row) for key, row in each["rows"].items()}
+        own = {key: row and ShownRow(**row) for key, row in each["rows"].items()}
         rows = {key: row for key, row in (rows | own).items() if row}
         editions.append(Table(**each | {"rows": rows}))
     return editions
 
 
 def write_editions(path: Path, editions: list[Table]) -> None:
-    stored, newer = [], dict[str, Row]()
+    stored, newer = [], dict[str, ShownRow]()
     for each in editions[:_MOST_KEPT]:
         rows: dict[str, Any] = {key: vars(row) for key, row in each.rows.items() if row != newer.get(key)}
         rows |= dict.fromkeys(newer.keys() - each.rows.keys())

@@ -120,8 +120,8 @@ class TableKeeper:
         """With no record, the table shows the stored lines or, after a kill, those that they replaced."""
         run = self._run
         editions = [Table.of(run.task, run.results())]
-        if run.superseded:
-            older = Table.of(run.task, (run.corrected(run.at(offset)) for offset in run.superseded.values()))
+        if replaced := run.lines.replaced():
+            older = Table.of(run.task, map(run.corrected, replaced))
             editions.append(replace(older, rows=editions[0].rows | older.rows))
         return editions
 

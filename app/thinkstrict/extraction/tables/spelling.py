@@ -68,6 +68,8 @@ class Spelling:
             return len(found) == 1 and _is_that_date(found[0], value, cell) and not _has_zone(cell)
         if isinstance(value, str):  # in a workbook, a spreadsheet leaves text as it is
             return (self._is_text or not isinstance(cell, str)) and self._is_respelled(cell, value.strip())
+        if isinstance(value, list) and type(cell) is int:  # as a list with a sheet of its own was shown
+            return cell == len(value) and all(isinstance(each, dict) for each in value)
         return value is not None and isinstance(cell, str) and value in (*_json(cell), _items(cell))
 
     def read(self, cell: Any, old: Any, column: Column) -> Any:
@@ -125,9 +127,8 @@ class Spelling:
         return [found[mark]] if mark and mark in found else list(dict.fromkeys(found.values()))
 
     def _dates(self, cell: Any) -> list[datetime]:
-        if type(cell) in (int, float):  # a date in a cell that has lost its format
-            with contextlib.suppress(ValueError, OverflowError):
-                cell = from_excel(cell) if 10_000 < cell < 100_000 else None
+        if re.fullmatch(r"[1-9]\d{4}(\.\d+)?", as_shown(cell)):  # a count of days, in a cell that has lost its format
+            cell = from_excel(float(as_shown(cell)))
         if isinstance(cell, date):
             return [cell if isinstance(cell, datetime) else datetime.combine(cell, time())]
         found = _dates(cell) if isinstance(cell, str) and len(re.findall(r"\d+|[^\W\d]{3,}", cell)) >= 3 else {}
@@ -199,7 +200,7 @@ def as_shown(cell: Any) -> str:
 
 def _json(text: str) -> list[Any]:
     with contextlib.suppress(ValueError, RecursionError):
-        return [exact.loads(text)] if text.lstrip().startswith(("[", "{")) else []
+        return [exact.typed(text)] if text.lstrip().startswith(("[", "{")) else []
     return []
 
 

@@ -26,7 +26,7 @@ class Heading(NamedTuple):
 
 
 @dataclass
-class Row:
+class ShownRow:
     name: str  # its file's, or its number
     input: Any
     answer: Any
@@ -35,7 +35,7 @@ class Row:
     first: list[Any] = field(default_factory=list)  # the answer as it was written, if the person has changed it since
 
     @classmethod
-    def of(cls, result: Result[Any]) -> "Row":
+    def of(cls, result: Result[Any]) -> "ShownRow":
         name = result.name if result.id else exact.Number(result.row)
         own = {"check": ", ".join(result.check), "error": result.error or "", "notes": "; ".join(result.notes)}
         return cls(
@@ -51,7 +51,7 @@ class Row:
 class Table:
     kind: str
     schema: Any
-    rows: dict[str, Row]  # by key
+    rows: dict[str, ShownRow]  # by key
     id: str = ""  # of this edition, once it is written
     titles: dict[str, str] = field(default_factory=dict)  # of its sheets, by their lists' names
     digest: str = ""  # of its file, if that was written afresh
@@ -59,7 +59,7 @@ class Table:
 
     @classmethod
     def of(cls, task: Task, results: Iterable[Result[Any]]) -> "Table":
-        return cls(task.kind, task.answer_schema, {each.key: Row.of(each) for each in results})
+        return cls(task.kind, task.answer_schema, {each.key: ShownRow.of(each) for each in results})
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -103,7 +103,7 @@ class Table:
         items = self.layout.cells(answer).get(self.lists[sheet].path)
         return items if isinstance(items, list) else []
 
-    def values(self, row: Row) -> dict[str, Any]:
+    def values(self, row: ShownRow) -> dict[str, Any]:
         """Of the main sheet, by heading."""
         cells, inputs = self.layout.cells(row.answer), row.input or {}
         sources = {"input": inputs, "own": row.own, "key": {"": row.name}}

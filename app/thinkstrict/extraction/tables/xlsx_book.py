@@ -30,7 +30,7 @@ _EDITION = "thinkstrict edition"  # a custom property, which spreadsheets keep
 _TRUTHS = {"=TRUE()": True, "=FALSE()": False}  # as LibreOffice saves them
 #: The parts of a workbook that openpyxl keeps, or that hold nothing of a person's. It would drop or damage any other.
 _SAFE = re.compile(
-    r"\[Content_Types\]\.xml|.*\.rels|.*/|(docProps|customXml)/.*|xl/(workbook|styles|sharedStrings|calcChain)\.xml"
+    r"\[Content_Types\]\.xml|.*\.rels|.*/|(docProps|customXml|\[trash\])/.*|xl/(workbook|styles|sharedStrings|calcChain)\.xml"
     r"|xl/(metadata|comments.*|drawings/.*\.vml|worksheets/[^/]*|(theme|tables|printerSettings|externalLinks|persons)/.*)"
 )
 _NAMES = {"chart": "a chart", "media": "a picture", "pivot": "a pivot table", "threaded": "a threaded comment"}
