@@ -142,6 +142,15 @@ def test_what_cannot_be_carried_over_is_not_overwritten(office, change, said):
     assert ("town" in office.stored()[0]["answer"], office.labels()) == (True, {"f.txt": {"total": 8}})
 
 
+def test_what_was_typed_under_notes_is_not_overwritten_by_a_new_field_of_that_name(office):
+    office.type(J2="call them")
+    options = {"schema": fields("seller, notes"), "redo": True}
+    assert "cell J1: notes is now a field's name too" in office.refusal(**options)
+    office.type(J1="mine")
+    office.run(**options)
+    assert (office.column("mine")[0], office.grid()[0][:3]) == ("call them", ["file", "seller", "notes"])
+
+
 def chart_of(sheet):
     (chart := BarChart()).add_data(Reference(sheet, 5, 2, 5, 4))
     return chart

@@ -138,6 +138,7 @@ def test_in_a_workbook_a_text_that_only_lost_a_zero_is_a_correction(office):
         ({"D2": "04/05/2031"}, 'could be "2031-05-04" or "2031-04-05"'),
         ({"A4": "inbox/b.txt"}, "row 2 and row 4 are both for inbox/b.txt"),
         ({"A2": "Huber's"}, "row 2 may be that of inbox/b.txt"),
+        ({"A2": "inbox/d.txt", "A3": "inbox/b.txt"}, "row 2 has the cells of inbox/b.txt, as if only some columns"),
         ({"K1": "total"}, "two columns total"),
         ({"A1": "name"}, "has no column file"),
     ],

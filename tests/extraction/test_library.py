@@ -118,6 +118,16 @@ def test_a_sorted_batch_gives_each_correction_to_its_own_row_and_keeps_an_edited
     assert (label["input"], label["answer"]) == (ROWS[2], {"item": "light"})
 
 
+def test_a_batch_whose_rows_were_renumbered_gives_no_label(batch):
+    batch(ROWS[:2], ITEM, output="out.csv")
+    Path("out.csv").write_text(
+        Path("out.csv").read_text().replace("lamp,1,,", "lamp,2,,").replace("desk,2,,", "desk,1,,")
+    )
+    with pytest.raises(RunError, match="as if only some columns were sorted"):
+        batch(ROWS[:2], ITEM, output="out.csv")
+    assert not Path("out.csv.labels.jsonl").exists()
+
+
 def test_a_choice_is_corrected_only_to_another_option(batch):
     options = {"schema": None, "choice": ["lamp", "desk"], "output": "out.csv"}
     batch(**options)

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from thinkstrict.extraction.columns import Column, Layout
+from thinkstrict.extraction.exact import Number
 from thinkstrict.extraction.pairing import paired
 from thinkstrict.extraction.pointers import Path
 from thinkstrict.extraction.tables.book import Book, Formula, UnsafeError
@@ -38,6 +40,7 @@ class Edits:
                 with self._noting():
                     self._read_list(name, grid)
         self._read_main(main)
+        self._refuse_mixed_rows(main)
 
     def is_same(self, grid: Grid, row: int, name: str, value: Any) -> bool:
         """A formula that was saved without its result changes nothing, until a spreadsheet has worked that out."""
@@ -73,6 +76,33 @@ class Edits:
                 if twin := next((each for each in missing if is_foreign or self._resembles(grid, row, each)), None):
                     cause = f"may be that of {self.edition.rows[twin].name}, which is missing, but is not named so"
                     raise UnsafeError(f"{grid.place(row)} {cause}; put its name back")
+
+    def _refuse_mixed_rows(self, grid: Grid) -> None:
+        """If only some columns were sorted, or the keys were renumbered, each moved cell would look like an edit."""
+        inputs = [name for name, each in grid.header.items() if each.role == "input"]
+        fields = [name for name, each in grid.fields.items() if not (each.column.items or each.column.options)]
+        for names, least in ((inputs, 1), (fields, 2)):  # one field alone may well be corrected to another row's value
+            written = {key: tuple(_mark(self.values[key][name]) for name in names) for key in grid.keys.values()}
+            found = {
+                key: tuple(_mark(self._as_read(grid, row, name)) for name in names) for row, key in grid.keys.items()
+            }
+            changed = {key for key in found if sum(map(str.__ne__, found[key], written[key])) >= least}
+            left = {written[key]: key for key in changed}
+            for row, key in grid.keys.items():
+                if key in changed and (other := left.get(found[key])):
+                    cause = f"has the cells of {self.edition.rows[other].name}, as if only some columns were sorted"
+                    raise UnsafeError(
+                        f"{grid.place(row)} {cause}; undo that or, if it is meant, do one row in each run"
+                    )
+
+    def _as_read(self, grid: Grid, row: int, name: str) -> Any:
+        key, heading = grid.keys[row], grid.header[name]
+        if heading.role == "field":
+            return self.corrections.get(key, {}).get(heading.column.path, self.values[key][name])
+        if self.is_same(grid, row, name, self.values[key][name]):
+            return self.values[key][name]
+        cell = grid.cell(row, name)
+        return Number(cell) if type(cell) in (int, float) else cell
 
     def _resembles(self, grid: Grid, row: int, key: str) -> bool:
         values = self.values[key]
@@ -157,6 +187,13 @@ def _rows_by_key(grid: Grid) -> dict[str, list[int]]:
     for row, key in grid.keys.items():
         rows.setdefault(key, []).append(row)
     return rows
+
+
+def _mark(value: Any) -> str:
+    """What tells one row's value from another's. A truth value does not, as many rows have the same."""
+    if isinstance(value, bool):
+        return ""
+    return str(Decimal(value).normalize()) if isinstance(value, Number) else as_shown(value)
 
 
 def _needed(grid: Grid) -> list[int]:

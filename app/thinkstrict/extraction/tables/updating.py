@@ -14,6 +14,7 @@ from thinkstrict.extraction.tables.spelling import as_shown
 from thinkstrict.extraction.tables.table import MAIN, OWN, Table, key_of, remark_at
 
 _Token = tuple[str, int]  # a row's key and, on a list's sheet, an item's index
+_SAME_ITEM = 0.5  # the least share of its cells that an item keeps in a new answer, for its row to stay with it
 
 
 def update(book: Book, table: Table, edits: Edits | None) -> None:
@@ -128,8 +129,9 @@ class _Updater:
         tokens: dict[int, Hashable] = {}
         for key, own in rows.items():
             items = self._table.items(self._name, self._table.rows[key].answer) if key in self._table.rows else []
-            pairs = paired([grid.items[row] for row in own], list(map(layout.cells, items)), shared)
-            tokens |= {own[one]: (key, other) for one, other in pairs.items()}
+            old, new = [grid.items[row] for row in own], list(map(layout.cells, items))
+            pairs = paired(old, new, shared).items()
+            tokens |= {own[one]: (key, other) for one, other in pairs if shared(old[one], new[other]) >= _SAME_ITEM}
         for row, key in grid.keys.items():
             if row in tokens or not self._has_own_cells(row):
                 yield row, tokens.get(row, row)
@@ -148,16 +150,24 @@ class _Updater:
             for column in cells
         }
         for name, column in grid.columns.items():
+            if name in self._header and self._header[name].role != grid.header[name].role and self._is_edited(name):
+                raise self._taken_name(column, name)
             has_formula = any(isinstance(grid.cell(row, name), Formula) for row in grid.keys)
             if name in self._header or not (column in used or has_formula or grid.header[name].role != "field"):
                 yield column, name
         for column, cell in self.sheet.rows.get(grid.top, {}).items():
             if column not in grid.columns.values() and (name := as_shown(cell)) in self._header:
                 if any(column in self.sheet.rows[row] for row in grid.keys):
-                    raise UnsafeError(
-                        f"{place(self.sheet, grid.top, column)}: {name} is now a field's name too; rename yours"
-                    )
+                    raise self._taken_name(column, name)
                 yield column, name
+
+    def _is_edited(self, name: str) -> bool:
+        grid, edits = self._grid, self._edits
+        return any(edits and not edits.is_same(grid, row, name, self._old_values(row).get(name)) for row in grid.keys)
+
+    def _taken_name(self, column: int, name: str) -> UnsafeError:
+        where = place(self.sheet, self._grid.top, column)
+        return UnsafeError(f"{where}: {name} is now a field's name too, and you have typed in this column; rename it")
 
     def _has_own_cells(self, row: int) -> bool:
         grid, old = self._grid, self._old_values(row)

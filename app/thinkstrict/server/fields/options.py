@@ -36,10 +36,8 @@ if TYPE_CHECKING:
     class _Passed(Part): ...
 
 else:
-    _Samplers, _Passed = (
-        create_model("_Samplers", __base__=Part, **_SAMPLERS),
-        create_model("_Passed", __base__=Part, **_PASSED),
-    )
+    _Samplers = create_model("_Samplers", __base__=Part, **_SAMPLERS)
+    _Passed = create_model("_Passed", __base__=Part, **_PASSED)
 
 
 class Samplers(_Samplers):
