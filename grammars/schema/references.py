@@ -161,7 +161,7 @@ class Reference(str):
 
 
 def linked(schema: Any) -> Any:
-    """A copy for those who read a schema as it was written, such as prompts and tables. See `target_of`."""
+    """A copy for those who read a schema as it was written, such as prompts. See `target_of`."""
     text = json.dumps(schema)
     if not any(f'"{keyword}"' in text for keyword in REFERENCES):
         return schema

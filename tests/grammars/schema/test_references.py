@@ -1,10 +1,10 @@
 """The prompt, the list of tools and the tables follow a reference to where the compiler does."""
 
 import pytest
-from thinkstrict.documents.columns import Layout
 
 from grammars import compile_schema
 from tests.vocabularies import admits
+from thinkstrict.extraction.columns import Layout
 from thinkstrict.prompt.ask import Tool
 from thinkstrict.prompt.outline import outline
 from thinkstrict.prompt.template import Template
@@ -33,7 +33,7 @@ def schema(request):
 
 
 def test_a_table_has_the_targets_columns(schema):
-    assert Layout(schema).names == ["seller.name"]
+    assert list(Layout.of(schema).columns) == [("seller", "name")]
 
 
 def test_the_prompt_has_the_targets_keys(schema):
