@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from thinkstrict.models import hub, quantiser
+from thinkstrict.models import hub, hub_cache, quantiser
 from thinkstrict.models.disk import require_room
 from thinkstrict.models.entries import Safetensors
 from thinkstrict.models.errors import SourceError
@@ -27,7 +27,7 @@ class _Repository:
     downloads: Path
 
     def file(self, name: str) -> Path:
-        return hub.cached(self.name, name) or hub.download(self.name, name, self.downloads)
+        return hub_cache.cached(self.name, name) or hub.download(self.name, name, self.downloads)
 
     def json(self, name: str) -> Json:
         try:
@@ -36,7 +36,7 @@ class _Repository:
             raise SourceError(f"{self.file(name)} is not a JSON object", "delete it and run this again") from None
 
     def weights(self) -> list[Path]:
-        if whole := hub.cached(self.name, _WEIGHTS):
+        if whole := hub_cache.cached(self.name, _WEIGHTS):
             return [whole]
         try:
             names = sorted(set(self.json(_INDEX)["weight_map"].values()))

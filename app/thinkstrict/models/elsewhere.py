@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from thinkstrict.models import hub
+from thinkstrict.models import hub_cache
 from thinkstrict.models.disk import home
 from thinkstrict.models.entries import Reference
 from thinkstrict.models.gguf_files import pick, tag_of, whole_models
@@ -28,13 +28,13 @@ def find(reference: Reference) -> Path | None:
 
 def folders_of(repo: str) -> list[Path]:
     """Where a Hugging Face repository's files may be: in our folder, or else in the user's cache."""
-    return [home() / "models" / repo, *hub.snapshot(repo)]
+    return [home() / "models" / repo, *hub_cache.snapshot(repo)]
 
 
 def everything() -> dict[str, Path]:
     """By the reference that names each."""
     folders = [(f"{each.parent.name}/{each.name}", each) for each in sorted(home().glob("models/*/*"))]
-    folders += [(repo, folder) for repo in hub.cached_repositories() for folder in hub.snapshot(repo)]
+    folders += [(repo, folder) for repo in hub_cache.repositories() for folder in hub_cache.snapshot(repo)]
     for root in _lm_studio_folders():
         folders += [(f"lmstudio:{each.parent.name}/{each.name}", each) for each in sorted(root.glob("*/*"))]
     found = {f"{name}:{tag_of(file)}": folder / file for name, folder in folders for file in _models_in(folder)}

@@ -1,7 +1,7 @@
 """Downloads a file from Hugging Face.
 
-huggingface_hub provides listings, a file's URL, size and hash, the access token and the user's cache. The transfer is
-done here, because the library's can't resume once the process has been interrupted.
+huggingface_hub provides listings, a file's URL, size and hash, and the access token. The transfer is done here,
+because the library's can't resume once the process has been interrupted.
 """
 
 import hashlib
@@ -37,22 +37,6 @@ class _Remote:
     url: str
     size: int
     etag: str  # for a large (LFS) file, this is its SHA-256
-
-
-def cached(repo: str, file: str) -> Path | None:
-    """The file, if another program has put it into the user's Hugging Face cache. Uses no network."""
-    return next((folder / file for folder in snapshot(repo) if (folder / file).is_file()), None)
-
-
-def snapshot(repo: str) -> list[Path]:
-    """The folder of the repository's main branch in that cache, if it is there."""
-    folder = Path(constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
-    return [folder / "snapshots" / main.read_text().strip() for main in folder.glob("refs/main")]
-
-
-def cached_repositories() -> list[str]:
-    folders = sorted(Path(constants.HF_HUB_CACHE).glob("models--*--*"))
-    return [each.name.removeprefix("models--").replace("--", "/") for each in folders]
 
 
 def files_of(repo: str) -> list[str]:

@@ -1,4 +1,7 @@
-"""Finds a model's GGUF on this machine, or fetches it from the first source that gives it."""
+"""Finds a model's GGUF on this machine, or fetches it from the first source that gives it.
+
+`hub` is imported only to fetch, since its HTTP libraries would slow every start.
+"""
 
 import errno
 import hashlib
@@ -10,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from thinkstrict.errors import ModelError
-from thinkstrict.models import elsewhere, hub
+from thinkstrict.models import elsewhere
 from thinkstrict.models.disk import MAKE_ROOM, home
 from thinkstrict.models.entries import HubFile, LocalFile, Model, Reference, Safetensors, Source
 from thinkstrict.models.errors import SourceError
@@ -69,6 +72,8 @@ def fetch(model: Model) -> Path:
 def fetch_projector(model: Model, path: Path) -> None:
     """Downloads the projector of the model at `path`, if its repository has one. A failure is only reported."""
     if model.mmproj is None and (origin := hub_origin(model, path)) and not projector_of(model, path):
+        from thinkstrict.models import hub
+
         try:
             if file := projector_among(hub.files_of(origin.repo), origin.file):
                 _store(HubFile(repo=origin.repo, file=file))
@@ -123,6 +128,8 @@ def _obtain(source: Source) -> Path:
 
 
 def _chosen(repo: str, tag: str) -> str:
+    from thinkstrict.models import hub
+
     if not (models := whole_models(hub.files_of(repo))):
         raise SourceError(f"{repo} has no GGUF model", "name a repository that has one; those often end in -GGUF")
     if not (file := pick(models, tag)):
@@ -150,6 +157,8 @@ def _store(source: HubFile | Safetensors) -> Path:
 
 def _make(source: HubFile | Safetensors, work: Path) -> Path:
     if isinstance(source, HubFile):
+        from thinkstrict.models import hub
+
         return hub.download(source.repo, source.file, work)
     from thinkstrict.models.conversion import convert  # numpy and gguf load only when a model is imported
 
