@@ -1,6 +1,7 @@
 """Listens, loads the model and serves until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import socket
 import time
@@ -39,6 +40,7 @@ async def serve(host: Host, listener: socket.socket, access: Access | None = Non
     await host.start()
     try:
         server = Server(host, access)
+        gc.freeze()  # what start-up made stays, and a collection that walked it would stall every stream
         log.info("serving on %s/v1", url_of(listener))
         await server.serve([listener])
     finally:

@@ -1,6 +1,7 @@
 """The worker's entry point. It is a process of its own, since llama.cpp aborts on some errors."""
 
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -43,11 +44,14 @@ def _work(settings: Settings, commands: "queue.SimpleQueue[Any]", reporter: Repo
     except (LlamaError, ModelError) as error:
         reporter.send(Stopped(str(error)))
         return
+    gc.freeze()
+    gc.enable()
     reporter.send(backend.info)
     Loop(Scheduler(backend, settings.parallel, reporter.add), commands, reporter).watchdog.run()
 
 
 def main() -> None:
+    gc.disable()  # until the model has loaded: what is made by then stays, so no collection need ever walk it
     if sys.platform == "linux":  # a worker that is suspended, or stuck holding the GIL, can't see its pipe close
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     sys.setswitchinterval(_SWITCH_SECONDS)
