@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NoReturn
 
 import jinja2
@@ -47,11 +48,14 @@ class Template:
     def __init__(self, source: str, bos: str = "", eos: str = "") -> None:
         self.source = source
         try:
-            tree = _JINJA.parse(source)
-            self.variables = frozenset(meta.find_undeclared_variables(tree))
             self._template = _JINJA.from_string(source, globals={"bos_token": bos, "eos_token": eos})
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(f"line {error.lineno}: {error.message}") from None
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The names that it reads. Finding them takes as long as compiling it, and few requests need them."""
+        return frozenset(meta.find_undeclared_variables(_JINJA.parse(self.source)))
 
     def render(self, messages: list[dict[str, Any]], /, *, think: bool, **arguments: Any) -> str:
         """The prompt for the assistant's next turn. `think` is always passed, since templates' defaults differ."""
