@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 
@@ -8,6 +9,19 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that need SmolLM3 or take minutes")
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # at the default of 700, much of a run goes to collecting
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every library that the tests import
+
+
+def pytest_sessionfinish():
+    gc.collect()
+    gc.freeze()  # pytest is about to collect five more times
 
 
 def pytest_collection_modifyitems(config, items):

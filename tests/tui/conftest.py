@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 
 from tests.scripted import OPENS_THOUGHT, Continues, tagged
@@ -15,14 +13,6 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def _in_colour(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _small_heap():
-    """Drawing sets the collector off often, and it would walk every library that the test run has imported."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="module")
