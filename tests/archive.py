@@ -1,10 +1,12 @@
 """Finds llama.cpp's source, whose chat templates and vocabularies tests read in place. scripts/test unpacks it."""
 
+import functools
 from pathlib import Path
 
 import pytest
 
 from scripts.bootstrap.project import llama_source_folder
+from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 
 
 def llama_source() -> Path:
@@ -13,3 +15,9 @@ def llama_source() -> Path:
     if not folder.is_dir():
         pytest.skip(f"llama.cpp's source is not in {folder}; scripts/test puts it there", allow_module_level=True)
     return folder
+
+
+@functools.cache
+def archived_vocabulary(name):
+    """One of its real vocabularies, such as "qwen35"."""
+    return Vocabulary.of_file(llama_source() / "models" / f"ggml-vocab-{name}.gguf")

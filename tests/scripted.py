@@ -1,6 +1,7 @@
 """A model whose logits follow a script. Everything else is real: vocabulary, matcher, scheduler and server."""
 
 import asyncio
+import functools
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ THINK = ThoughtSpec("</think>", "\n", "\n\n")
 #: Seconds for a pass of each width, in the shape of a CPU's.
 CPU_COSTS = {1: 0.145, 3: 0.327, 4: 0.257, 8: 0.513, 16: 0.640}
 GREEDY = Sampling(temperature=0)
+_REAL_SIZE = 10_000  # a vocabulary of this many tokens is a real model's
 
 
 def tagged(*words):
@@ -45,15 +47,18 @@ class Says:
 
     def __init__(self, *pieces):
         self.pieces = pieces
-        self.places = {}
+        self.places, self.lengths, self.wanted = {}, set(), {}
 
     def __call__(self, words, tokens, slot):
-        wanted = [token for piece in self.pieces for token in _tokens(words, piece)]
+        if words not in self.wanted:
+            self.wanted[words] = [token for piece in self.pieces for token in _tokens(words, piece)]
+        wanted = self.wanted[words]
         # Its place is one past that at the longest earlier context, so that drafts and cuts do not move it.
-        earlier = (tuple(tokens[:n]) for n in range(len(tokens) - 1, 0, -1))
+        earlier = (tuple(tokens[:n]) for n in range(len(tokens) - 1, 0, -1) if n in self.lengths)
         place = next((self.places[context] + 1 for context in earlier if context in self.places), 0)
         place = self.places.setdefault(tuple(tokens), place)
-        logits = np.zeros(words.size, dtype=np.float32)
+        self.lengths.add(len(tokens))
+        logits = _indifferent(words.size).copy()
         logits[wanted[place] if place < len(wanted) else words.end] = 40
         return logits
 
@@ -66,8 +71,8 @@ class Continues:
         self.after = after.encode()
 
     def __call__(self, words, tokens, slot):
-        text = b"".join(words.pieces[token] for token in tokens).rpartition(self.after)[2]
-        logits = np.zeros(words.size, dtype=np.float32)
+        text = b"".join([words.pieces[token] for token in tokens]).rpartition(self.after)[2]
+        logits = _indifferent(words.size).copy()
         logits[words.end] = 5
         for rank, reply in reversed(list(enumerate(self.replies))):
             if reply.startswith(text):
@@ -80,7 +85,22 @@ class Continues:
 
 def babbles(words, tokens, slot):
     """Random logits that depend on the last few tokens alone, as a real model's depend on its context alone."""
-    return np.random.default_rng([len(tokens), *tokens[-3:]]).normal(0, 2, words.size).astype(np.float32)
+    random = np.random.default_rng([len(tokens), *tokens[-3:]])
+    if words.size < _REAL_SIZE:
+        return random.normal(0, 2, words.size).astype(np.float32)
+    start = random.integers(words.size)  # a real vocabulary's would take milliseconds to draw
+    return _noise(2 * words.size)[start : start + words.size].copy()
+
+
+@functools.cache
+def _indifferent(size):
+    """Zeros. Those of a real vocabulary fall very slightly, or the sampler would sort all its ties at each step."""
+    return np.linspace(0, -1e-6 if size >= _REAL_SIZE else 0, size, dtype=np.float32)
+
+
+@functools.cache
+def _noise(size):
+    return np.random.default_rng(0).normal(0, 2, size).astype(np.float32)
 
 
 def _tokens(words, piece):
@@ -128,8 +148,9 @@ class ScriptedBackend:
 
     def run(self, spans):
         assert all(token >= 0 for span in spans for token in span.tokens)
-        used = len({cell for cells in self.cells for cell in cells})
-        if used + sum(len(span.tokens) for span in spans) > self.info.context:
+        room = self.info.context - sum(len(span.tokens) for span in spans)
+        # Counting shared cells once is slow, so it is done only when it can matter.
+        if sum(map(len, self.cells)) > room and len(set().union(*self.cells)) > room:
             return None
         self.passes.append(spans)
         rows = []

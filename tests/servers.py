@@ -1,7 +1,8 @@
-"""Servers for tests, on loopback: on scripted logits in a thread, or the real command on a real model."""
+"""Servers for tests, on loopback: in a thread, on scripted logits or a real worker, or as the real command."""
 
 import contextlib
 import json
+import ssl
 import time
 from pathlib import Path
 
@@ -14,13 +15,19 @@ from thinkstrict.client.opening import start
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.models.catalog import Model
 from thinkstrict.runtime.host import Host
+from thinkstrict.runtime.loading import open_host
+
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, but a client without one reads every root certificate
 
 
 class Server:
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(base_url=url, timeout=900)
-        self.openai = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0, timeout=900)
+        self.http = httpx.Client(base_url=url, timeout=900, verify=_TLS)
+        transport = openai.DefaultHttpxClient(verify=_TLS)
+        self.openai = openai.OpenAI(
+            base_url=f"{url}/v1", api_key="none", max_retries=0, timeout=900, http_client=transport
+        )
 
     def post(self, prompt="Hello", route="/v1/chat/completions", **fields):
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
@@ -76,10 +83,22 @@ def scripted_server(words, script, *, thinking=None, budget=None, settle=False, 
     host = Host(
         model, Settings(Path(), backend.info.context), engine=lambda settings: ScriptedEngine(settings, backend)
     )
+    with _served(host, access) as server:
+        server.backend = backend
+        yield server
+
+
+def worker_server(model, **options):
+    """A real worker with one thread, behind a server in this process. The options are those of `load`."""
+    return _served(open_host(str(model), threads=1, **options))
+
+
+@contextlib.contextmanager
+def _served(host, access=None):
     loaded, url = start(host, listen=True, access=access)
     with loaded:
         server = Server(url)
-        server.model, server.backend, server.host, server.engine = loaded, backend, host, host.loaded.engine
+        server.model, server.host, server.engine = loaded, host, host.loaded.engine
         with server.http, server.openai:
             yield server
 

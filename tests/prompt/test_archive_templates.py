@@ -1,5 +1,7 @@
 """Every chat template in llama.cpp's source, read in place."""
 
+import functools
+
 import pytest
 
 from tests.archive import llama_source
@@ -23,6 +25,7 @@ SPOT = Tool(
 )
 
 
+@functools.cache
 def prompter(name):
     return Prompter(ModelInfo(4096, "", TEMPLATES[name].read_text(), "<s>", "</s>", ENDS, ENDS))
 

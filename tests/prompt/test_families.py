@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.archive import llama_source
+from tests.archive import archived_vocabulary, llama_source
 from tests.scripted import CHATML, Continues, babbles
 from tests.servers import scripted_server
 from tests.vocabularies import vocabulary
-from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.models.catalog import ThinkingTags
 
 SCHEMA = {
@@ -78,7 +77,7 @@ def server(request):
     folder = llama_source() / "models"
     template = (folder / "templates" / f"{model.template}.jinja").read_text() if model.template else CHATML
     named = isinstance(model.words, str)
-    words = Vocabulary.of_file(folder / f"ggml-vocab-{model.words}.gguf") if named else vocabulary(**model.words)
+    words = archived_vocabulary(model.words) if named else vocabulary(**model.words)
     with scripted_server(
         words, babbles, template=template, thinking=model.thinking, context=16384, chunk=4096
     ) as server:

@@ -1,13 +1,11 @@
 """Ordinary conversations with tools, through every chat template in llama.cpp's source."""
 
-import functools
 import json
 from dataclasses import replace
 
 import pytest
 
-from tests.prompt import test_archive_templates as archive
-from tests.prompt.test_archive_templates import CHAT, TEMPLATES, prompt
+from tests.prompt.test_archive_templates import CHAT, TEMPLATES, prompt, prompter
 from tests.scripted import GREEDY, Bench, Continues, ScriptedBackend
 from tests.vocabularies import vocabulary
 from thinkstrict.engine.protocol.job import Segment
@@ -59,7 +57,6 @@ CALLS = tuple(Call(town, "route", json.dumps({"town": town})) for town in ("DELT
 RESULTS = (Message("tool", "SECOND", call_id="ECHO"), Message("tool", "FIRST", call_id="DELTA"))
 TAGS = ("<parameter", "<param ", "<arg_key", "parameter name=", '<|"|>', "<|tool_call_start|>")
 TAGGED = [name for name in CHAT if name not in KNOWN_GAPS and any(tag in TEMPLATES[name].read_text() for tag in TAGS)]
-prompter = functools.cache(archive.prompter)
 
 
 def shown(name, *messages, **think):

@@ -21,6 +21,7 @@ COUNT = {"type": "function", "name": "count", "parameters": ITEM}
 NOTE = 'start: "BEGIN" LF line+ "END"\nline: "+" /(.*)/ LF -> added\n%import common.LF\n'
 WRITE = {"type": "custom", "name": "write", "format": {"type": "grammar", "syntax": "lark", "definition": NOTE}}
 TEXT = 'BEGIN\n+say "é"\nEND'
+EVENT = TypeAdapter(ResponseStreamEvent)
 HELLO = [{"role": "user", "content": "Hello"}]
 
 
@@ -39,7 +40,7 @@ def respond(server, *, stream=False, **fields):
         return server.openai.responses.create(model="any", temperature=0, **fields)
     events = list(server.openai.responses.create(model="any", temperature=0, stream=True, **fields))
     for event in events:
-        TypeAdapter(ResponseStreamEvent).validate_python(event.to_dict())
+        EVENT.validate_python(event.to_dict())
     events[-1].response.deltas = "".join(getattr(event, "delta", "") for event in events)
     return events[-1].response
 

@@ -8,11 +8,10 @@ import pytest
 from jsonschema import validate
 
 from tests.architectures import ARCHITECTURES, template_of
-from tests.archive import llama_source
+from tests.archive import archived_vocabulary
 from tests.scripted import Continues, babbles
 from tests.servers import scripted_server
 from tests.vocabularies import vocabulary
-from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.prompt.call_format import sample_calls
 from thinkstrict.prompt.template import QUESTION, Template
 
@@ -60,16 +59,14 @@ def tools(schema=SCHEMA):
 @pytest.fixture(scope="module", params=MODELS)
 def server(request):
     model = MODELS[request.param]
-    path = llama_source() / "models" / f"ggml-vocab-{model.words}.gguf"
-    words = Vocabulary.of_file(path) if isinstance(model.words, str) else vocabulary(**model.words)
+    words = archived_vocabulary(model.words) if isinstance(model.words, str) else vocabulary(**model.words)
     with scripted_server(words, None, template=template_of(model.template), context=1 << 15, chunk=8192) as server:
-        server.own = model
+        server.own, server.template = model, Template(template_of(model.template))
         yield server
 
 
 def native(server, *arguments):
-    template = Template(template_of(server.own.template))
-    text = template.render([QUESTION, sample_calls(*arguments)], think=True, add_generation_prompt=False)
+    text = server.template.render([QUESTION, sample_calls(*arguments)], think=True, add_generation_prompt=False)
     return server.own.trigger + text.partition("QUESTION")[2].partition(server.own.trigger)[2]
 
 

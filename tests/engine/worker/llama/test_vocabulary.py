@@ -1,12 +1,11 @@
 import pytest
 
-from tests.archive import llama_source
-from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
+from tests.archive import archived_vocabulary
 
 
 @pytest.fixture(scope="module", params=["llama-spm", "phi-3", "qwen2"])
 def words(request):
-    return Vocabulary.of_file(llama_source() / "models" / f"ggml-vocab-{request.param}.gguf")
+    return archived_vocabulary(request.param)
 
 
 @pytest.mark.parametrize("text", ["legs", " legs", "   legs", '{"é🌿":\n', "\n", " ", "<s> <|im_end|> <|end|>"])
