@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.architectures import tiny_model
+from tests.scripted import CHATML
 from tests.servers import real_server
 
 MODELS = """
@@ -13,6 +15,7 @@ default = "plain"
 [models.plain]
 sources = [{{ path = "{model}" }}]
 ctx = 512
+chat_template = "plain.jinja"
 
 [models.thinker]
 sources = [{{ path = "{model}" }}]
@@ -29,9 +32,10 @@ sources = [{{ path = "absent.gguf" }}]
 
 
 @pytest.fixture(scope="module")
-def server(small_model, thinking_template, tmp_path_factory):
+def server(thinking_template, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    (home / "models.toml").write_text(MODELS.format(model=small_model, template=thinking_template))
+    (home / "models.toml").write_text(MODELS.format(model=tiny_model("qwen3"), template=thinking_template))
+    (home / "plain.jinja").write_text(CHATML)
     (home / "broken.gguf").write_bytes(b"GGUF and no more")
     with real_server("--threads", 1, env=os.environ | {"THINKSTRICT_HOME": str(home)}) as server:
         yield server
@@ -55,7 +59,8 @@ def test_any_other_name_gets_the_loaded_model_with_a_note(server, name):
 
 def test_a_swap_waits_for_the_requests_in_flight_and_brings_the_other_models_settings(server):
     messages = [{"role": "user", "content": "Count."}]
-    body = {"model": "plain", "messages": messages, "regex": "[0-9]{24}", "stream": True, "draft": False}
+    body = {"model": "plain", "messages": messages, "stream": True, "draft": False}
+    body |= {"regex": "[0-9]{400}", "schema_in_prompt": False}
     sent = threading.Event()
 
     def swap():

@@ -11,7 +11,7 @@ from jsonschema import validate
 from scripts.benchmarks.harness.random_models import Shape, write_random_model
 from tests.architectures import ARCHITECTURES, tiny_model
 from tests.scripted import CHATML
-from tests.servers import real_server
+from tests.servers import worker_server
 from tests.vocabularies import write_words
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.model import Settings
@@ -20,8 +20,8 @@ from thinkstrict.errors import ModelError
 from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.prompter import Prompter
 
-BITS = {"type": "array", "items": {"type": "boolean"}, "minItems": 3, "maxItems": 3}
-ROWS = {"type": "array", "items": BITS, "minItems": 5, "maxItems": 5, "uniqueItems": True}
+BITS = {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2}
+ROWS = {"type": "array", "items": BITS, "minItems": 4, "maxItems": 4, "uniqueItems": True}  # every pair, once
 PROPERTIES = {"the_name_of_the_town": {"type": "string", "maxLength": 4}, "rows": ROWS}
 SCHEMA = {"type": "object", "properties": PROPERTIES, "required": list(PROPERTIES)}
 ASKED = {"json_schema": SCHEMA, "reasoning_budget_tokens": 12, "max_tokens": 400, "temperature": 0}
@@ -32,7 +32,7 @@ REAL = [pytest.param((name, True), marks=pytest.mark.slow) for name, own in ARCH
 @pytest.fixture(scope="module", params=[(name, False) for name in ARCHITECTURES] + REAL, ids=str)
 def server(request):
     name, is_real = request.param
-    with real_server("--model", tiny_model(name, real_vocabulary=is_real), "--threads", 1, "--ctx", 16384) as server:
+    with worker_server(tiny_model(name, real_vocabulary=is_real), ctx=16384) as server:
         yield server
 
 

@@ -7,7 +7,7 @@ import openai
 import pytest
 from pydantic import BaseModel, Field
 
-from tests.servers import real_server
+from tests.servers import worker_server
 
 QUESTION = [{"role": "user", "content": "How many legs do three goats have?"}]
 
@@ -108,10 +108,11 @@ def test_a_bad_request_is_a_400_that_names_the_cause(small, body, words):
     assert words in response.json()["error"]["message"]
 
 
-def test_a_model_that_does_not_think_answers_directly(small_model):
-    with real_server("--model", "smollm2-135m", "--threads", 1) as server:
+def test_a_model_that_does_not_think_answers_directly(small_model, caplog):
+    caplog.set_level("INFO", "thinkstrict")
+    with worker_server("smollm2-135m") as server:
         reply = server.chat(guided_choice=["yes", "no"], reasoning_effort="high", reasoning_budget_tokens=9)
         assert (reply["reasoning_content"], reply["content"] in ("yes", "no")) == ("", True)
         assert sorted(reply["thinkstrict"]["ignored"]) == ["reasoning_budget_tokens", "reasoning_effort"]
         assert "models.toml" in server.refusal(think=True)
-        assert "layers on" in server.log()
+        assert "layers on" in caplog.text

@@ -13,6 +13,7 @@ import pytest
 
 from scripts.bootstrap.project import ROOT
 from scripts.launch import COMMAND
+from tests.architectures import tiny_model
 from tests.scripted import Continues, babbles, tagged
 from tests.servers import eventually, real_server, scripted_server
 from thinkstrict.engine.process.engine import Engine
@@ -113,10 +114,10 @@ def test_health_and_metrics_follow_a_lost_worker_and_a_signal_fails_a_stream_cle
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_is_left_however_the_server_ends(small_model, sign):
-    with real_server("--model", small_model, "--threads", 1, "--ctx", 2048) as server:
+def test_no_process_is_left_however_the_server_ends(sign):
+    with real_server("--model", tiny_model("qwen3"), "--threads", 1, "--ctx", 8192) as server:
         [worker] = server.process.children()
-        with send_unread(server, LONG):
+        with send_unread(server, LONG | {"n": 32}):  # so many that it is still at work when the signal comes
             eventually(lambda: metric(server, "thinkstrict_running"))
             server.process.send_signal(sign)
         server.process.wait(120)

@@ -14,7 +14,7 @@ from tests.architectures import tiny_model
 from tests.pictures import DESIGNS, encoded, noise, question, saved, tiny_projector, url
 from tests.scripted import OPENS_THOUGHT, TILE, Continues, tagged
 from tests.server.test_architectures import ASKED, SCHEMA, cached_share
-from tests.servers import real_server, scripted_server
+from tests.servers import real_server, scripted_server, worker_server
 from thinkstrict.images import MOST_IMAGES
 
 PNG, OTHER = saved(noise()), saved(noise(1, (48, 64)))
@@ -152,7 +152,7 @@ def test_a_model_without_a_projector_says_so(server):
 def real(request):
     name, is_real = request.param
     model = tiny_model(name, real_vocabulary=is_real)
-    with real_server("--model", model, "--mmproj", tiny_projector(name), "--threads", 1, "--ctx", 8192) as server:
+    with worker_server(model, mmproj=tiny_projector(name), ctx=8192) as server:
         yield server
 
 
@@ -188,19 +188,19 @@ def test_a_prefill_is_continued_after_an_image(real):
     validate(json.loads(begun + reply["content"]), SCHEMA)
 
 
-def test_a_projector_beside_the_model_is_used_and_a_broken_one_is_fatal_only_if_it_was_named(tmp_path):
+def test_a_projector_beside_the_model_is_used_and_a_broken_one_is_fatal_only_if_it_was_named(tmp_path, caplog):
+    caplog.set_level("INFO", "thinkstrict")
     model, projector = shutil.copy(tiny_model("qwen35"), tmp_path / "m.gguf"), tmp_path / "mmproj-F16.gguf"
     shutil.copy(tiny_projector("qwen35"), projector)
-    options = ("--model", model, "--threads", 1, "--ctx", 1024)
-    with real_server(*options) as server:
-        assert server.chat([question(PNG, "Well?")], max_tokens=1) and "reads images with mmproj-F16" in server.log()
+    with worker_server(model, ctx=1024) as server:
+        assert server.chat([question(PNG, "Well?")], max_tokens=1) and "reads images with mmproj-F16" in caplog.text
     projector.write_bytes(b"GGUF")
-    with real_server(*options) as server:
+    with worker_server(model, ctx=1024) as server:
         assert "has no projector" in server.refusal([question(PNG, "Well?")])
-        assert "m reads no images: the projector" in server.log()
+        assert "m reads no images: the projector" in caplog.text
     with (
         pytest.raises(RuntimeError, match=r"mmproj-F16\.gguf does not load"),
-        real_server(*options, "--mmproj", projector),
+        real_server("--model", model, "--threads", 1, "--ctx", 1024, "--mmproj", projector),
     ):
         pass
 

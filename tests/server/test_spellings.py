@@ -1,9 +1,11 @@
-"""Every spelling of a constraint binds on the small model, which is not shown the answer and can't guess it."""
+"""Every spelling of a constraint binds on a model that is not shown the answer and can't guess it."""
 
 import json
 
 import pytest
 
+from tests.scripted import OPENS_THOUGHT, Says, tagged
+from tests.servers import scripted_server
 from thinkstrict.server.fields.constraints import SPELLINGS
 
 SCHEMA = {"type": "object", "properties": {"k": {"const": "q7z"}}, "required": ["k"]}
@@ -66,6 +68,12 @@ QUIET = {"schema_in_prompt": False, "reasoning_budget_tokens": 2, "temperature":
 MESSAGES = [{"role": "user", "content": "Hello"}]
 
 
+@pytest.fixture(scope="module")
+def server():
+    with scripted_server(tagged(), Says("Hello to you too."), template=OPENS_THOUGHT) as server:
+        yield server
+
+
 def test_the_cases_cover_the_table():
     sent = [fields for fields, _ in EXACT] + ANY_OBJECT
     places = {name for fields in sent for name in fields}
@@ -74,8 +82,8 @@ def test_the_cases_cover_the_table():
 
 
 @pytest.mark.parametrize(("fields", "answer"), EXACT)
-def test_a_spelling_is_enforced_after_a_thought(small, fields, answer):
-    reply = small.chat(**QUIET, **fields)
+def test_a_spelling_is_enforced_after_a_thought(server, fields, answer):
+    reply = server.chat(**QUIET, **fields)
     assert (reply["content"], reply["thinkstrict"]["valid"]) == (answer, True)
     assert reply["reasoning_content"]
 
@@ -105,8 +113,8 @@ def test_a_trigger_binds_what_follows_it(small):
         {"sampling_params": {"extra_body": {"structured_outputs": {"json": SCHEMA}}}},
     ],
 )
-def test_runpod_finds_a_constraint_at_any_of_its_levels(small, fields):
-    reply = small.http.post("/runsync", json={"input": {"messages": MESSAGES} | QUIET | fields}).json()
+def test_runpod_finds_a_constraint_at_any_of_its_levels(server, fields):
+    reply = server.http.post("/runsync", json={"input": {"messages": MESSAGES} | QUIET | fields}).json()
     message = reply["output"][0]["choices"][0]["message"]
     assert (reply["status"], message["content"]) == ("COMPLETED", JSON)
     assert message["reasoning_content"]
@@ -134,20 +142,20 @@ def test_runpod_takes_a_raw_prompt(small):
         ({"guided_choice": [1]}, "guided_choice[0]"),
     ],
 )
-def test_what_would_not_be_enforced_is_refused(small, fields, words):
-    assert words in small.refusal(**fields)
+def test_what_would_not_be_enforced_is_refused(server, fields, words):
+    assert words in server.refusal(**fields)
 
 
-def test_fields_with_no_effect_are_listed(small):
-    reply = small.chat(**QUIET, regex=TEXT, stop="7", mirostat=2, chat_template_kwargs={"mood": "calm"})
+def test_fields_with_no_effect_are_listed(server):
+    reply = server.chat(**QUIET, regex=TEXT, stop="7", mirostat=2, chat_template_kwargs={"mood": "calm"})
     assert reply["content"] == TEXT
     assert sorted(reply["thinkstrict"]["ignored"]) == ["chat_template_kwargs.mood", "mirostat", "stop"]
 
 
-def test_the_grammar_route_compiles_any_spelling(small):
+def test_the_grammar_route_compiles_any_spelling(server):
     unique = {"type": "array", "items": {"type": "string"}, "uniqueItems": True}
-    reply = small.http.post("/v1/grammar", json={"guided_json": unique}).json()
+    reply = server.http.post("/v1/grammar", json={"guided_json": unique}).json()
     assert "root ::=" in reply["gbnf"]
     assert reply["residual"] == [{"pointer": "#", "keyword": "uniqueItems"}]
-    assert small.http.post("/v1/grammar", json={"regex": "("}).status_code == 400
-    assert small.http.post("/v1/grammar", json={}).status_code == 400
+    assert server.http.post("/v1/grammar", json={"regex": "("}).status_code == 400
+    assert server.http.post("/v1/grammar", json={}).status_code == 400

@@ -21,8 +21,8 @@ class Shape(NamedTuple):
     layers: int = 4
     width: int = 64
     inner: int = 128
-    heads: int = 4
-    key_heads: int = 2
+    heads: int = 2
+    key_heads: int = 1
     head: int = 32  # the width of one
     window: int = 32
     state: int = 16  # the width of a recurrent head

@@ -1,4 +1,4 @@
-"""The real worker process, on the small model."""
+"""The real worker process, on the small model or a tiny one."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from grammars import Grammar, compile_gbnf
+from tests.architectures import tiny_model
 from thinkstrict.engine.process import engine as engine_module
 from thinkstrict.engine.process.engine import Engine
 from thinkstrict.engine.protocol.events import Answer, Done, Failed
@@ -57,10 +58,10 @@ def test_a_lost_worker_fails_what_ran_and_its_successor_serves_what_waited(small
     assert later.text.startswith("Paris")
 
 
-def test_answer_now_reaches_a_job_that_waits_for_a_new_worker(small_model):
+def test_answer_now_reaches_a_job_that_waits_for_a_new_worker():
     async def scenario():
         before = set(psutil.Process().children())
-        engine = Engine(Settings(small_model, 1024, parallel=1, threads=1))
+        engine = Engine(Settings(tiny_model("qwen3"), 1024, parallel=1, threads=1))
         await engine.start()
         try:
             [worker] = set(psutil.Process().children()) - before
