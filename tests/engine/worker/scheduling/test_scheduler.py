@@ -37,10 +37,15 @@ def alone(each):
     return Bench(ScriptedBackend(tagged(), never_closes)).run(each)[0]
 
 
+@pytest.fixture(scope="module")
+def each_alone():
+    return texts([alone(each) for each in jobs(6)])
+
+
 @pytest.mark.parametrize("options", [{}, {"context": 900}, {"context": 900, "recurrent": True}, {"chunk": 3}])
-def test_a_reply_is_the_same_alone_and_in_a_crowd(options):
+def test_a_reply_is_the_same_alone_and_in_a_crowd(options, each_alone):
     backend = ScriptedBackend(tagged(), never_closes, **options)
-    assert texts(Bench(backend).run(*jobs(6))) == texts([alone(each) for each in jobs(6)])
+    assert texts(Bench(backend).run(*jobs(6))) == each_alone
     assert max(map(len, backend.passes)) >= 3
 
 
