@@ -30,12 +30,12 @@ def need(name, **settings):
 
 
 def test_a_quantised_cache_is_smaller_and_checkpoints_count_as_cache():
-    assert need("qwen3").cache == 32 * MIB
-    assert need("qwen3", kv_type="q8_0").cache == pytest.approx(17 * MIB, rel=0.02)
+    assert need("qwen3").cache == 16 * MIB
+    assert need("qwen3", kv_type="q8_0").cache == pytest.approx(8.5 * MIB, rel=0.02)
     assert need("qwen35").cache > LlamaBackend(Settings(tiny_model("qwen35"), 512, threads=1)).memory.checkpoint_bytes
 
 
-@pytest.mark.parametrize(("free", "least", "most"), [(8 * GIB, 32768, 32768), (32 * MIB, 8192, 24576)])
+@pytest.mark.parametrize(("free", "least", "most"), [(8 * GIB, 32768, 32768), (24 * MIB, 8192, 24576)])
 def test_the_context_follows_the_free_memory(monkeypatch, free, least, most):
     monkeypatch.setattr(machine, "ram", lambda: machine.Ram(free, 8 * GIB))
     assert least <= LlamaBackend(Settings(tiny_model("qwen3"), threads=1)).info.context <= most
