@@ -111,3 +111,17 @@ def test_an_architecture_that_llama_cpp_lacks_is_named_and_the_file_is_not_blame
     settings.path.write_bytes(settings.path.read_bytes().replace(b"llama", b"vicun"))
     with pytest.raises(ModelError, match=r"does not know .*'vicun'.*newer thinkstrict"):
         asyncio.run(Engine(settings).start())
+
+
+def test_absent_fields_are_probed_alike_whatever_else_is_running(server):
+    maybe = {"anyOf": [{"type": "null"}, {"const": "Zq"}]}
+    schema = {"type": "object", "properties": dict.fromkeys("abc", maybe), "required": [*"abc"]}
+    ask = partial(
+        server.chat, json_schema=schema, confidence=True, think=False, temperature=0, logit_bias={ord("n"): 50}
+    )
+    with ThreadPoolExecutor(4) as pool:
+        alone, *crowd = [ask("Zq"), *pool.map(ask, ["Zq"] * 4)]
+    for reply in crowd:
+        assert json.loads(reply["content"]) == dict.fromkeys("abc")
+        chances = [[each["confidence"] for each in own["thinkstrict"]["fields"].values()] for own in (reply, alone)]
+        assert chances[0] == pytest.approx(chances[1], abs=0.01)

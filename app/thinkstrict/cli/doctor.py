@@ -21,7 +21,7 @@ def doctor(
     from importlib.metadata import version
 
     from thinkstrict.cli.self_test import self_test
-    from thinkstrict.engine.worker.fitting.diagnosis import load_failure
+    from thinkstrict.engine.worker.llama.diagnosis import load_failure
     from thinkstrict.errors import ModelError
     from thinkstrict.models.catalog import load_catalog
     from thinkstrict.models.store import home, present
@@ -47,8 +47,8 @@ def doctor(
 
 def _list_gpus() -> str:
     """Returns what to mend, if a GPU goes unused."""
-    from thinkstrict.engine.worker.fitting.diagnosis import unused_gpu
     from thinkstrict.engine.worker.llama import devices, library
+    from thinkstrict.engine.worker.llama.diagnosis import unused_gpu
 
     usable = devices.gpus()
     listed = [f"{gpu.description} ({gpu.name}, {gpu.free / 2**30:.1f} GiB free)" for gpu in usable]

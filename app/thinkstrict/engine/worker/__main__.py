@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from thinkstrict.engine.protocol.messages import HEADER, Stopped
 from thinkstrict.engine.protocol.model import Settings
-from thinkstrict.engine.worker.fitting.diagnosis import load_failure
+from thinkstrict.engine.worker.llama.diagnosis import load_failure
 from thinkstrict.engine.worker.llama.errors import LlamaError, on_abort
 from thinkstrict.engine.worker.scheduling.reporter import Reporter
 from thinkstrict.errors import ModelError

@@ -1,1 +1,1 @@
-"""CpuBudget logits into the next token of a thought or an answer."""
+"""Turns logits into the next token of a thought or an answer."""

@@ -11,11 +11,11 @@ import numpy as np
 from thinkstrict.engine.protocol.model import Settings
 from thinkstrict.engine.worker.fitting import machine
 from thinkstrict.engine.worker.fitting.core_share import CoreShare
-from thinkstrict.engine.worker.fitting.diagnosis import unused_gpu
 from thinkstrict.engine.worker.fitting.planner import Planner, worth_using
 from thinkstrict.engine.worker.llama import devices, errors
 from thinkstrict.engine.worker.llama.backend import MOST_DRAFTED, Span, describe
 from thinkstrict.engine.worker.llama.costs import MEASURED, PassCosts
+from thinkstrict.engine.worker.llama.diagnosis import unused_gpu
 from thinkstrict.engine.worker.llama.dry_runs import DryRuns
 from thinkstrict.engine.worker.llama.library import metadata, start, stored_sampling
 from thinkstrict.engine.worker.llama.memory import LlamaMemory

@@ -21,7 +21,7 @@ from thinkstrict.engine.worker.scoring.absence import absence_probes
 from thinkstrict.engine.worker.scoring.branch import Branch
 from thinkstrict.engine.worker.scoring.prompt import PromptScoring
 from thinkstrict.engine.worker.scoring.rereading import Rereading
-from thinkstrict.engine.worker.scoring.reversal import Reversal
+from thinkstrict.engine.worker.scoring.reversal import reversal_of
 from thinkstrict.engine.worker.speculation.acceptance import AcceptanceRates
 from thinkstrict.engine.worker.speculation.drafter import Drafter
 from thinkstrict.engine.worker.tokens import Logits
@@ -174,11 +174,10 @@ class Generation:
             written = replace(written, traces=(*written.traces, rereading.trace))
         if not (trust.confidence and answer.finished):
             return written
-        roots, vocabulary = judge.values(written.as_written), self._backend.vocabulary
+        roots = judge.values(written.as_written)
         probes = absence_probes(prompt, answer, roots, room)
-        is_plain = self.job.format.json_at == 0 and not (self.job.prefill or roots[0].pointer) if roots else False
-        reversal = Reversal(prompt, vocabulary, written.as_written, roots[0]) if is_plain else None
-        yield Scoring([*probes, reversal] if reversal and reversal.length < room else probes)
+        reversal = reversal_of(self.job, prompt, self._backend.vocabulary, written.as_written, roots, room)
+        yield Scoring([*probes, reversal] if reversal else probes)
         candidates = {each.pointer: (each.text, each.trace) for each in probes}
         return replace(written, probes=candidates, reversal=reversal.absences if reversal else {})
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from grammars.cursor import below
+from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.worker.llama.vocabulary import Vocabulary
 from thinkstrict.engine.worker.scoring.branch import Branch
 from thinkstrict.engine.worker.tokens import Logits
@@ -48,6 +49,17 @@ class Reversal(Branch):
             weights = np.exp(logits - logits.max())
             self.absences[pointer] = float(weights[self._no_value].sum() / weights.sum())
         self.tokens += self._whole[len(self.tokens) :][:1]
+
+
+def reversal_of(
+    job: Job, prompt: list[int], vocabulary: Vocabulary, text: bytes, roots: list[Value], room: int
+) -> Reversal | None:
+    """Only for JSON that is the whole answer, and all the model's own. It needs a token for null, and `room`."""
+    is_whole_answer = job.format.json_at == 0 and not job.prefill and [each.pointer for each in roots] == [""]
+    if not is_whole_answer or not len(vocabulary.starting_with(_NO_VALUES[0])):
+        return None
+    reversal = Reversal(prompt, vocabulary, text, roots[0])
+    return reversal if reversal.length < room else None
 
 
 def _reversed(text: bytes, value: Value) -> Iterator[bytes | str]:
