@@ -182,3 +182,14 @@ def test_a_null_is_unsure_if_the_text_has_something_after_its_label(phone, is_su
     text, value = f"Name: Anna Berg\nPhone: {phone}", {"name": "Anna Berg", "phone": None}
     answer, fields = judged(text, record(name=TEXT, phone=MAYBE), value)
     assert (answer, not unsure(fields)) == (value, is_sure)
+
+
+def test_a_number_from_another_row_or_from_the_footer_is_no_evidence_for_an_item():
+    text = "1 Bolts 2 10.25\n2 Nuts 2 7.10\n3 Pins 2 4.40\nTotal 21.75\nPage 1 of 4"
+    items = [{"name": "Bolts", "count": 2, "amount": 10.25}, {"name": "Nuts", "count": 1, "amount": 7.1}]
+    _, fields = judged(text, ITEMS, {"items": items, "total": 21.75})
+    assert (unsure(fields), fields["/items/1/count"].evidence) == (["/items/1/count"], None)
+
+
+def test_a_zero_is_not_taken_from_a_phone_number_if_the_text_has_another():
+    assert judged("Tel. 94 26 00\nVAT 0,00 €", record(tax=NUMBER), {"tax": 0})[1]["/tax"].evidence.text == "0,00"

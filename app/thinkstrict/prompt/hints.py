@@ -49,15 +49,16 @@ def describe(constraint: Constraint, grammar: Grammar | None = None) -> Hints:
             listed = outline(constraint.value, null_for_absent=omits_null)
             shown = listed.text if listed else f"Answer in JSON that fits this schema:\n{schema}"
             has_null = listed.has_null if listed else omits_null or bool(_NULLABLE.search(schema))
-            return Hints(
-                "\n".join(filter(None, [shown, constraint.description, *format_hints(schema)])), NULL_HINT * has_null
-            )
+            before = "\n".join(filter(None, [shown, constraint.description, *format_hints(schema)]))
+            if listed and listed.is_choice:
+                return Hints(before, "Write only the option, in its double quotes.")
+            return Hints(before, NULL_HINT if has_null else "")
         case "json_object":
             return Hints("Answer with one JSON object.")
         case "regex":
             return Hints(f"Answer with only a text that matches this regular expression: {constraint.value}")
         case "choice":
-            return Hints(f"Answer with only one of these: {dump(constraint.value)}")
+            return Hints(f"Answer with only one of these: {dump(constraint.value)}", "Write only the option.")
     return Hints()
 
 

@@ -45,6 +45,7 @@ _OR_NULL = "If the answer is not given, write only null instead."
 class Outline(NamedTuple):
     text: str
     has_null: bool  # some key may be null
+    is_choice: bool  # the whole answer is one of some strings
 
 
 class _NotPlainError(Exception):
@@ -67,7 +68,10 @@ def outline(schema: Any, *, null_for_absent: bool) -> Outline | None:
         lines.append(_BEGIN_WITH_QUOTE)
     if _is_nullable(root):
         lines.append(_OR_NULL)
-    return Outline("\n".join(filter(None, [_one_line(root.get("description", "")), head, *lines])), writer.has_null)
+    text = "\n".join(filter(None, [_one_line(root.get("description", "")), head, *lines]))
+    return Outline(
+        text, writer.has_null, _kinds(root) == ["string"] and bool(_options(root)) and not _is_nullable(root)
+    )
 
 
 class _Writer:

@@ -9,9 +9,9 @@ from thinkstrict.trust.folding import plain
 from thinkstrict.trust.numerals import numerals
 from thinkstrict.trust.values import Value
 
-# Among many numbers, some pair gives any result by chance.
-_MOST_OPERANDS, _MOST_FOR_TWO_STEPS = 12, 4
-_RECALLED = 6  # numbers of a thought, before the one that they may give
+# Among many numbers, some pair gives any result by chance, and a few are enough to give a small whole number.
+_MANY, _FEW, _SMALL = 12, 4, 20
+_RECALLED, _RECALLED_FOR_SMALL = 6, 2  # numbers of a thought, before the one that they may give
 _MOST_IN_WORDS = 20
 _LARGEST = 1e30
 
@@ -25,20 +25,21 @@ def worked_out(roots: list[Value], found: Set[Value], finder: Finder, thought: s
         return set()
     given = [float(each.values[0]) for each in finder.numerals if each.values]
     given += [float(number) for number, _ in finder.numbers_in_words(_MOST_IN_WORDS)]
-    common = [float(len(each.members)) for each in values if each.members and isinstance(each.members[0].step, int)]
-    common += _results(given) if len(given) <= _MOST_OPERANDS else ()
-    common += _results_of_two_steps(given) if len(given) <= _MOST_FOR_TWO_STEPS else ()
+    from_few = [float(len(each.members)) for each in values if each.members and isinstance(each.members[0].step, int)]
+    from_few += [*_results(given), *_results_of_two_steps(given)] if len(given) <= _FEW else ()
+    from_many = from_few + list(_results(given)) if len(given) <= _MANY else from_few
     said = [float(each.values[0]) for each in numerals(plain(thought)) if each.values] if given else []
     known = numbers.keys() & found
-    derived = {each for each in left if _is_among(each, common) or _follows_in(said, each)}
+    derived = {each for each in left if _is_among(each, from_few if _is_small(each) else from_many)}
+    derived |= {each for each in left if _follows_in(said, each)}
     derived |= {each for each in left if each.scalar and finder.find(Decimal(str(-numbers[each])))}
     # An item's amount comes before the sum of those, and that before the total with tax.
     for value in sorted(left, key=lambda each: -each.pointer.count("/")):
         known |= derived
         if value not in derived and (holder := holders.get(value)):
-            operands = [numbers[each] for each in holder.members or () if each in known][:_MOST_OPERANDS]
+            operands = [numbers[each] for each in holder.members or () if each in known][:_MANY]
             sums = _column_sums(holder, {each: numbers[each] for each in known})
-            if _is_among(value, [*sums, *_results(operands + sums[:_MOST_OPERANDS])]):
+            if _is_among(value, [*sums, *_results(operands + sums[:_MANY])]):
                 derived.add(value)
     return derived
 
@@ -48,7 +49,7 @@ def _results(operands: Sequence[float]) -> Iterator[float]:
     for one, other in itertools.permutations(operands, 2):
         yield from (one + other, one - other, one * other)
         yield from (one * other / 100, one * (1 + other / 100), one * (1 - other / 100))
-        if other:
+        if other not in (0, one):
             yield one / other
     for start in range(len(operands)):
         yield from itertools.islice(itertools.accumulate(operands[start:]), 2, None)
@@ -74,7 +75,13 @@ def _column_sums(holder: Value, known: dict[Value, float]) -> list[float]:
 def _follows_in(said: list[float], value: Value) -> bool:
     """Whether the thought has it right after numbers that give it."""
     places = (place for place, number in enumerate(said) if _is_among(value, [number]))
-    return any(_is_among(value, list(_results(said[max(0, place - _RECALLED) : place]))) for place in places)
+    recalled = _RECALLED_FOR_SMALL if _is_small(value) else _RECALLED
+    return any(_is_among(value, list(_results(said[max(0, place - recalled) : place]))) for place in places)
+
+
+def _is_small(value: Value) -> bool:
+    assert isinstance(value.scalar, Decimal)
+    return abs(number := float(value.scalar)) <= _SMALL and number.is_integer()
 
 
 def _is_among(value: Value, results: Sequence[float]) -> bool:

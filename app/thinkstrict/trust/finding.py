@@ -24,6 +24,7 @@ from thinkstrict.trust.values import Scalar, number_in
 
 _MOST_MARKS = 3  # that a passage may gain on each side
 _GRADE = regex.compile(GRADE, regex.IGNORECASE)
+_IN_A_CODE = re.compile(r"0\d|(?<=[^\W\d])\d+(?![\d.,])")  # as in a phone number, or in A4
 _ADDRESS = re.compile(r"\S+@\S+|\w+://\S+")
 _ADDRESS_BEFORE, _ADDRESS_AFTER = re.compile(r"\w[-._+@]\Z"), re.compile(r"[-._+@/]\w")
 
@@ -31,7 +32,7 @@ _ADDRESS_BEFORE, _ADDRESS_AFTER = re.compile(r"\w[-._+@]\Z"), re.compile(r"[-._+
 class Passage(NamedTuple):
     start: int
     end: int
-    is_loose: bool = False  # the value is there in another case, in words, or without its year
+    is_loose: bool = False  # the value is there in another case, in words, in a code or without its year
 
 
 class Finder:
@@ -81,7 +82,7 @@ class Finder:
         passages = defaultdict(list)
         for start, end, values in self.numerals:
             for value in values:
-                passages[value].append(Passage(start, end))
+                passages[value].append(Passage(start, end, is_loose=bool(_IN_A_CODE.match(self._text, start))))
         return passages
 
     def _passages(self, value: Scalar, is_code: bool) -> list[Passage]:

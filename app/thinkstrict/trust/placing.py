@@ -2,17 +2,16 @@
 
 import functools
 import re
-from bisect import bisect_left
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from thinkstrict.trust.finding import Finder, Passage
 from thinkstrict.trust.folding import plain
+from thinkstrict.trust.rows import Rows
 from thinkstrict.trust.sources import Sources
 from thinkstrict.trust.values import Value
 
 _BEFORE, _AFTER = 48, 16  # characters around a value in which its label is sought
-_NEAREST = 8  # passages on each side of an item's other values
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -50,12 +49,8 @@ def place(roots: list[Value], finder: Finder) -> Placement:
     scalars = [each for root in roots for each in root.walk() if each.members is None and not each.is_absent]
     found = {each: finder.find(each.scalar, is_code=each.is_code) for each in scalars}
     taken: dict[int, Value] = {}
-    placement = Placement({}, set(), taken)
-    anchors: dict[Value, Passage] = {}  # of each item of a list: the first of its values to be placed
+    placement, rows = Placement({}, set(), taken), Rows(sources)
     ranked: dict[tuple[int, str | None], list[Passage]] = {}
-
-    def is_taken(passage: Passage) -> bool:
-        return any(at in taken for at in range(passage.start, passage.end))
 
     def by_label(value: Value) -> list[Passage]:
         key = value.step if isinstance(value.step, str) else None
@@ -66,22 +61,19 @@ def place(roots: list[Value], finder: Finder) -> Placement:
             ranked[id(found[value]), key] = order
         return ranked[id(found[value]), key]
 
-    def by_distance(value: Value, anchor: Passage) -> list[Passage]:
-        at = bisect_left(found[value], anchor)
-        near = found[value][max(0, at - _NEAREST) : at + _NEAREST]
-        return sorted(near, key=lambda each: (sources.turns_ago(each.start), _distance(sources, anchor, each)))
-
     for value in sorted(filter(found.get, scalars), key=lambda each: (not each.is_quote, len(found[each]))):
-        anchor = anchors.get(items.get(value, value))
-        options = by_distance(value, anchor) if anchor else by_label(value)
+        item = items.get(value)
+        if not (options := rows.options(item, value, found[value]) if item and item in rows else by_label(value)):
+            continue
         turn = sources.turns_ago(options[0].start)
-        free = (each for each in options if sources.turns_ago(each.start) == turn and not is_taken(each))
-        placement.passages[value] = passage = next(free, options[0])
+        of_turn = (each for each in options if sources.turns_ago(each.start) == turn)
+        passage = next((each for each in of_turn if taken.keys().isdisjoint(range(each.start, each.end))), options[0])
+        placement.passages[value] = passage
         if rivals := {taken[at] for at in range(passage.start, passage.end) if at in taken}:
             placement.shared.update({value, *rivals})
         taken |= dict.fromkeys(range(passage.start, passage.end), value)
-        if value in items:
-            anchors.setdefault(items[value], passage)
+        if item:
+            rows.add(item, value, passage)
     return placement
 
 
@@ -89,10 +81,3 @@ def _items(roots: list[Value]) -> dict[Value, Value]:
     """For each value inside an object of a list, the innermost such object."""
     objects = (each for root in roots for each in root.walk() if isinstance(each.step, int) and each.members)
     return {value: item for item in objects for value in item.walk()}
-
-
-def _distance(sources: Sources, anchor: Passage, other: Passage) -> tuple[bool, int]:
-    """The same line is nearest. Otherwise an item's values tend to follow its name."""
-    if other.start >= anchor.start:
-        return sources.text.find("\n", anchor.end, other.start) >= 0, other.start - anchor.end
-    return sources.text.find("\n", other.end, anchor.start) >= 0, 4 * (anchor.start - other.end)
