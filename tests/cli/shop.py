@@ -14,7 +14,7 @@ ITEM = {"type": "object", "properties": {"item": {"type": "string"}}, "required"
 def repeats_the_question(words, tokens, slot):
     """Answers with the question's last line, as an ITEM if it was shown a schema."""
     prompt = b"".join(words.pieces[token] for token in tokens).partition(b"<|im_start|>assistant")[0].decode()
-    said = prompt.removesuffix("<|im_end|>\n").rpartition("\n")[2]
+    said = prompt.removesuffix("<|im_end|>\n").partition("\n\nWrite only the option")[0].rpartition("\n")[2]
     answer = json.dumps({"item": said}, ensure_ascii=False) if "JSON" in prompt else said
     return Continues(f"<think>\nHm.\n</think>\n\n{answer}", answer)(words, tokens, slot)
 
