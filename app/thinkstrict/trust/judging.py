@@ -32,10 +32,8 @@ def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: b
     values = [each for root in roots for each in root.walk()]
     placement = place(roots, finder)
     named, shares = absence.named(values, finder), absence.shares(values)
-    labelled, claims = (
-        absence.labelled(values, finder, placement),
-        absence.claims(hearing.candidates, hearing.readings[0], finder, placement),
-    )
+    labelled = absence.labelled(values, finder, placement)
+    claims = absence.claims(hearing.candidates, hearing.readings[0], finder, placement)
     ceilings = dict.fromkeys(left_behind(placement.passages, finder), confidence.LEFT_BEHIND)
     if hearing.thought is not None and not has_images:
         ceilings |= dict.fromkeys(_made_up(roots, placement, finder, hearing.thought), confidence.MADE_UP)
@@ -72,4 +70,4 @@ def _made_up(roots: list[Value], placement: Placement, finder: Finder, thought: 
     numbers = (each for root in roots for each in root.walk() if isinstance(each.scalar, Decimal))
     sought = {each for each in numbers if each.hold.kind != "listed" and each.hold.grounded is not False}
     unfound = sought - placement.passages.keys()
-    return unfound and unfound - worked_out(roots, placement.passages.keys(), finder, thought)
+    return unfound - worked_out(roots, placement.passages.keys(), finder, thought) if unfound else set()

@@ -37,8 +37,9 @@ class Generation:
         refuse_unknown(vocabulary, job.sampling.logit_bias, "logit_bias")
         self._judge = None
         if job.grammar and (trust := job.trust):
-            options = {"grounded": trust.grounded, "has_images": trust.has_images}
-            self._judge = Judge(job.grammar, job.format, trust.sources, **options)
+            self._judge = Judge(
+                job.grammar, job.format, trust.sources, grounded=trust.grounded, has_images=trust.has_images
+            )
         self._thought = thought = OpenThought(job, job.thinking, vocabulary) if job.thinking else None
         self._answer = self._new_answer()
         self._answer_start = 0

@@ -25,7 +25,9 @@ _ANSWER_CHECKPOINT_EVERY = 128
 class Writer:
     """What the phases of one reply share."""
 
-    def __init__(self, job: Job, vocabulary: Vocabulary, context: int, max_tokens: int, emit: Callable[[Event], None]):
+    def __init__(
+        self, job: Job, vocabulary: Vocabulary, context: int, max_tokens: int, emit: Callable[[Event], None]
+    ) -> None:
         self.job, self.vocabulary, self.context, self.max_tokens, self.emit = job, vocabulary, context, max_tokens, emit
         self.thought_limit = thought_limit(job.thinking, max_tokens) if job.thinking else 0
         self.thought_tokens = 0
