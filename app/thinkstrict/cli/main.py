@@ -2,6 +2,7 @@
 
 import errno
 import io
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from thinkstrict.errors import USE_WSL, Error
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # in a locale that lacks a character
+    gc.set_threshold(50_000)  # or the collector would walk all that the imports make, again and again
     try:
         _run()
     except KeyboardInterrupt:
