@@ -1,8 +1,8 @@
 """The `thinkstrict` command. It ends with a status and at most one line, whatever stops it, even while it starts."""
 
 import errno
-import io
 import gc
+import io
 import os
 import signal
 import sys
