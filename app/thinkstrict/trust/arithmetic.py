@@ -29,18 +29,18 @@ def worked_out(roots: list[Value], found: Set[Value], finder: Finder, thought: s
     from_few += [*_results(given), *_results_of_two_steps(given)] if len(given) <= _FEW else ()
     from_many = from_few + list(_results(given)) if len(given) <= _MANY else from_few
     said = [float(each.values[0]) for each in numerals(plain(thought)) if each.values] if given else []
-    known = numbers.keys() & found
     derived = {each for each in left if _is_among(each, from_few if _is_small(each) else from_many)}
     derived |= {each for each in left if _follows_in(said, each)}
     derived |= {each for each in left if each.scalar and finder.find(Decimal(str(-numbers[each])))}
     # An item's amount comes before the sum of those, and that before the total with tax.
+    known = {each: number for each, number in numbers.items() if each in found or each in derived}
     for value in sorted(left, key=lambda each: -each.pointer.count("/")):
-        known |= derived
         if value not in derived and (holder := holders.get(value)):
             operands = [numbers[each] for each in holder.members or () if each in known][:_MANY]
-            sums = _column_sums(holder, {each: numbers[each] for each in known})
+            sums = _column_sums(holder, known)
             if _is_among(value, [*sums, *_results(operands + sums[:_MANY])]):
                 derived.add(value)
+                known[value] = numbers[value]
     return derived
 
 

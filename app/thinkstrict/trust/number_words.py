@@ -9,7 +9,7 @@ import regex
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
-from thinkstrict.trust.folding import Folded, plain
+from thinkstrict.trust.folding import Folded, occurrences, plain
 from thinkstrict.trust.languages import Languages
 from thinkstrict.trust.sources import Span
 
@@ -44,11 +44,9 @@ class NumberWords:
 
     def _spelled(self, spellings: frozenset[str]) -> Iterator[Span]:
         for spelling in spellings:
-            start = self._spaced.find(spelling)
-            while start >= 0:
+            for start in occurrences(self._spaced, spelling):
                 if self._text.span(start, start + len(spelling)):
                     yield start, start + len(spelling)
-                start = self._spaced.find(spelling, start + 1)
 
     def _runs_on(self, start: int, end: int, language: str) -> bool:
         """Whether it is part of a longer number, as both words of "twenty-one" are."""

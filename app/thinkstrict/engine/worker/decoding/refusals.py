@@ -11,11 +11,11 @@ from grammars.cursor import WHITESPACE, below
 from thinkstrict.engine.protocol.format import AnswerFormat
 from thinkstrict.engine.worker.decoding.sampling import likeliest
 from thinkstrict.engine.worker.decoding.state import DecodingState
+from thinkstrict.engine.worker.decoding.steering import END
 from thinkstrict.engine.worker.tokens import Logits
 
 _WEIGHED = 16  # tokens, at a step whose likeliest one was refused
 _MOST = 0.5
-_END = b"\0"
 _GOES_ON = re.compile(rb"(?s).[\w+#%-]|\d[.,]")  # a choice's last byte, and one that may make it another value
 _NUMBER_AND_COMMA = re.compile(rb"-?[\d.]+,\Z")
 
@@ -36,7 +36,7 @@ def refused_value(
     for token in likeliest(logits, _WEIGHED).tolist():
         if allows(token):
             continue
-        if place := _place(state, format, _END if token in state.vocabulary.ends else state.piece(token)):
+        if place := _place(state, format, END if token in state.vocabulary.ends else state.piece(token)):
             refused[place.pointer].append((place, token))
     if not refused:
         return None

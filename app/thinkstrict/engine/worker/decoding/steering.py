@@ -9,7 +9,7 @@ from thinkstrict.engine.worker.decoding.sampling import keep_only
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.tokens import Logits
 
-END = b"\0"  # stands for the end of the answer in a banned text
+END = b"\0"  # stands for the end of the answer, in a banned text or as a refused token
 _LENGTHENING = (string.ascii_letters + string.digits + ".").encode()
 
 
