@@ -2,7 +2,8 @@
 
     python -m scripts.benchmarks runs --before CHECKOUT --model smollm2-135m
 
-They take turns. Each time is that of the whole command, which writes a workbook.
+They take turns. Each turn has a new server, since two starts of one server can differ in speed by more than two
+checkouts do. Each time is that of the whole command, which writes a workbook.
 """
 
 import argparse
@@ -39,19 +40,22 @@ def run(options: argparse.Namespace) -> None:
         *(["--threads", str(options.threads)] if options.threads else []),
     ]
     commands = before_and_now(options.before, COMMAND)
-    lines = []
-    with tempfile.TemporaryDirectory() as folder, all_running(before_and_now(options.before, serve)) as servers:
+    times: dict[str, dict[str, list[tuple[float, float]]]] = {name: {label: [] for label in commands} for name in _JOBS}
+    with tempfile.TemporaryDirectory() as folder:
         _write_inputs(Path(folder), options.count)
-        for name, job in _JOBS.items():
-            times: dict[str, list[tuple[float, float]]] = {label: [] for label in commands}
-            for turn in range(options.rounds):
-                for label in list(commands)[:: -1 if turn % 2 else 1]:
-                    flags = ["--url", servers[label].started.url, "--output", f"{name}-{label}-{turn}.xlsx"]
-                    times[label].append(_timed([*commands[label], *job, *flags], folder))
-            for label, own in times.items():
-                ratio = statistics.median(one[0] / other[0] for one, other in zip(own, times["before"], strict=True))
-                medians = [f"{statistics.median(each):.2f}" for each in zip(*own, strict=True)]
-                lines.append([f"{name}, {label}", medians[0], f"{ratio:.3f}", medians[1]])
+        for turn in range(options.rounds):
+            for label, server in list(before_and_now(options.before, serve).items())[:: -1 if turn % 2 else 1]:
+                with all_running({label: server}) as running:
+                    for name, job in _JOBS.items():
+                        flags = ["--url", running[label].started.url, "--output", f"{name}-{label}-{turn}.xlsx"]
+                        times[name][label].append(_timed([*commands[label], *job, *flags], folder))
+    lines = []
+    for name, by_label in times.items():
+        for label, own in by_label.items():
+            ratios = [one[0] / other[0] for one, other in zip(own, by_label["before"], strict=True)]
+            medians = [f"{statistics.median(each):.2f}" for each in zip(*own, strict=True)]
+            spread = f"{statistics.median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            lines.append([f"{name}, {label}", medians[0], spread, medians[1]])
     print(table([f"{options.count:,} inputs", "seconds", "over before", "the command's own CPU seconds"], lines))
 
 
