@@ -45,7 +45,8 @@ class Evidence:
     end: int
     text: str
     file: str | None = None  # in place of `message`: one of `files`, as it was given
-    page: int | None = None  # of a PDF, from 1
+    page: int | None = None  # of a PDF or a scan, from 1
+    box: tuple[float, float, float, float] | None = None  # left, top, right and bottom, as shares of the upright page
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Field:
     confidence: float  # an estimate of the chance that it is right
     evidence: Evidence | None = None
     wanted: str | None = None  # what the model would have written, if it was overruled
+    probabilities: Mapping[str, float] | None = None  # of each option of an enum, a choice or a boolean
 
     @property
     def is_doubtful(self) -> bool:
@@ -63,7 +65,8 @@ class Field:
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "Field":
         found = members.get("evidence")
-        evidence = Evidence(**known(Evidence, {"message": None, **found})) if found else None
+        box = {"box": tuple(found["box"])} if found and found.get("box") else {}
+        evidence = Evidence(**known(Evidence, {"message": None, **found, **box})) if found else None
         return cls(**known(cls, {**members, "evidence": evidence}))
 
     def to_json(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import itertools
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkstrict.errors import Error
 from thinkstrict.images import Image
@@ -27,17 +27,30 @@ def refuse_over(count: int, limit: int, unit: str) -> None:
         raise DocumentError(f"is over the limit of {limit:,} {unit}; split it")
 
 
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the upright page
+
+
+class Word(NamedTuple):
+    start: int  # in its page's text
+    end: int
+    box: Box | None  # None in a picture that is not a page of its own, such as one pasted into a DOCX
+    sureness: float = 1.0  # that OCR read it rightly
+
+
 @dataclass(frozen=True)
 class Page:
     text: str = ""
-    number: int | None = None  # in a PDF, from 1
+    number: int | None = None  # in a PDF or a scan, from 1
     draw: Callable[[], Image | None] | None = None  # gives its picture, or None if the page is blank
+    words: tuple[Word, ...] = ()  # in the order of the text
+    attachment: str | None = None  # the name of the mail's attachment that it is in
 
 
 @dataclass(frozen=True)
 class Document:
     pages: tuple[Page, ...] = ()
-    notes: tuple[str, ...] = ()  # on what was not read
+    notes: tuple[str, ...] = ()  # on what was left out, and is unlikely to matter
+    unread: tuple[str, ...] = ()  # on what a person sees and the model is not given. Each flags the row
 
     @classmethod
     def of(cls, text: str) -> "Document":
@@ -54,9 +67,21 @@ class Document:
             return ()
         return tuple(filter(None, (page.draw() for page in self.pages if page.draw)))
 
-    def place(self, start: int) -> dict[str, Any]:
-        """Where a person finds the passage at this offset in `text`, as attributes of its `Evidence`."""
-        return {"page": self.pages[bisect_right(self._starts, start) - 1].number}
+    def place(self, start: int, end: int) -> dict[str, Any]:
+        """Where a person finds this passage of `text`, as attributes of its `Evidence`."""
+        index = bisect_right(self._starts, start) - 1
+        boxes = [word.box for word in self._words(index, start, end) if word.box]
+        sides = zip((min, min, max, max), zip(*boxes, strict=True), strict=False)
+        return {"page": self.pages[index].number, "box": tuple(round(outer(side), 4) for outer, side in sides) or None}
+
+    def sureness(self, start: int, end: int) -> float:
+        """That of this passage's least sure word."""
+        indexes = range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
+        return min((word.sureness for index in indexes for word in self._words(index, start, end)), default=1.0)
+
+    def _words(self, index: int, start: int, end: int) -> list[Word]:
+        shift = self._starts[index]
+        return [word for word in self.pages[index].words if word.start + shift < end and word.end + shift > start]
 
     @functools.cached_property
     def _starts(self) -> list[int]:
@@ -67,12 +92,14 @@ def joined(documents: Iterable[Document]) -> Document:
     """One after another, without the pages that have no text."""
     pages: list[Page] = []
     notes: list[str] = []
+    unread: list[str] = []
     length = 0
     for document in documents:
         notes += document.notes
+        unread += document.unread
         for page in document.pages:
             if text := page.text.rstrip():
                 pages.append(replace(page, text=text))
                 length += len(text) + len(_BETWEEN)
                 refuse_over(length, MOST_CHARACTERS, "characters")
-    return Document(tuple(pages), tuple(notes))
+    return Document(tuple(pages), tuple(notes), tuple(unread))

@@ -156,7 +156,7 @@ class Reader:
             if not found or found.message != 0 or document.images or not start <= (at := found.start + shift) < end:
                 return replace(field, evidence=None)
             found = replace(found, message=None, file=parts.blank.name, start=at, end=found.end + shift)
-            return replace(field, evidence=replace(found, **document.place(at)))
+            return replace(field, evidence=replace(found, **document.place(at, found.end)))
 
         return {pointer: placed(each) for pointer, each in reply.fields.items()}
 

@@ -22,6 +22,9 @@ class EvidenceReport(TypedDict):
     start: int
     end: int
     text: str
+    file: NotRequired[str]  # the name of an attached document. The offsets are then in its own text
+    page: NotRequired[int]  # from 1
+    box: NotRequired[list[float]]  # left, top, right and bottom, as shares of the upright page
 
 
 class FieldReport(TypedDict):
@@ -30,6 +33,7 @@ class FieldReport(TypedDict):
     confidence: float  # an estimate of the chance that it is right
     evidence: EvidenceReport | None
     wanted: NotRequired[str]  # what the model would have written, if it was overruled
+    probabilities: NotRequired[dict[str, float]]  # of each option of an enum, a choice or a boolean
 
 
 class ChoiceReport(TypedDict, total=False):
