@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,10 +46,8 @@ class Labels:
         if self._is_saved and self._stamp != (stamp := _stamp(self._path)):
             self._lines.clear()
             self._contents.clear()
-            with naming(self._path, "read"):
-                data = self._path.read_bytes() if stamp else b""
-            for number, line in enumerate(data.splitlines(), 1):
-                self._read(number, line)
+            for _, line in label_lines(self._path) if stamp else ():
+                self._merge(line)
             self._stamp = stamp
 
     def answers(self, subject: Subject) -> list[Any]:
@@ -87,19 +85,6 @@ class Labels:
                 file.writelines(map(as_line, self._lines.values()))
             self._is_saved, self._stamp = True, _stamp(self._path)
 
-    def _read(self, number: int, data: bytes) -> None:
-        try:
-            if text := data.decode("utf-8-sig").strip():
-                if text.startswith("[") or text == "{":
-                    raise ValueError("this is JSON, but not one label a line; convert it with jq -c")
-                self._merge(_checked(exact.typed(text)))
-        except UnicodeDecodeError:
-            raise RunError(f"{self._path}, line {number}, is not UTF-8; save it as that") from None
-        except json.JSONDecodeError as error:
-            raise RunError(f"{self._path}, line {number}, column {error.colno}: {json_fault(error)}") from None
-        except (ValueError, RecursionError) as error:
-            raise RunError(f"{self._path}, line {number}: {error}") from None
-
     def _merge(self, line: dict[str, Any]) -> None:
         if (subject := Subject.of(line)) not in self._lines:
             self._contents[subject.place].append(subject.content)
@@ -107,7 +92,25 @@ class Labels:
         self._lines[subject] = _merged(self._lines.get(subject), line, wholes)
 
 
-def _checked(line: Any) -> dict[str, Any]:
+def label_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each with its number."""
+    with naming(path, "read"):
+        lines = path.read_bytes().splitlines()
+    for number, data in enumerate(lines, 1):
+        try:
+            if text := data.decode("utf-8-sig").strip():
+                if text.startswith("[") or text == "{":
+                    raise ValueError("this is JSON, but not one label a line; convert it with jq -c")
+                yield number, checked_label(exact.typed(text))
+        except UnicodeDecodeError:
+            raise RunError(f"{path}, line {number}, is not UTF-8; save it as that") from None
+        except json.JSONDecodeError as error:
+            raise RunError(f"{path}, line {number}, column {error.colno}: {json_fault(error)}") from None
+        except (ValueError, RecursionError) as error:
+            raise RunError(f"{path}, line {number}: {error}") from None
+
+
+def checked_label(line: Any) -> dict[str, Any]:
     if not (isinstance(line, dict) and "answer" in line and (isinstance(line.get("file"), str) or "input" in line)):
         raise ValueError(f'a label has an "answer", and a "file" or an "input", as in {_EXAMPLE}')
     if str(line.get("version", VERSION)) != str(VERSION):
