@@ -1,4 +1,4 @@
-"""Reads a file with the reader for its kind, which the ending of its name tells. A new kind is a row in `KINDS`."""
+"""Reads a file with the reader for its kind, which its name or media type tells. A new kind is a row in `KINDS`."""
 
 import codecs
 import io
@@ -14,22 +14,30 @@ from thinkstrict.errors import ArgumentError
 class Kind(NamedTuple):
     name: str
     endings: str
+    media_types: str
     reader: str | None  # a function from bytes to a Document. It is imported, with its library, when first needed
 
 
-TEXT = Kind("text", ".txt .text .md .markdown", None)
-HTML = Kind("HTML", ".html .htm", "markup:read_html")
-PDF = Kind("PDF", ".pdf", "pdf:read_pdf")
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+TEXT = Kind("text", ".txt .text .md .markdown", "text/plain text/markdown", None)
+HTML = Kind("HTML", ".html .htm .xhtml", "text/html application/xhtml+xml", "markup:read_html")
+PDF = Kind("PDF", ".pdf", "application/pdf application/x-pdf", "pdf:read_pdf")
+PICTURE = Kind(
+    "an image",
+    ".png .jpg .jpeg .jfif .webp .gif .heic .heif .avif .tif .tiff .bmp",
+    "image/png image/jpeg image/jpg image/webp image/gif image/heic image/heif image/avif image/tiff image/bmp",
+    "pictures:read_picture",
+)
 KINDS = (
     TEXT,
     HTML,
     PDF,
-    Kind("DOCX", ".docx", "word:read_docx"),
-    Kind("EML", ".eml", "mail:read_mail"),
-    # For those from .heic on, the reader's error names the formats that it takes.
-    Kind("an image", ".png .jpg .jpeg .jfif .webp .gif .heic .avif .tif .tiff .bmp", "pictures:read_picture"),
+    PICTURE,
+    Kind("DOCX", ".docx", f"{_OFFICE}.wordprocessingml.document", "word:read_docx"),
+    Kind("EML", ".eml", "message/rfc822", "mail:read_mail"),
 )
 _BY_ENDING = {ending: kind for kind in KINDS for ending in kind.endings.split()}
+_BY_MEDIA_TYPE = {media_type: kind for kind in KINDS for media_type in kind.media_types.split()}
 _UNKNOWN = "is of an unknown kind; the kinds are .txt, .md, .html, .pdf, .docx, .eml, .png, .jpg, .webp and .gif"
 
 
@@ -43,8 +51,11 @@ def read_bytes(path: Path) -> bytes:
         raise DocumentError(f"can't be read: {error.strerror}") from None
 
 
-def kind_of(name: str) -> Kind | None:
-    return _BY_ENDING.get(Path(name).suffix.lower())
+def kind_of(name: str, media_type: str = "") -> Kind | None:
+    """The name comes first, since many programs call every file `application/octet-stream`. Either may be empty."""
+    media_type = media_type.partition(";")[0].strip().lower()
+    kind = _BY_ENDING.get(Path(name).suffix.lower()) or _BY_MEDIA_TYPE.get(media_type)
+    return kind or (TEXT if media_type.startswith("text/") else None)
 
 
 def codec(encoding: str) -> str:
