@@ -25,6 +25,24 @@ def read_picture(data: bytes) -> Document:
     return Document((Page(draw=lambda: image),))
 
 
+def read_embedded(data: bytes) -> Document:
+    """A picture inside another file. It is empty for a logo or an icon, and never raises for a bad picture."""
+    from thinkstrict.documents import layout, ocr
+
+    try:
+        if min((image := Image(data)).size) < 40 or image.size[0] * image.size[1] < 40_000:
+            return Document()
+        pixels = image.pixels()
+    except ImageError as error:
+        return Document(unread=(f"a picture {error}",))
+    if not ocr.is_installed():
+        return Document(unread=(f"a picture {ocr.MISSING}",))
+    found = ocr.recognise(pixels)
+    text, words = layout.lay_out([word._replace(box=None) for word in found.words])
+    unread = ("a picture has text that OCR could not read",) if found.illegible else ()
+    return Document((Page(text, words=words),) if text else (), unread=unread)
+
+
 def as_jpeg(pixels: "PIL.Image.Image") -> Image:
     pixels.save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
     return Image(file.getvalue())
