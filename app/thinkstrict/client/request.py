@@ -12,11 +12,13 @@ import grammars
 from thinkstrict.client.options import checked
 from thinkstrict.client.schema import RefusedValueError, answer_type
 from thinkstrict.client.transport import Json
+from thinkstrict.documents import isolated
 from thinkstrict.documents.document import Document, DocumentError
 from thinkstrict.documents.pictures import data_url, user_message
-from thinkstrict.documents.reading import TEXT, kind_of, read_bytes, read_document
+from thinkstrict.documents.reading import TEXT, kind_of, read_bytes
 from thinkstrict.errors import ArgumentError, Error, RequestError
 from thinkstrict.options import Options, declared, value_of
+from thinkstrict.placing import Shown, placed
 from thinkstrict.replies import AnswerError, Field, Prompt, RefusedError, Reply
 
 #: For each constraint, the function of `grammars` that compiles it.
@@ -107,10 +109,8 @@ class Request:
         if evidence and isinstance(evidence.message, int):  # `system` and the files were sent before the prompt
             index = evidence.message - bool(self._system)
             if 0 <= index < len(self._files):
-                name, document = self._files[index]
-                evidence = replace(evidence, message=None, file=name, **document.place(evidence.start))
-            else:
-                evidence = replace(evidence, message="system" if index < 0 else index - len(self._files))
+                return placed(field, Shown(*self._files[index]))
+            evidence = replace(evidence, message="system" if index < 0 else index - len(self._files))
         return replace(field, evidence=evidence)
 
     def blamed(self, error: RequestError) -> Error:
@@ -129,7 +129,7 @@ class Request:
 def attached(name: str | Path) -> Document:
     """A file of no known kind, such as source code, is read as text."""
     try:
-        return read_document(read_bytes(Path(name).expanduser()), kind_of(str(name)) or TEXT)
+        return isolated.read(read_bytes(Path(name).expanduser()), kind_of(str(name)) or TEXT)
     except DocumentError as error:
         raise ArgumentError(f"files: {name} {error}", "files") from None
 
