@@ -1,0 +1,142 @@
+"""Reads a labelled set that is a table: the input's columns, and a column for each field."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from thinkstrict.documents.document import DocumentError
+from thinkstrict.documents.reading import codec
+from thinkstrict.errors import RunError
+from thinkstrict.extraction import exact
+from thinkstrict.extraction.cached_columns import nested
+from thinkstrict.extraction.columns import Column, Layout
+from thinkstrict.extraction.rows.delimited import read_table
+from thinkstrict.extraction.rows.header import HEADER_WITHIN, Header, find_header
+from thinkstrict.extraction.rows.sheets import read_sheets
+from thinkstrict.extraction.rows.template import folded, listed
+from thinkstrict.extraction.storage import naming
+from thinkstrict.extraction.tables.spelling import Spelling
+
+_OF_A_FILE = ("file", "sha256", "page", "attachment")
+_INPUT = "input."  # before the name of an input's column, if a field has that name too
+
+
+def table_lines(
+    path: Path, layout: Layout, needed: Sequence[str], encoding: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's place, and the label as a line of JSON has it."""
+    refusals = []
+    for name, lines, is_text in _sheets(path, encoding):
+        try:
+            header = _header(lines, name, _headings(layout))
+        except RunError as refusal:
+            refusals.append(refusal)
+        else:
+            return _rows(lines, name, header, layout, needed, is_text=is_text)
+    raise refusals[0] if refusals else RunError(f"{path} has no visible sheet")
+
+
+def _sheets(path: Path, encoding: str) -> Iterator[tuple[str, list[str], bool]]:
+    """Each as the lines of a CSV, with its name and whether it was one."""
+    with naming(path, "read"):
+        data = io.BytesIO(path.read_bytes())
+    try:
+        if not path.suffix.lower().startswith(".xls"):
+            yield str(path), io.TextIOWrapper(data, codec(encoding)).readlines(), True
+            return
+        for title, rows in read_sheets(data):
+            text = io.StringIO()
+            spaced = ([cell.replace("\n", "\r") for cell in row] for row in rows)  # so that a row is one line
+            csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(spaced)
+            yield f"{path} (sheet {title})", io.StringIO(text.getvalue(), newline="\n").readlines(), False
+    except UnicodeError:
+        advice = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
+        raise RunError(f"{path} is not {encoding.upper()}; {advice}") from None
+    except DocumentError as error:
+        raise RunError(f"{path} {error}") from None
+
+
+def _headings(layout: Layout) -> dict[str, Column]:
+    """The names that a field's column may have."""
+    headings = {column.name: column for column in layout.columns.values()}
+    return headings | {"label": layout.columns[()]} if () in layout.columns else headings
+
+
+def _header(lines: list[str], name: str, headings: dict[str, Column]) -> Header:
+    """The line that names the most fields."""
+    top, known = folded("".join(lines[:HEADER_WITHIN])), set(map(folded, headings))
+    found, refusals = [], []
+    for heading in [each for each in headings if folded(each) in top][:HEADER_WITHIN]:
+        try:
+            found.append(find_header(lambda: lines, name, [heading]))
+        except RunError as refusal:
+            refusals.append(refusal)
+    if found:
+        return max(found, key=lambda each: (len(known.intersection(map(folded, each.cells))), -each.line))
+    if doubts := [each for each in refusals if "--prompt" not in str(each)]:
+        raise doubts[0]
+    first = next((line.strip() for line in lines if line.strip()), "")
+    cause = f"has no column for a field of the answer ({listed(headings)}); its first line is {first!r:.200}"
+    raise RunError(f"{name} {cause if first else 'is empty'}")
+
+
+def _rows(
+    lines: list[str], name: str, header: Header, layout: Layout, needed: Sequence[str], *, is_text: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    columns, rows = _columns(name, header, _headings(layout), needed), {}
+    for record in read_table(lines, name, header, list(columns)):
+        place = f"{name}, {'line' if is_text else 'row'} {record.line}"
+        if record.values is None:
+            raise RunError(f"{place}: {record.error}")
+        rows[place] = record.values if is_text else {k: v.replace("\r", "\n") for k, v in record.values.items()}
+    distinct = {heading: {row[heading] for row in rows.values()} for heading in columns}
+    spelling = Spelling(header.delimiter if is_text else "", _samples(columns, distinct, is_text=is_text))
+    inputs = {folded(each.removeprefix(_INPUT)) for each in header.cells if each and each not in columns}
+    if not inputs:
+        raise RunError(f"{name} has only the answer's columns; add the input's, or one named file")
+    is_of_files = "file" in inputs and not (needed and inputs.issuperset(map(folded, needed)))
+    values: dict[tuple[str, str], Any] = {}
+    for place, row in rows.items():
+        for heading, column in columns.items():
+            if (heading, row[heading]) not in values:
+                try:
+                    values[heading, row[heading]] = spelling.read(row[heading], None, column)
+                except ValueError as error:
+                    if row[heading].strip() or len(column.path) < 2:
+                        raise RunError(f"{place}, {heading}: {error}") from None
+                    values[heading, row[heading]] = None  # its whole object may be absent, which is checked later
+        answer = nested({each.path: values[key, row[key]] for key, each in columns.items()})
+        given = {key.removeprefix(_INPUT): cell for key, cell in row.items() if key not in columns}
+        yield place, (_file(place, given) if is_of_files else {"input": given}) | {"answer": answer}
+
+
+def _columns(name: str, header: Header, headings: dict[str, Column], needed: Sequence[str]) -> dict[str, Column]:
+    """By the heading as the table spells it."""
+    by_fold, columns = {folded(heading): each for heading, each in headings.items()}, dict[str, Column]()
+    for cell in header.cells:
+        column = headings.get(cell) or by_fold.get(folded(cell))
+        if column is None or (not column.path and folded(cell) in map(folded, needed)):
+            continue
+        if twin := next((each for each, other in columns.items() if other is column), None):
+            raise RunError(f"{name}, line {header.line}: {twin} and {cell} could both be {column.name}; rename one")
+        columns[cell] = column
+    return columns
+
+
+def _samples(
+    columns: dict[str, Column], distinct: dict[str, set[str]], *, is_text: bool
+) -> Iterator[tuple[str, Any, Column]]:
+    """The cells that tell how the file spells dates and numbers. A workbook's numbers are typed, and tell nothing."""
+    number = exact.Number(1)
+    for heading, column in columns.items():
+        if column.format or (is_text and column.refusal("1") and not column.refusal(exact.Number("1.5"))):
+            yield from ((cell, "" if column.format else number, column) for cell in distinct[heading])
+
+
+def _file(place: str, given: dict[str, str]) -> dict[str, str]:
+    about = {folded(key): cell.strip() for key, cell in given.items() if folded(key) in _OF_A_FILE and cell.strip()}
+    if "file" not in about:
+        raise RunError(f"{place} has no file")
+    return about
