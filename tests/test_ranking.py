@@ -1,6 +1,6 @@
 import pytest
 
-from thinkstrict.extraction.ranking import Ranking
+from thinkstrict.ranking import Ranking
 
 TEXTS = [
     "The laws of Ohio govern it.",
