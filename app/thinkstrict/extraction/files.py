@@ -1,6 +1,5 @@
 """Lists the files that `extract` is given, and finds the row of each, however it is spelled, moved or renamed."""
 
-import hashlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 from thinkstrict.documents.document import DocumentError
 from thinkstrict.documents.reading import Kind, kind_of, read_bytes
 from thinkstrict.errors import RunError
+from thinkstrict.extraction.document_store import ENTRY, digest
 from thinkstrict.extraction.labels import Subject
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run, as_text
@@ -53,10 +53,6 @@ def list_files(paths: Iterable[Path], output: Path | None) -> list[str]:
     if not files:
         raise RunError(f"there are no files in {', '.join(map(str, paths))}")
     return files
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def identified(given: list[str], run: Run, rows: list[File], *, with_digests: bool) -> list[File]:
@@ -134,4 +130,4 @@ def _walk(path: Path) -> Iterator[str]:
 
 
 def _is_shown(name: str) -> bool:
-    return not name.startswith(_HIDDEN) and name.lower() not in _OF_THE_SYSTEM
+    return not name.startswith(_HIDDEN) and not name.endswith(ENTRY) and name.lower() not in _OF_THE_SYSTEM

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import grammars
 from thinkstrict.documents.document import Document, DocumentError
 from thinkstrict.documents.pictures import data_url, user_message
-from thinkstrict.documents.reading import codec, kind_of, read_bytes, read_document
+from thinkstrict.documents.reading import codec, read_bytes
 from thinkstrict.errors import Error, RunError
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.asking import Outcome, Question, answered, is_too_long
-from thinkstrict.extraction.files import File, digest
+from thinkstrict.extraction.document_store import DocumentStore, digest
+from thinkstrict.extraction.files import File
 from thinkstrict.extraction.merging import Judged, merge
 from thinkstrict.extraction.parts import split
 from thinkstrict.extraction.result import CUT_THOUGHTS, Result
@@ -66,7 +67,7 @@ class _Split:
 class Reader:
     def __init__(self, work: Work, frame: Frame) -> None:
         self._work, self._task, self._asker, self._frame = work, work.run.task, work.asker, frame
-        self._encoding = codec(value_of("encoding", work.options))
+        self._store = DocumentStore(work.run.output, codec(value_of("encoding", work.options)))
 
     def results(self, files: Iterable[tuple[int, File]]) -> Generator[tuple[Result[Any], bool], None, None]:
         """Each with whether the file could be read."""
@@ -93,11 +94,11 @@ class Reader:
         blank: Result[Any] = Result(number, {"file": file.name, "sha256": None}, id=file.id, path=file.path)
         try:
             blank.exact_input["sha256"] = digest(data := read_bytes(Path(file.given)))
-            document = read_document(data, kind_of(file.given), self._encoding)
+            document = self._store.read(file.given, data)
         except DocumentError as error:
             advice = ", or give --encoding" if str(error).endswith("UTF-8") else ""
             return _Split(replace(blank, error=f"the file {error}{advice}"), Document())
-        return _Split(blank, document, self._part_size(document))
+        return _Split(replace(blank, reading=self._store.reading(document)), document, self._part_size(document))
 
     def _part_size(self, document: Document) -> int:
         if not self._task.has_fields:  # free text can't be merged

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.pointers import name_at
@@ -17,6 +17,23 @@ CUT_THOUGHTS = {
     "request": "the thought was cut on request",
     "end_of_text": "the thought broke off before its end",
 }
+
+
+class Piece(NamedTuple):
+    """What one row is of a file: all of it, an attachment, a page, or an attachment's page."""
+
+    attachment: str | None = None
+    page: int | None = None
+
+    @property
+    def members(self) -> dict[str, Any]:
+        """Those that stand beside `file`, in an input and in a label."""
+        return {key: each for key, each in self._asdict().items() if each is not None}
+
+    @property
+    def suffix(self) -> str:
+        """What follows the file's name in the row's name, and the file's id in the row's id."""
+        return "".join(f", {key} {each}" for key, each in self.members.items())
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,11 +54,12 @@ class Result(Generic[Value]):
     id: str = ""  # names a file's row for good, whatever becomes of the file's name
     path: str = ""  # of the file, from the run's folder
     flags: Mapping[str, str] = field(default_factory=dict)  # by pointer, a reason to check it besides its confidence
+    reading: Mapping[str, Any] | None = None  # names the text that a file was read as, which the offsets are in
     make_value: Callable[[], Any] | None = field(default=None, compare=False)
 
     @functools.cached_property
     def input(self) -> Any:
-        """The row, or a file's `file` and `sha256`. None if the row can't be read."""
+        """The row, or a file's `file` and `sha256`, with any `attachment` and `page`. None if the row can't be read."""
         return exact.plain(self.exact_input)
 
     @functools.cached_property
@@ -72,7 +90,11 @@ class Result(Generic[Value]):
 
     @property
     def name(self) -> str:
-        return self.exact_input["file"] if self.id else f"row {self.row}"
+        return f"{self.exact_input['file']}{self.piece.suffix}" if self.id else f"row {self.row}"
+
+    @property
+    def piece(self) -> Piece:
+        return Piece(self.exact_input.get("attachment"), self.exact_input.get("page")) if self.id else Piece()
 
     @property
     def is_refused(self) -> bool:
@@ -92,7 +114,8 @@ class Result(Generic[Value]):
         if report and "fields" in report:
             report["fields"] = {pointer: each.to_json() for pointer, each in self.fields.items()}
         line |= {"thinkstrict": report, "job": self.job, "version": VERSION}
-        return line | ({"id": self.id, "path": self.path} if self.id else {})
+        optional = {"flags": dict(self.flags), "id": self.id, "path": self.id and self.path, "reading": self.reading}
+        return line | {key: each for key, each in optional.items() if each}
 
     @classmethod
     def from_line(cls, line: Mapping[str, Any], exact_line: Mapping[str, Any]) -> "Result[Any]":
@@ -106,7 +129,11 @@ class Result(Generic[Value]):
             report=report,
             id=id_of(line),
             text=line.get("text") or line.get("written", ""),
-            **{key: line[key] for key in ("error", "thought", "cause", "job", "path") if key in line},
+            **{
+                key: line[key]
+                for key in ("error", "thought", "cause", "job", "path", "flags", "reading")
+                if key in line
+            },
         )
 
 
@@ -116,5 +143,5 @@ def fields_of(report: Mapping[str, Any] | None) -> dict[str, Field]:
 
 def id_of(line: Mapping[str, Any]) -> str:
     """Empty for a line of `batch`. Before lines of `extract` had an `id`, the file's name served."""
-    is_of_a_file = isinstance(line["input"], dict) and line["input"].keys() == {"file", "sha256"}
+    is_of_a_file = isinstance(line["input"], dict) and line["input"].keys() - Piece._fields == {"file", "sha256"}
     return str(line.get("id") or line["input"]["file"]) if is_of_a_file else ""
