@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class _Process:
         """Not if it has died, or if what earlier files left behind would count for much against the next one."""
         return self._child.poll() is None and self._use()[0] < allowance.MOST_MEMORY / 2
 
-    def ask(self, request: tuple[Any, ...], data: bytes, stop: threading.Event) -> bytes:
+    def ask(self, request: tuple[Any, ...], data: bytes, stop: threading.Event | None) -> bytes:
         try:
             self._connection.send_bytes(pickle.dumps((allowance.SECONDS_A_FILE, *request)))
             self._connection.send_bytes(data)
@@ -64,7 +65,7 @@ class _Process:
             raise DocumentError(_needs_memory())
         return reply
 
-    def _watch(self, stop: threading.Event) -> None:
+    def _watch(self, stop: threading.Event | None) -> None:
         """Memory is watched from here, since macOS enforces no limit on it, and Linux only one on address space."""
         still, spent = 0, 0.0  # counted in looks and not by the clock, so a machine may sleep meanwhile
         while not self._connection.poll(_LOOK_EVERY):
@@ -136,10 +137,8 @@ os.register_at_fork(after_in_child=_after_fork)
 
 def ask(verb: str, data: bytes, *arguments: Any, stop: threading.Event | None = None) -> bytes:
     """What a reading process makes of a file's bytes. It waits while all are busy."""
-    pool, stop = _pool(), stop or threading.Event()
-    while not pool.places.acquire(timeout=_LOOK_EVERY):
-        _refuse_if_set(stop)
-    try:
+    pool = _pool()
+    with holding(pool.places, stop):
         process = pool.take()
         try:
             reply = process.ask((verb, *arguments), data, stop)
@@ -147,15 +146,24 @@ def ask(verb: str, data: bytes, *arguments: Any, stop: threading.Event | None = 
             pool.end(process)
             raise
         pool.idle.append(process)
-    finally:
-        pool.places.release()
     if reply.startswith(REFUSED):
         raise DocumentError(reply[1:].decode())
     return reply[1:]
 
 
-def _refuse_if_set(stop: threading.Event) -> None:
-    if stop.is_set():
+@contextlib.contextmanager
+def holding(semaphore: threading.Semaphore, stop: threading.Event | None) -> Iterator[None]:
+    while not semaphore.acquire(timeout=_LOOK_EVERY):
+        _refuse_if_set(stop)
+    try:
+        _refuse_if_set(stop)
+        yield
+    finally:
+        semaphore.release()
+
+
+def _refuse_if_set(stop: threading.Event | None) -> None:
+    if stop and stop.is_set():
         raise DocumentError("was not read, since the reading was stopped")
 
 

@@ -2,13 +2,17 @@
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from thinkstrict.trust.fields import Evidence
 
 BREAK = "\0"  # between two sources. It is kept in every folding, so that no match spans it
 Span = tuple[int, int]
+Report = TypeVar("Report")
+#: Takes a field's report whose evidence is in a message, and places that evidence in the message's documents.
+Locate = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,15 @@ class Source:
     place: int | str  # the message's index in the request, or the name of the field that held it
     text: str
     turns_ago: int | None = 0  # 0 is the turn that is being answered. None holds for all turns, as a system message
+    locate: Locate | None = None  # the worker does not get this
+
+
+def located(report: Report, found: Evidence | None, sources: Sequence[Source]) -> Report:
+    """A field's report, with its evidence placed in a document if it is in one."""
+    for source in reversed(sources):  # several may share a place, as the messages of a stored response do
+        if found and source.place == found.place and source.text.startswith(found.text, found.start):
+            return source.locate(report) if source.locate else report
+    return report
 
 
 class Sources:
