@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from grammars.cursor import below
 from thinkstrict.extraction import exact
-from thinkstrict.extraction.pairing import paired, shared
+from thinkstrict.extraction.labels import Mark
+from thinkstrict.extraction.leaves import is_same, leaves, origins
 from thinkstrict.extraction.pointers import Path, is_within, name_at, pointer_to
 from thinkstrict.extraction.result import CUT_THOUGHTS, Result
 from thinkstrict.extraction.task import Task
@@ -17,25 +17,34 @@ from thinkstrict.replies import Field
 _CHECKED = Field(confidence=1.0)
 
 
-def corrected(result: Result[Any], task: Task, labels: list[Any], outdated: list[Any]) -> Result[Any]:
+def corrected(result: Result[Any], task: Task, cells: Mapping[Path, Mark], outdated: list[Any]) -> Result[Any]:
     """`outdated` are the labels of what the file held before it changed."""
-    cells, flags = _cells(task, labels), {}
-    for path, cell in _cells(task, outdated).items():
-        if path not in cells:
-            flags[path] = f"the file has changed since {_told(path, cell)}"
+    flags, taken = dict(result.flags), set()
+    for label in outdated:
+        for path, cell in task.layout.cells(label).items():
+            if path not in cells:
+                flags[pointer_to(path)] = f"the file has changed since {_told(path, cell)}"
     answer, fields = result.exact_answer, dict(result.fields)
     # The validators get what the model wrote, as those that change a value may not be fit to run on it twice.
     written = exact.loads(result.text) if result.text and task.validate and not result.error else answer
-    for path, cell in cells.items():
-        if fault := task.layout.fault(path, cell):
-            flags[path] = f"{_told(path, cell)}, which the schema does not take ({fault})"
+    for path, mark in cells.items():
+        pointer = pointer_to(path)
+        if fault := task.layout.fault(path, mark.cell):
+            flags[pointer] = f"{_told(path, mark.cell)}, which the schema does not take ({fault})"
             continue
+        taken.add(path)
+        flags = {each: reason for each, reason in flags.items() if not is_within(each, pointer)}
+        for other in mark.conflict:
+            flags[pointer] = f"{_told(path, mark.cell)} in the table, and to {exact.dumps(other):.100} elsewhere"
         if result.fields:
-            fields = _checked(fields, pointer_to(path), task.layout.cells(answer).get(path), cell)
-        answer, written = (task.layout.with_cell(each, path, cell) for each in (answer, written))
+            fields = _checked(fields, pointer, task.layout.cells(answer).get(path), mark)
+        answer, written = (task.layout.with_cell(each, path, mark.cell) for each in (answer, written))
+    is_filled_in = bool(taken) and taken >= task.layout.columns.keys()
+    if is_filled_in and "" in result.flags and () not in cells:
+        del flags[""]
     judge = functools.cache(lambda: _judged(task, written))
     error, make_value = result.error, result.make_value
-    if cells and (not error or (result.is_refused and task.validate)):
+    if cells and (not error or is_filled_in or (result.is_refused and task.validate)):
         error = judge()[1]
     if cells or (task.validate and not error and not make_value):
         make_value = lambda: judge()[0]  # noqa: E731
@@ -43,8 +52,8 @@ def corrected(result: Result[Any], task: Task, labels: list[Any], outdated: list
         result,
         exact_answer=answer,
         fields=fields,
-        notes=(*_notes(result.report or {}, cells), *flags.values()),
-        flags={pointer_to(path): reason for path, reason in flags.items()},
+        notes=tuple(dict.fromkeys([*_notes(result.report or {}, cells), *flags.values()])),
+        flags=flags,
         error=error,
         make_value=make_value,
     )
@@ -58,10 +67,6 @@ def _notes(report: Mapping[str, Any], corrections: Mapping[Path, Any]) -> Iterat
     if overruled := [each for each in report.get("overruled", ()) if each not in settled]:
         yield f"the grammar overruled the model at {', '.join(map(name_at, overruled))}"
     yield from report.get("notes", ())
-
-
-def _cells(task: Task, labels: list[Any]) -> dict[Path, Any]:
-    return {path: cell for label in labels for path, cell in task.layout.cells(label).items()}
 
 
 def _told(path: Path, cell: Any) -> str:
@@ -83,22 +88,24 @@ def _judged(task: Task, answer: Any) -> tuple[Any, str | None]:
     return json.loads(text), None
 
 
-def _checked(fields: Mapping[str, Field], pointer: str, old: Any, new: Any) -> dict[str, Field]:
-    """A list is labelled whole, but what the person left alone in it keeps its confidence and its evidence."""
-    own = {pointer + inner: _CHECKED for inner, _ in _leaves(new)}
-    if isinstance(old, list) and isinstance(new, list):
-        before, after = ([dict(_leaves(item)) for item in items] for items in (old, new))
-        for index, origin in paired(after, before, shared).items():
-            for inner, leaf in after[index].items():
-                if leaf == before[origin].get(inner) and (field := fields.get(f"{pointer}/{origin}{inner}")):
-                    own[f"{pointer}/{index}{inner}"] = field
+def marked(old: Mark | None, models: tuple[Any, ...], cell: Any, *, is_sampled: bool = False) -> Mark:
+    """The label of a cell that is given this value. `models` has the model's own, if it gave one."""
+    how = "accepted" if any(is_same(cell, each) for each in models) else "corrected"
+    if is_sampled or (old and old.how == "sampled"):  # whatever becomes of it, or the sample would not be fair
+        how = "sampled"
+    if not (old and isinstance(cell, list)):
+        return Mark(cell, how)
+    moved = [inner for inner, origin in origins(old.cell, cell).items() if origin in old.checked]
+    return Mark(cell, how, ("",) if "" in old.checked else tuple(moved))
+
+
+def _checked(fields: Mapping[str, Field], pointer: str, old: Any, mark: Mark) -> dict[str, Field]:
+    """A value that stays keeps its evidence. In a list it keeps its doubt too, unless it was accepted."""
+    own, before, sources = {}, leaves(old), origins(old, mark.cell)
+    for inner, leaf in leaves(mark.cell).items():
+        origin = sources.get(inner)
+        field = fields.get(pointer + origin) if origin is not None and is_same(leaf, before.get(origin)) else None
+        is_open = isinstance(mark.cell, list) and not {"", inner}.intersection(mark.checked)
+        own[pointer + inner] = _CHECKED if not field else field if is_open else replace(field, confidence=1.0)
     related = {each for each in fields if is_within(each, pointer) or is_within(pointer, each)}
     return {each: field for each, field in (dict(fields) | own).items() if each in own or each not in related}
-
-
-def _leaves(value: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, dict | list):
-        yield pointer, value
-        return
-    for step, each in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _leaves(each, below(pointer, step))

@@ -45,7 +45,6 @@ def _move_labels(run: Run, files: list[File], rows: list[File]) -> None:
         if subject and subject.place != file.path:
             places[subject] = file.path
     run.labels.move(places)
-    run.labels.save()
 
 
 def _resumed(work: Work, files: list[File]) -> set[str]:

@@ -1,41 +1,62 @@
-"""A run's labels: what a person corrected, one line for each input. This is a stored format, and people edit it too."""
+"""A run's labels: what a person checked, one line for each input. This is a stored format, and people edit it too."""
 
+import contextlib
 import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact, pointers
 from thinkstrict.extraction.json_faults import json_fault
-from thinkstrict.extraction.storage import as_line, naming, replacing
+from thinkstrict.extraction.storage import as_line, naming, replacing, stamp_of, taking_turns
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.columns import Layout
 
 VERSION = 1
+PARTS = ("attachment", "page")  # the keys that narrow a label to a part of its file
+_BY_POINTER = ("how", "checked", "conflicts")
 _EXAMPLE = '{"file": "a.pdf", "answer": {"total": 119.0}}'
 
 
 class Subject(NamedTuple):
-    """What a label is about. One that a person wrote may leave either part empty, and then fits any."""
+    """What a label is about. One that a person wrote may leave its content or its place empty, and then fits any."""
 
     content: str  # a file's digest, or a row's cells
     place: str  # the file's path, or the row's number
+    part: tuple[tuple[str, str], ...] = ()  # of the file
 
     @classmethod
     def of(cls, members: Mapping[str, Any]) -> "Subject":
         if "file" in members:
-            return cls(str(members.get("sha256") or "").lower(), os.path.normpath(members["file"]))
+            part = tuple((key, str(members[key])) for key in PARTS if members.get(key) is not None)
+            return cls(str(members.get("sha256") or "").lower(), os.path.normpath(members["file"]), part)
         return cls(json.dumps(members["input"], sort_keys=True), str(members.get("row", "")))
+
+    @property
+    def whole(self) -> "Subject":
+        return self._replace(part=())
+
+
+class Mark(NamedTuple):
+    """The label of one cell. None is an absent value."""
+
+    cell: Any
+    how: str = ""  # corrected, accepted or sampled. A label that a person wrote need not say
+    checked: tuple[str, ...] = ()  # in a list, the pointers of the values that were accepted, or "" for all
+    conflict: tuple[Any, ...] = ()  # the value that it had been given elsewhere, if this one was typed unaware of that
 
 
 class Labels:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lines: dict[Subject, dict[str, Any]] = {}  # whole, so that a key which is not ours stays
-        self._contents: dict[str, list[str]] = defaultdict(list)  # that have had a label, by place
-        self._is_saved = True
-        self._stamp: object = None
+        self._texts: dict[Subject, str] = {}  # of the lines that have not changed since they were written
+        self._contents: dict[Subject, list[str]] = defaultdict(list)  # that have had a label, by place and part
+        self.stamp: object = ()  # of the file, as it was last read or written
         self.refresh()
 
     def __len__(self) -> int:
@@ -43,53 +64,108 @@ class Labels:
 
     def refresh(self) -> None:
         """Reads the file again if a person or another program has written it meanwhile."""
-        if self._is_saved and self._stamp != (stamp := _stamp(self._path)):
-            self._lines.clear()
-            self._contents.clear()
-            for _, line in label_lines(self._path) if stamp else ():
+        if self.stamp != (stamp := stamp_of(self._path)):
+            lines = [line for _, line in label_lines(self._path)] if stamp else []
+            self._lines, self._texts, self._contents = {}, {}, defaultdict(list)
+            for line in lines:
                 self._merge(line)
-            self._stamp = stamp
+            self.stamp = stamp
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """What is put inside this goes into the newest file, and is saved at its end, all or nothing."""
+        with taking_turns(self._path):
+            self.refresh()
+            try:
+                yield
+                if self._lines or self.stamp:
+                    self._save()
+            except BaseException:
+                self.stamp = ()
+                self.refresh()
+                raise
 
     def answers(self, subject: Subject) -> list[Any]:
         """The labelled values of this input. A later one wins."""
-        fitting = dict.fromkeys([subject._replace(content=""), subject._replace(place=""), subject])
-        return [self._lines[each]["answer"] for each in fitting if each in self._lines]
+        return [line["answer"] for line in self._fitting(subject)]
+
+    def marks(self, subject: Subject, layout: "Layout") -> dict[pointers.Path, Mark]:
+        found = {}
+        for line in self._fitting(subject):
+            hows, checked, conflicts = (line.get(key, {}) for key in _BY_POINTER)
+            for path, cell in layout.cells(line["answer"]).items():
+                pointer = pointers.pointer_to(path)
+                conflict = (conflicts[pointer],) if pointer in conflicts else ()
+                found[path] = Mark(cell, hows.get(pointer, ""), tuple(checked.get(pointer, ())), conflict)
+        return found
 
     def outdated(self, subject: Subject) -> list[Any]:
         """Those of what the file held before."""
-        others = (each for each in self._contents.get(subject.place, ()) if each not in (subject.content, ""))
-        return [self._lines[Subject(each, subject.place)]["answer"] for each in others]
+        contents = self._contents.get(subject._replace(content=""), ())
+        others = (each for each in contents if each not in (subject.content, ""))
+        return [self._lines[subject._replace(content=each)]["answer"] for each in others]
 
-    def add(self, about: Mapping[str, Any], path: pointers.Path, cell: Any, how: str) -> None:
-        for key in reversed(path):
-            cell = {key: cell}
-        self._merge({**about, "answer": cell, "how": {pointers.pointer_to(path): how}, "version": VERSION})
-        self._is_saved = False
+    def put(self, about: Mapping[str, Any], path: pointers.Path, mark: Mark | None) -> None:
+        """With None, the cell has no label any more. Call it inside `changing`."""
+        subject, pointer = Subject.of(about), pointers.pointer_to(path)
+        line = self._lines.get(subject) or {**about, "answer": {}, "how": {}, "version": VERSION}
+        line = line | {"answer": _with(line["answer"], path, mark)}
+        own: dict[str, tuple[Any, ...]] = {"conflicts": mark.conflict if mark else ()}
+        own["how"] = (mark.how,) if mark and mark.how else ()
+        own["checked"] = (list(mark.checked),) if mark and mark.checked else ()
+        for key, values in own.items():
+            line[key] = {each: value for each, value in line.get(key, {}).items() if each != pointer}
+            line[key] |= dict(zip([pointer], values, strict=False))
+            if not line[key]:
+                del line[key]
+        is_empty = not mark and line["answer"] == {} and not (path and line.keys() - {*about, "answer", "version"})
+        if is_empty:
+            self._drop(subject)
+        else:
+            self._set(subject, line)
 
     def move(self, places: Mapping[Subject, str]) -> None:
-        """Has labels follow their renamed files, all at once, as two may have swapped their names."""
-        moved = [(self._lines.pop(each), place) for each, place in places.items() if each in self._lines]
-        for line, place in moved:
-            self._contents[(old := Subject.of(line)).place].remove(old.content)
-            self._merge(line | {"file": place})
-            self._is_saved = False
+        """Has the labels of renamed files follow them, all at once, as two may have swapped their names."""
+        self.refresh()
+        places = {each.whole: place for each, place in places.items()}
+        if any(each.whole in places for each in self._lines):
+            with self.changing():
+                moved = [(each, places[each.whole]) for each in self._lines if each.whole in places]
+                for line in [self._drop(each) | {"file": place} for each, place in moved]:
+                    self._merge(line)
 
     def strays(self, files: Iterable[Subject]) -> dict[str, Subject]:
-        """By content, the labels of files that are not among these."""
-        present = set(files)
-        return {each.content: each for each, line in self._lines.items() if each not in present and line.get("sha256")}
+        """By content, the labelled files that are not among these."""
+        present = {each.whole for each in files}
+        labelled = (each.whole for each, line in self._lines.items() if line.get("sha256"))
+        return {each.content: each for each in labelled if each not in present}
 
-    def save(self) -> None:
-        if not self._is_saved:
-            with replacing(self._path) as draft, draft.open("w", encoding="utf-8") as file:
-                file.writelines(map(as_line, self._lines.values()))
-            self._is_saved, self._stamp = True, _stamp(self._path)
+    def _fitting(self, subject: Subject) -> list[dict[str, Any]]:
+        if not self._lines:
+            return []
+        fitting = dict.fromkeys([subject._replace(content=""), subject._replace(place=""), subject])
+        return [self._lines[each] for each in fitting if each in self._lines]
+
+    def _save(self) -> None:
+        self._texts |= {each: as_line(line) for each, line in self._lines.items() if each not in self._texts}
+        with replacing(self._path) as draft:
+            draft.write_text("".join(map(self._texts.__getitem__, self._lines)), "utf-8")
+        self.stamp = stamp_of(self._path)
 
     def _merge(self, line: dict[str, Any]) -> None:
-        if (subject := Subject.of(line)) not in self._lines:
-            self._contents[subject.place].append(subject.content)
         wholes = {f"/answer{pointer}" for pointer in line.get("how", ())}
-        self._lines[subject] = _merged(self._lines.get(subject), line, wholes)
+        self._set(subject := Subject.of(line), _merged(self._lines.get(subject), line, wholes))
+
+    def _set(self, subject: Subject, line: dict[str, Any]) -> None:
+        if subject not in self._lines:
+            self._contents[subject._replace(content="")].append(subject.content)
+        self._lines[subject] = line
+        self._texts.pop(subject, None)
+
+    def _drop(self, subject: Subject) -> dict[str, Any]:
+        if subject in self._lines:
+            self._contents[subject._replace(content="")].remove(subject.content)
+        return self._lines.pop(subject, {})
 
 
 def label_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -117,6 +193,10 @@ def checked_label(line: Any) -> dict[str, Any]:
         raise ValueError(f"this is version {line['version']} of the format, from a later thinkstrict")
     if not isinstance(line.get("how", {}), dict) or not isinstance(line.get("file", ""), str):
         raise ValueError('"file" must be a path, and "how" an object, as in {"/total": "corrected"}')
+    checked = line.get("checked", {})
+    is_listed = isinstance(checked, dict) and all(isinstance(each, list) for each in checked.values())
+    if not (is_listed and isinstance(line.get("conflicts", {}), dict)):
+        raise ValueError('"checked" and "conflicts" are what `thinkstrict review` keeps; put them back, or delete them')
     return line
 
 
@@ -127,5 +207,13 @@ def _merged(old: Any, new: Any, wholes: set[str], path: pointers.Path = ()) -> A
     return old | {key: _merged(old.get(key), each, wholes, (*path, key)) for key, each in new.items()}
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+def _with(answer: Any, path: pointers.Path, mark: Mark | None) -> Any:
+    """A copy that has the mark's cell, or has none there. An object that is left with no label goes too."""
+    if not path:
+        return mark.cell if mark else {}
+    if not isinstance(answer, dict):
+        return _with({}, path, mark) if mark else answer
+    inner = _with(answer.get(path[0], {}), path[1:], mark)
+    if mark or inner != {}:
+        return answer | {path[0]: inner}
+    return {key: each for key, each in answer.items() if key != path[0]}

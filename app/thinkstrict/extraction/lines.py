@@ -2,6 +2,7 @@
 
 import codecs
 import fcntl
+import itertools
 import json
 import os
 import re
@@ -26,9 +27,15 @@ class _Place(NamedTuple):
 class Lines:
     """The results as the model gave them, by their keys. Only their offsets are kept in memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_locked: bool = True) -> None:
+        """Without the lock, it can only be read."""
         self.path = path
+        self._file: IO[bytes]
         self._end: int | None = None  # of the last whole line, if a torn one may follow it
+        if not is_locked:
+            with naming(path, "read"):
+                self._file = self._reader = path.open("rb")
+            return
         with naming(path):
             while not self._is_at_path(file := _locked(path)):  # the run before replaced it just as it let go
                 file.close()
@@ -58,6 +65,14 @@ class Lines:
             else:
                 fault = f"this is row {line['row']} where {len(self) + 1} belongs"
                 raise self._refusal(number, f"{fault}, so lines were moved or removed")
+
+    def starts_with_a_file(self) -> bool:
+        return any(id_of(line) for _, _, line in itertools.islice(self._scan(), 1))
+
+    def places(self) -> dict[str, tuple[int, int]]:
+        """By key, in order. A row's place changes whenever its line does."""
+        file = os.fstat(self._reader.fileno()).st_ino
+        return {key: (file, each.offset) for key, each in sorted(self._places.items(), key=lambda each: each[1].order)}
 
     def __len__(self) -> int:
         return len(self._places)
@@ -114,9 +129,9 @@ class Lines:
 
     def _scan(self) -> Iterator[tuple[int, int, Any]]:
         """Yields each line's number, offset and value."""
-        offset = 0
-        with naming(self.path, "read"), self.path.open("rb") as file:
-            for number, line in enumerate(file, 1):
+        offset = self._reader.seek(0)
+        with naming(self.path, "read"):
+            for number, line in enumerate(self._reader, 1):
                 if text := _content(line):
                     try:
                         value = json.loads(text)

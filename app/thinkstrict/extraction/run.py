@@ -10,9 +10,11 @@ from typing import Any, Self
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact, pointers
-from thinkstrict.extraction.correcting import corrected
-from thinkstrict.extraction.labels import Labels, Subject
+from thinkstrict.extraction.correcting import corrected, marked
+from thinkstrict.extraction.labels import PARTS, Labels, Mark, Subject
+from thinkstrict.extraction.leaves import is_same
 from thinkstrict.extraction.lines import Lines, starts_a_line
+from thinkstrict.extraction.presuming import presumed_schema
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.storage import (
     ELSEWHERE,
@@ -24,6 +26,7 @@ from thinkstrict.extraction.storage import (
     naming,
     read_stored,
     replacing,
+    stamp_of,
 )
 from thinkstrict.extraction.task import Task
 
@@ -35,14 +38,16 @@ log = logging.getLogger(__name__)
 
 
 class Run:
-    """It holds the output's lock until it is closed."""
+    """It holds the output's lock until it is closed, unless it is opened to read. Labels can be changed either way."""
 
     _task: Task | None
     job: str  # what the lines that answer the task have
     _jobs: list[str]  # that, and those of the run's earlier tasks
     _saved: Any  # the task's file, as it is on disk
 
-    def __init__(self, output: Path, kind: str | None = None, folder: Path | None = None) -> None:
+    def __init__(
+        self, output: Path, kind: str | None = None, folder: Path | None = None, *, is_locked: bool = True
+    ) -> None:
         """With a `kind`, a run is begun if there is none.
 
         Files' paths are stored from `folder`, by default the output's, so that both can be moved together.
@@ -50,21 +55,33 @@ class Run:
         self.output, self.table = output, _table_at(output)
         self.folder = (folder or output.parent).resolve()
         self.remarks: dict[str, str] = {}  # by key: notes that hold for this use only
-        lines = beside(output, LINES) if self.table else output
-        if kind is None and not lines.exists():
+        self._is_locked, self._path = is_locked, beside(output, LINES) if self.table else output
+        if kind is None and not self._path.exists():
             raise RunError(f"there is no run at {output}")
-        self.lines = Lines(lines)
-        try:
-            self._load(kind)
-        except BaseException:
-            self.lines.close()
-            raise
+        self._open(kind)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.lines.close()
+
+    def refresh(self) -> None:
+        """Takes in what others have stored meanwhile."""
+        if not self._is_locked and self.stamp != self._stamp_now():
+            earlier = dict(vars(self))
+            try:
+                self._open(None)
+            except BaseException:
+                vars(self).update(earlier)
+                raise
+            earlier["lines"].close()
+        self.labels.refresh()
+
+    @property
+    def has_settings(self) -> bool:
+        """A run of the first release stored none. Opened to read, it has a task that is presumed from its answers."""
+        return self._saved is not None
 
     @property
     def task(self) -> Task:
@@ -75,10 +92,13 @@ class Run:
     def results(self) -> Iterator[Result[Any]]:
         return map(self.corrected, self.lines)
 
+    def marks(self, result: Result[Any]) -> dict[pointers.Path, Mark]:
+        subject = subject_of(result)
+        return self.labels.marks(subject, self.task.layout) if self.labels.answers(subject) else {}
+
     def corrected(self, result: Result[Any]) -> Result[Any]:
-        subject = Subject.of(_about(result))
-        outdated = self.labels.outdated(subject) if result.id else []
-        result = corrected(result, self.task, self.labels.answers(subject), outdated)
+        outdated = self.labels.outdated(subject_of(result)) if result.id else []
+        result = corrected(result, self.task, self.marks(result), outdated)
         remarks = self.remarks.get(result.key), None if self.is_current(result) else _EARLIER
         return replace(result, notes=(*result.notes, *filter(None, remarks)))
 
@@ -116,26 +136,50 @@ class Run:
         self.lines.add(result := replace(result, job=result.job or self.job))
         return result
 
-    def correct(self, key: str, shown_input: Any, cells: Mapping[pointers.Path, Any]) -> None:
-        """Labels the row as the person saw it. Its file may have changed since then, or be gone."""
-        result = self.lines.get(key)
-        if result is None and self.task.kind == "extract":
-            result = Result(0, shown_input, id=key, path=shown_input["file"])
-        result = result or Result(int(key), shown_input)
-        about = _about(replace(result, exact_input=shown_input))
-        models = self.task.layout.cells(result.exact_answer) if about == _about(result) else {}
+    def correct(self, key: str, shown_input: Any, shown_answer: Any, cells: Mapping[pointers.Path, Any]) -> None:
+        """Labels a row as a table showed it. Its file may have changed since then, and its labels too."""
+        stored, layout = self.lines.get(key), self.task.layout
+        if stored is None and self.task.kind == "extract":
+            stored = Result(0, shown_input, id=key, path=shown_input["file"])
+        stored = stored or Result(int(key), shown_input)
+        result = replace(stored, exact_input=shown_input)
+        models = layout.cells(stored.exact_answer) if subject_of(result) == subject_of(stored) else {}
+        marks, shown = self.marks(result), layout.cells(shown_answer)
         for path, cell in cells.items():
-            self.labels.add(about, path, cell, "accepted" if path in models and models[path] == cell else "corrected")
+            old = marks.get(path)
+            mark = marked(old, (models[path],) if path in models else (), cell)
+            is_unseen = old and not (is_same(old.cell, shown.get(path)) or layout.fault(path, old.cell))
+            if old and is_unseen:
+                mark = mark._replace(conflict=old.conflict if is_same(old.cell, cell) else (old.cell,))
+            self.labels.put(about(result), path, mark)
 
     def path_of(self, file: str) -> str:
         return as_text(os.path.relpath(os.path.realpath(file), self.folder))
+
+    def _stamp_now(self) -> object:
+        return stamp_of(self._path), stamp_of(beside(self.output, TASK))
+
+    def _open(self, kind: str | None) -> None:
+        self.stamp = self._stamp_now()
+        self.lines = Lines(self._path, is_locked=self._is_locked)
+        try:
+            self._load(kind)
+        except BaseException:
+            self.lines.close()
+            raise
 
     def _load(self, kind: str | None) -> None:
         self._saved = exact.plain(read_stored(beside(self.output, TASK), VERSION))
         self._task = Task(**{name: self._saved[name] for name in _STORED}) if self._saved else None
         self.job, self._jobs = (self._saved["job"], self._saved["jobs"]) if self._saved else ("", [])
         self.labels = Labels(beside(self.output, LABELS))
-        self.lines.index((kind or self.task.kind) == "extract", self._guessed_path)
+        if self._task or self._is_locked:
+            self.lines.index((kind or self.task.kind) == "extract", self._guessed_path)
+        else:
+            self.lines.index(is_of_files := self.lines.starts_with_a_file(), self._guessed_path)
+            schema = presumed_schema(each.exact_answer for each in self.lines)
+            self._task = Task("extract" if is_of_files else "batch", "", schema, {}, "")
+            self.job = max(self.lines.jobs, default="")
         if self.lines and self._task and kind not in (None, self._task.kind):
             raise RunError(f"{self.output} is the output of {self._task.kind}, and not of {kind}; {ELSEWHERE}")
         if self.table and not self.lines and self.table.exists() and self.table.stat().st_size:
@@ -152,10 +196,16 @@ def as_text(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _about(result: Result[Any]) -> dict[str, Any]:
+def about(result: Result[Any]) -> dict[str, Any]:
+    """The members of a label that say what it is about."""
     if result.id:
-        return {"file": result.path, "sha256": result.exact_input["sha256"]}
+        part = {key: result.exact_input[key] for key in PARTS if key in result.exact_input}
+        return {"file": result.path, "sha256": result.exact_input["sha256"], **part}
     return {"input": result.exact_input, "row": result.row}
+
+
+def subject_of(result: Result[Any]) -> Subject:
+    return Subject.of(about(result))
 
 
 def _table_at(output: Path) -> Path | None:

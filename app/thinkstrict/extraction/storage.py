@@ -24,6 +24,11 @@ def beside(output: Path, ending: str) -> Path:
     return output.with_name(output.name + ending)
 
 
+def spreadsheet_locks(table: Path) -> list[Path]:
+    """The files by which Excel and LibreOffice show that they have it open."""
+    return [table.resolve().with_name(name) for name in (f"~${table.name}", f".~lock.{table.name}#")]
+
+
 def as_line(value: Any) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", exact.dumps(value)) + "\n"
 
@@ -67,6 +72,27 @@ def replacing(path: Path) -> Iterator[Path]:
             publish(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Waits until no other thread or process is changing this file."""
+    from filelock import FileLock
+
+    target = path.resolve()
+    with contextlib.ExitStack() as stack:
+        with naming(path):
+            stack.enter_context(FileLock(target.with_name(f".{target.name}.lock")))
+        yield
+
+
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 @contextlib.contextmanager

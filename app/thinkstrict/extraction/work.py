@@ -76,7 +76,6 @@ def working(
 
         def end() -> None:
             run.save(asker.fingerprint)
-            run.labels.save()
             run.lines.tidy()
             if keeper and run.lines:
                 keeper.update()

@@ -4,6 +4,7 @@ Several are kept, since a spreadsheet that had a table open may save it over a n
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from thinkstrict.extraction.tables.spelling import Spelling
 from thinkstrict.extraction.tables.table import MAIN, ShownRow, Table
 
 VERSION = 1
-_MOST_KEPT = 16
+_MOST_KEPT = 16  # of runs, and as many of `review`, which would soon push out the one that a spreadsheet has open
+_STORED = ("id", "kind", "schema", "titles", "digest", "has_labels", "is_of_review")
 
 
 def read_editions(path: Path) -> list[Table]:
@@ -32,13 +34,14 @@ def read_editions(path: Path) -> list[Table]:
 
 def write_editions(path: Path, editions: list[Table]) -> None:
     stored, newer = [], dict[str, ShownRow]()
-    for each in editions[:_MOST_KEPT]:
+    counts = Counter[bool]()
+    for each in editions:
+        counts[each.is_of_review] += 1
+        if counts[each.is_of_review] > _MOST_KEPT:
+            continue
         rows: dict[str, Any] = {key: vars(row) for key, row in each.rows.items() if row != newer.get(key)}
         rows |= dict.fromkeys(newer.keys() - each.rows.keys())
-        stored.append(
-            {name: getattr(each, name) for name in ("id", "kind", "schema", "titles", "digest", "has_labels")}
-            | {"rows": rows}
-        )
+        stored.append({name: getattr(each, name) for name in _STORED} | {"rows": rows})
         newer = each.rows
     with replacing(path) as draft:
         draft.write_text(exact.dumps({"version": VERSION, "editions": stored}), "utf-8", "backslashreplace")
@@ -63,7 +66,7 @@ def edition_of(book: Book, editions: list[Table], record: Path) -> Table:
             break
         if rows or columns:
             found = older
-        elif changed and newer is found:
+        elif changed:
             raise UnsafeError(
                 f"{changed[0][0]} has the value that it had before the last run. If you typed that, delete {record}; "
                 "if this is an older copy of the table, move it away"

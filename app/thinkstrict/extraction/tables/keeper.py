@@ -1,13 +1,25 @@
 """Keeps a run's table: takes a person's corrections from it, and puts the run's results in it."""
 
+import contextlib
 import glob
 import hashlib
 import secrets
+from collections.abc import Iterator
 from dataclasses import replace
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction.run import Run
-from thinkstrict.extraction.storage import LABELS, SHOWN, beside, draft_of, naming, publish
+from thinkstrict.extraction.storage import (
+    LABELS,
+    SHOWN,
+    beside,
+    draft_of,
+    naming,
+    publish,
+    spreadsheet_locks,
+    stamp_of,
+    taking_turns,
+)
 from thinkstrict.extraction.tables.book import Book, UnsafeError
 from thinkstrict.extraction.tables.csv_book import CsvBook
 from thinkstrict.extraction.tables.editions import edition_of, read_editions, write_editions
@@ -21,19 +33,51 @@ _MOST_TRIES = 3  # if the table is saved again and again while it is updated
 
 
 class TableKeeper:
-    def __init__(self, run: Run) -> None:
+    """Keepers of one table take turns, so `review` can have one beside a run that is answering."""
+
+    def __init__(self, run: Run, *, is_reviewing: bool = False) -> None:
         self._run, self._path, self._record = run, run.output, beside(run.output, SHOWN)
-        self._editions = read_editions(self._record)
+        self._is_reviewing = is_reviewing
+        self._stamp: object = ()  # of the record, when this keeper's last turn ended
+        self._editions: list[Table] = []
         self._data: bytes | None = None  # the file, as it was last read
         self._edits: Edits | None = None
         self._problems: list[str] = []
-        self._discard_draft()
-        if self._editions and self._editions[0].has_labels and not beside(run.output, LABELS).exists():
-            self._editions = []  # so that the corrections are taken from the table again, and not overwritten
 
     def read(self) -> None:
         """Stores the corrections. What is wrong with the table is told when it is updated, and stops no answer."""
-        self._run.labels.refresh()
+        with self._turn():
+            self._read()
+
+    def update(self) -> None:
+        if problems := self.try_update():
+            told = "\n".join(f"  {each}" for each in problems)
+            raise RunError(
+                f"{self._path} was left as it is:\n{told}\nThe answers are stored, with each correction that could be "
+                "read. Run again once that is settled, or move the table away to get a new one."
+            )
+
+    def try_update(self) -> list[str]:
+        """Returns why the table was left as it is, if it was."""
+        with self._turn():
+            problems = self._update()
+        more = [f"and {len(problems) - _MOST_TOLD:,} more"] if len(problems) > _MOST_TOLD else []
+        return [*problems[:_MOST_TOLD], *more]
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with taking_turns(self._path):
+            if self._stamp != stamp_of(self._record):
+                self._editions, self._data, self._edits, self._problems = read_editions(self._record), None, None, []
+                self._discard_draft()
+                if self._editions and self._editions[0].has_labels and not beside(self._path, LABELS).exists():
+                    self._editions = []  # so that the corrections are taken from the table again, and not overwritten
+            self._stamp = ()
+            yield
+            self._stamp = stamp_of(self._record)
+
+    def _read(self) -> None:
+        self._run.refresh()
         if (data := self._bytes()) == self._data:
             return
         self._data, self._edits, self._problems = data, None, []
@@ -53,26 +97,20 @@ class TableKeeper:
         if self._edits.corrections:
             self._take(self._edits)
 
-    def update(self) -> None:
+    def _update(self) -> list[str]:
         for _ in range(_MOST_TRIES):
-            self.read()
+            self._read()
+            if self._problems:
+                return self._problems
             table = Table.of(self._run.task, self._run.results())
-            table.has_labels = bool(self._run.labels)
+            table.has_labels, table.is_of_review = bool(self._run.labels), self._is_reviewing
             try:
-                if self._problems or self._write(table):
-                    break
+                if self._write(table):
+                    return []
             except UnsafeError as error:
                 self._problems = [str(error)]
-                break
-        else:
-            self._problems = ["it was saved again each time that it was about to be updated"]
-        if self._problems:
-            more = [f"and {len(self._problems) - _MOST_TOLD:,} more"] if len(self._problems) > _MOST_TOLD else []
-            told = "\n".join(f"  {each}" for each in (*self._problems[:_MOST_TOLD], *more))
-            raise RunError(
-                f"{self._path} was left as it is:\n{told}\nThe answers are stored, with each correction that could be "
-                "read. Run again once that is settled, or move the table away to get a new one."
-            )
+                return self._problems
+        return ["it was saved again each time that it was about to be updated"]
 
     def _write(self, table: Table) -> bool:
         """False if the file was saved meanwhile."""
@@ -82,11 +120,11 @@ class TableKeeper:
         book = self._edits.book if self._edits else self._book(None)
         update(book, table, self._edits)
         if not book.is_changed and self._edits and self._edits.edition is newest:
-            self._editions[0] = replace(table, id=newest.id)
+            self._editions[0] = replace(table, id=newest.id, is_of_review=newest.is_of_review)
             write_editions(self._record, self._editions)
             return True
-        for name in (f"~${self._path.name}", f".~lock.{self._path.name}#"):  # of Excel, and of LibreOffice
-            if self._data and (lock := self._path.resolve().with_name(name)).exists():
+        for lock in spreadsheet_locks(self._path):
+            if self._data and lock.exists():
                 raise UnsafeError(f"it is open in a spreadsheet; close it or, if it is not open, delete {lock}")
         table.id = secrets.token_hex(8)
         draft = draft_of(self._path, table.id)
@@ -106,20 +144,24 @@ class TableKeeper:
     def _take(self, edits: Edits) -> None:
         """The edition then has them too, so that changing a cell back is a correction of its own."""
         edition = edits.edition
+        with self._run.labels.changing():
+            for key, cells in edits.corrections.items():
+                self._run.correct(key, edition.rows[key].input, edition.rows[key].answer, cells)
         for key, cells in edits.corrections.items():
-            self._run.correct(key, (row := edition.rows[key]).input, cells)
-            answer = row.answer
+            answer = (row := edition.rows[key]).answer
             for path, cell in cells.items():
                 answer = edition.layout.with_cell(answer, path, cell)
             edition.rows[key] = replace(row, answer=answer, first=row.first or [row.answer])
         edition.digest, self._editions[0].has_labels = "", True
-        self._run.labels.save()
         write_editions(self._record, self._editions)
 
     def _presumed(self) -> list[Table]:
-        """With no record, the table shows the stored lines or, after a kill, those that they replaced."""
+        """With no record, the table shows the stored lines or, after a kill, those that they replaced.
+
+        One of the first release shows no label, though `review` may have made some since.
+        """
         run = self._run
-        editions = [Table.of(run.task, run.results())]
+        editions = [Table.of(run.task, run.results() if run.has_settings else run.lines)]
         if replaced := run.lines.replaced():
             older = Table.of(run.task, map(run.corrected, replaced))
             editions.append(replace(older, rows=editions[0].rows | older.rows))

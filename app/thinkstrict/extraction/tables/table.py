@@ -56,6 +56,7 @@ class Table:
     titles: dict[str, str] = field(default_factory=dict)  # of its sheets, by their lists' names
     digest: str = ""  # of its file, if that was written afresh
     has_labels: bool = False  # its run had some
+    is_of_review: bool = False  # `review` wrote it, and not a run
 
     @classmethod
     def of(cls, task: Task, results: Iterable[Result[Any]]) -> "Table":
