@@ -15,6 +15,7 @@ _STATUSES: dict[str | None, int] = {
     "method_not_allowed": 405,
     "request_timeout": 408,
     "too_large": 413,
+    "unsupported_encoding": 415,
     "constraint_not_met": 422,
     "queue_full": 429,
     "internal_error": 500,

@@ -2,27 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from starlette.requests import Request
 
 from thinkstrict.runtime.compiling import compiled
 from thinkstrict.runtime.group import AskGroup
+from thinkstrict.server.compression import expanded
 from thinkstrict.server.fields.body import parse_body, read_bytes
 from thinkstrict.server.fields.images import Sent, check_images, collecting_images
-from thinkstrict.server.fields.options import SharedFields
 from thinkstrict.server.fields.sloppy import noting
 from thinkstrict.server.respond import Json
 
-Body = TypeVar("Body", bound=SharedFields)
+
+class _HasAsks(Protocol):
+    def read_asks(self) -> AskGroup: ...
+
+
+Body = TypeVar("Body", bound=_HasAsks)
 Result = TypeVar("Result")
 
 _SMALL_BYTES = 16 << 10
 
 
+async def read_body(request: Request) -> bytes:
+    data = await read_bytes(request)
+    encoding = ", ".join(request.headers.getlist("content-encoding")).lower()
+    return data if encoding in ("", "identity") else await compiled(lambda: expanded(data, encoding))
+
+
 async def read_with(request: Request, read: Callable[[Json], Result]) -> tuple[Result, list[str]]:
     """What `read` makes of the JSON body, and the notes on what was mended."""
-    return await _read(await read_bytes(request), read)
+    return await _read(await read_body(request), read)
 
 
 async def read_asks(sent: Request | bytes, read: Callable[[Json], Body]) -> tuple[Body, AskGroup]:
@@ -30,7 +41,7 @@ async def read_asks(sent: Request | bytes, read: Callable[[Json], Body]) -> tupl
         body = read(fields)
         return body, body.read_asks()
 
-    (body, group), notes = await _read(sent if isinstance(sent, bytes) else await read_bytes(sent), both)
+    (body, group), notes = await _read(sent if isinstance(sent, bytes) else await read_body(sent), both)
     return body, replace(group, notes=tuple(notes))
 
 
