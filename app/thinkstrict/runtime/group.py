@@ -22,3 +22,4 @@ class AskGroup:
     ignored: tuple[str, ...]  # the request's fields that have no effect
     spellings: Mapping[str, Sequence[str]]  # for reporting ignored fields: {"budget": ["thinking.budget_tokens"]}
     notes: tuple[str, ...] = ()  # on how the request was read
+    in_turns: bool = False  # only a few asks are in the queue at a time, so that other requests get in between

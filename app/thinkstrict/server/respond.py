@@ -12,9 +12,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from thinkstrict.errors import RequestError
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server import limits
+from thinkstrict.server.errors import openai_error
 
 Json = dict[str, Any]
 EVENTS, LINES = "text/event-stream", "application/x-ndjson"
@@ -28,6 +30,7 @@ class Writer:
     plain: Callable[[Reply], Mapping[str, object]]
     stream: Callable[[Reply], AsyncIterator[ServerSentEvent | bytes]] | None = None  # None if it is not streamed
     media_type: str = EVENTS
+    keeps_alive: bool = False  # a plain reply that is slow starts with spaces, for a client that would time out
 
 
 def event(data: Mapping[str, object], name: str | None = None) -> ServerSentEvent:
@@ -39,6 +42,8 @@ async def respond(request: Request, group: AskGroup, writer: Writer) -> Response
     # Without streaming, the id arrives too late to use for "answer now", so a client may choose its own.
     alias = request.headers.get("x-request-id")
     reply = request.state.reply = Reply(request.app.state.host, group, writer.prefix, alias)
+    if writer.keeps_alive:
+        return await _kept_alive(request, reply, writer)
     try:
         await _while_connected(request, reply.start())
         if writer.stream:
@@ -49,6 +54,43 @@ async def respond(request: Request, group: AskGroup, writer: Writer) -> Response
         raise
     reply.close()
     return JSONResponse(writer.plain(reply))
+
+
+async def _kept_alive(request: Request, reply: Reply, writer: Writer) -> Response:
+    """Once a space has been sent, the status is 200, and only the body can tell of an error."""
+
+    async def whole() -> Mapping[str, object]:
+        try:
+            await reply.start()
+            await reply.finish()
+        finally:
+            reply.close()
+        return writer.plain(reply)
+
+    async def padded() -> AsyncIterator[bytes]:
+        while not work.done():
+            yield b" "
+            await pause()
+        try:
+            body = work.result()
+        except RequestError as error:
+            reply.error, body = error, openai_error(error)
+        yield json.dumps(body).encode()
+
+    async def pause() -> None:
+        await asyncio.wait([work], timeout=limits.KEEP_ALIVE_SECONDS)
+
+    def close() -> None:
+        work.cancel()
+        reply.close()
+
+    work = asyncio.create_task(whole())
+    try:
+        await _while_connected(request, pause())
+    except BaseException:
+        close()
+        raise
+    return JSONResponse(work.result()) if work.done() else _Stream(padded(), "application/json", close)
 
 
 class _Stream(EventSourceResponse):

@@ -1,5 +1,6 @@
 """The routes that generate no text: health, metrics, the model list, grammar compilation and "answer now"."""
 
+from datetime import UTC, datetime
 from typing import Literal
 
 from fastapi import APIRouter, Request
@@ -51,9 +52,16 @@ class OfferedModel(TypedDict):
     fingerprint: str | None
 
 
+class TypeSafeModel(TypedDict):
+    name: str
+    description: str
+    release_date: str  # the day on which its file was last changed
+
+
 class ModelList(TypedDict):
     object: Literal["list"]
     data: list[OfferedModel]
+    models: list[TypeSafeModel]  # the same, for TypeSafe's client
 
 
 class Answering(TypedDict):
@@ -93,7 +101,13 @@ async def model(request: Request, id: str) -> OfferedModel:
 
 
 def list_models(host: Host) -> ModelList:
-    return {"object": "list", "data": [_card(offer) for offer in host.offers()]}
+    offers = host.offers()
+    return {"object": "list", "data": list(map(_card, offers)), "models": list(map(_typesafe_card, offers))}
+
+
+def _typesafe_card(offer: Offer) -> TypeSafeModel:
+    changed = datetime.fromtimestamp(offer.file_facts()[1], UTC)
+    return {"name": offer.name, "description": "A GGUF model on this server.", "release_date": f"{changed:%Y-%m-%d}"}
 
 
 def _card(offer: Offer) -> OfferedModel:

@@ -1,4 +1,4 @@
-"""The parts of a reply that OpenAI's chat and text completions share: the head, usage, and stream framing."""
+"""The parts of a reply that OpenAI's routes share: the head, usage, and stream framing."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 
@@ -69,6 +69,18 @@ class TokenCounts(TypedDict):
     completion_tokens_details: CompletionDetails
 
 
+class InputDetails(PromptDetails):
+    cache_write_tokens: int
+
+
+class ResponseUsage(TypedDict):
+    input_tokens: int
+    input_tokens_details: InputDetails
+    output_tokens: int
+    output_tokens_details: CompletionDetails
+    total_tokens: int
+
+
 class Totals(Extras):
     usage: TokenCounts
 
@@ -98,6 +110,19 @@ def totals(reply: Reply) -> Totals:
         "completion_tokens_details": {"reasoning_tokens": usage.thought_tokens},
     }
     return {"usage": counts, **extras(reply)}
+
+
+def response_usage(reply: Reply) -> ResponseUsage:
+    """The same counts, by the names that Responses and decisions give them."""
+    usage = reply.usage
+    written = usage.thought_tokens + usage.answer_tokens
+    return {
+        "input_tokens": usage.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
+        "output_tokens": written,
+        "output_tokens_details": {"reasoning_tokens": usage.thought_tokens},
+        "total_tokens": usage.prompt_tokens + written,
+    }
 
 
 async def chunks(

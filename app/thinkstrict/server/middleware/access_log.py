@@ -46,7 +46,7 @@ class AccessLog:
         reply: Reply | None = scope["state"].pop("reply", None)
         code = scope["state"].get("error")
         ends = [choice.done for choice in reply.choices if hasattr(choice, "done")] if reply else []
-        if reply and status == 200 and len(ends) < len(reply.choices):  # a stream that sent 200, then broke off
+        if reply and status == 200 and len(ends) < len(reply.group.asks):  # a stream that sent 200, then broke off
             error = reply.error
             status, code = (status_of(error), error.code) if error else (CLIENT_LEFT, None)
         self._metrics.count(getattr(scope.get("route"), "path", "other"), status, seconds, (end.usage for end in ends))
