@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from thinkstrict.images import Image
-from thinkstrict.trust.sources import Source
+from thinkstrict.trust.sources import Locate, Source
 
 Role = Literal["system", "user", "assistant", "tool"]
 ConstraintKind = Literal["json_schema", "json_object", "regex", "choice", "grammar", "structural_tag"]
@@ -26,6 +26,9 @@ class Message:
     calls: tuple[Call, ...] = ()
     call_id: str = ""  # the call that a tool's message answers
     images: tuple[tuple[int, Image], ...] = ()  # a user's or a tool's, each after its offset in `text`
+    transcribed: tuple[tuple[int, Image], ...] = ()  # more images, whose words are in `text`, for a model that can see
+    unread: tuple[str, ...] = ()  # on each file that is among `images`, since no text was read in it
+    locate: Locate | None = None  # if `text` has documents
 
 
 @dataclass(frozen=True)

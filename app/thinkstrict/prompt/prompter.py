@@ -37,6 +37,8 @@ _NO_PROJECTOR = (
     "this model can't read images, since it has no projector (mmproj); use one that can, such as qwen3.5-4b. If this "
     "one should, fetch its projector with `thinkstrict pull`, or name the file with --mmproj"
 )
+_AS_A_FILE = "To have only its text read, send the image as a file"
+_TEXT_ALONE = "this model can't see, so it was given only the text of each picture"
 _NO_EVIDENCE = (
     "an image has no text to quote, so what was read from one has no evidence, and no value was left out for that"
 )
@@ -99,6 +101,10 @@ class Prompter:
     def plan(self, ask: Ask) -> Plan:
         family = self.family
         self._check_images(ask)
+        has_images = bool(ask.images)  # those that are transcribed leave nothing unquotable
+        is_unshown = not self._info.sees and any(each.transcribed for each in ask.messages)
+        if self._info.sees:
+            ask = replace(ask, messages=tuple(map(_with_all_images, ask.messages)))
         start = None if ask.raw is None else self._start_raw(ask, ask.raw)
         messages, prefill = ([], start.prefill) if start else self._take_prefill(ask)
         if family is None and (ask.think.demanded or prefill.thought is not None):
@@ -117,6 +123,7 @@ class Prompter:
         if thinking and is_judged:
             thinking = replace(thinking, settle=self._settles(ask.think))
         settles = bool(thinking and thinking.settle)
+        trust = self._trust(ask, start, grammar, answer_open, settles, has_images) if grammar and has_fields else None
         job = Job(
             prompt=(Segment("", tokens=ask.raw_tokens),) if ask.raw_tokens else self._restored(ask, segments),
             thinking=thinking,
@@ -131,7 +138,7 @@ class Prompter:
             echo=ask.echo and ask.raw is not None and _is_verbatim(ask),
             draft=ask.draft,
             cache_prompt=ask.cache_prompt,
-            trust=self._trust(ask, start, grammar, answer_open, settles) if grammar and has_fields else None,
+            trust=trust,
         )
         unused = {
             "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
@@ -143,13 +150,17 @@ class Prompter:
             "constraint": ask.tools is not None and ask.tools.required,
         } | {name: ask.raw is not None or name not in self._template.variables for name in ask.template_arguments}
         notes = (*start.notes, *(grammar.notes if grammar else ()))
-        if ask.images and job.trust and grammar and _asks_for_trust(ask, grammar):
+        if has_images and job.trust and grammar and _asks_for_trust(ask, grammar):
             notes += (_NO_EVIDENCE,)
+        if is_unshown:
+            notes += (_TEXT_ALONE,)
         return Plan(job, family, prefill, calling, notes, frozenset(name for name in unused if unused[name]))
 
     def _check_images(self, ask: Ask) -> None:
         if ask.images and not self._info.sees:
-            raise RequestError(_NO_PROJECTOR, "messages")
+            unread = [each for message in ask.messages for each in message.unread]
+            causes = [*unread, _NO_PROJECTOR] if unread else [f"{_NO_PROJECTOR}. {_AS_A_FILE}"]
+            raise RequestError("; ".join(causes), "messages", "model_cannot_see")
         for role in {each.role for each in ask.messages if each.images} - {"user", "tool"}:
             raise RequestError(
                 f"an image goes in a user's message or a tool's result, and not the {role}'s", "messages"
@@ -165,14 +176,15 @@ class Prompter:
         is_unbounded = think.budget is None and think.effort is None
         return next(each for each in (think.settle, self._settle, is_unbounded) if each is not None)
 
-    def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str, settles: bool) -> Trust | None:
+    def _trust(
+        self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str, settles: bool, has_images: bool
+    ) -> Trust | None:
         is_asked = _asks_for_trust(ask, grammar)
         if not (is_asked or settles):
             return None
-        sources = ask.sources if ask.raw is None else (Source("prompt", start.prompt),)
-        trust = Trust(
-            sources, ask.confidence, ask.grounded, thought=start.prefill.thought or "", has_images=bool(ask.images)
-        )
+        named = tuple(replace(each, locate=None) for each in ask.sources)
+        sources = named if ask.raw is None else (Source("prompt", start.prompt),)
+        trust = Trust(sources, ask.confidence, ask.grounded, thought=start.prefill.thought or "", has_images=has_images)
         if not (is_asked and self.family and start.think):
             return trust
         thoughtless = open_thought(start.prompt, self.family) + close_thought("", self.family, answer_open)
@@ -242,6 +254,14 @@ class Prompter:
         wrapper = self.family.answer_open if own and self.family else ""
         after_prose = not (ask.tools.required or ask.constraint or wrapper)
         return Calling(own or OURS, ask.tools.callable, after_prose, wrapper)
+
+
+def _with_all_images(message: Message) -> Message:
+    """Other roles have no place for a picture, so they keep only its text."""
+    if not message.transcribed or message.role not in ("user", "tool"):
+        return message
+    images = sorted((*message.images, *message.transcribed), key=lambda each: each[0])
+    return replace(message, images=tuple(images), transcribed=())
 
 
 def _is_verbatim(ask: Ask) -> bool:

@@ -11,6 +11,7 @@ from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.report import ChoiceReport, FieldReport
 from thinkstrict.trust.fields import Field
+from thinkstrict.trust.sources import located
 
 Piece = Thought | Trial | Answer | CallStart | CallArguments | Done
 FinishReason = Literal["stop", "length", "tool_calls"]
@@ -65,8 +66,11 @@ class Choice:
         return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
 
     def report(self) -> ChoiceReport:
-        asked = self._group.asks[0].confidence
-        return {"fields": {each.pointer: _reported(each) for each in self.done.fields}} if asked else {}
+        ask = self._group.asks[0]
+        if not ask.confidence:
+            return {}
+        fields = {each.pointer: located(_reported(each), each.evidence, ask.sources) for each in self.done.fields}
+        return {"fields": fields}
 
     def begin(self) -> list[Piece]:
         return self._record(self._begin())

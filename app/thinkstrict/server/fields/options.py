@@ -70,7 +70,8 @@ class SharedFields(ThinkingFields, Samplers, _Passed):
         limit = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
         if len(prompts) * self.n > MAX_CHOICES:
             raise RequestError(f"a request may have {MAX_CHOICES} choices, and this has {len(prompts) * self.n}", "n")
-        limits.refuse_many_copies(self.n * sum(len(image.data) for prompt in prompts for image in prompt.images))
+        images = (each for prompt in prompts for said in prompt.messages for each in (*said.images, *said.transcribed))
+        limits.refuse_many_copies(self.n * sum(len(image.data) for _, image in images))
         arguments = dict(self.chat_template_kwargs.model_extra or {})
         for name in arguments.keys() & _TEMPLATE_RESERVED:
             raise RequestError(f"chat_template_kwargs.{name} is set by the server", "chat_template_kwargs")
