@@ -122,8 +122,17 @@ class RunOptions(MapOptions, total=False):
     ]
 
 
+class ExtractOptions(RunOptions, total=False):
+    per: Annotated[
+        Literal["file", "attachment", "page"] | None, Option("What one row is.", "file|attachment|page", "file")
+    ]
+    passages: Annotated[
+        bool | None, Option("Of a long document, send only the passages that bear on the fields.", "", False)
+    ]
+
+
 @functools.cache
-def declared(kind: Any = RunOptions) -> dict[str, Option]:
+def declared(kind: Any = ExtractOptions) -> dict[str, Option]:
     hints = get_type_hints(kind, include_extras=True)
     return {name: replace(hint.__metadata__[-1], type=hint) for name, hint in hints.items()}
 

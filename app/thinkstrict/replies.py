@@ -125,6 +125,7 @@ class OfferedModel:
     name: str
     thinks: bool | None  # None until it has been loaded
     fingerprint: str | None = None  # of its weights, whatever they are named
+    sees: bool = False  # it takes images
 
 
 class AnswerError(Error):

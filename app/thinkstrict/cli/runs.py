@@ -11,7 +11,7 @@ import typer
 from thinkstrict.cli.errors import FailedRowsError
 from thinkstrict.cli.flags import Flags, with_flags
 from thinkstrict.cli.terminal import say, show
-from thinkstrict.options import EXTRACT_PROMPT, RunOptions
+from thinkstrict.options import EXTRACT_PROMPT, ExtractOptions, RunOptions
 
 if TYPE_CHECKING:
     from thinkstrict.client.runs import Runner, Steps
@@ -27,7 +27,7 @@ def batch(
     _run(flags, lambda runner: runner.batch(sys.stdin.buffer if file == "-" else file, prompt))
 
 
-@with_flags(RunOptions)
+@with_flags(ExtractOptions)
 def extract(
     flags: Flags,
     paths: Annotated[

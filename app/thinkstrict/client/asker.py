@@ -47,6 +47,10 @@ class ModelAsker:
     def context(self) -> int:
         return self._session.loop.wait(self._session.health).context
 
+    @property
+    def sees(self) -> bool:
+        return self._answering.sees
+
     def outcomes(self, questions: Iterable[Question | Error]) -> Generator[Outcome, None, None]:
         pending = iter(questions)
         for first in pending:  # no model is needed for these

@@ -17,7 +17,7 @@ from thinkstrict.client.session import Session
 from thinkstrict.client.streams import AsyncStream, Stream
 from thinkstrict.client.window import first_completed
 from thinkstrict.errors import Error
-from thinkstrict.options import EXTRACT_PROMPT, MapOptions, Options, RunOptions
+from thinkstrict.options import EXTRACT_PROMPT, ExtractOptions, MapOptions, Options, RunOptions
 from thinkstrict.replies import OfferedModel, Prompt, Reply
 
 if TYPE_CHECKING:
@@ -146,18 +146,18 @@ class Model:
 
     @overload
     def extract(
-        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> Results[str]: ...
     @overload
     def extract(
-        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> Results[Any]: ...
     @overload
     def extract(
-        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> Results[Value]: ...
     def extract(
-        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[RunOptions]
+        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[ExtractOptions]
     ) -> Results[Any]:
         """Answers for each document in these files and folders. `prompt` goes before each text, or around `{text}`.
 
@@ -252,18 +252,18 @@ class AsyncModel:
 
     @overload
     def extract(
-        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: Text = None, *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> AsyncResults[str]: ...
     @overload
     def extract(
-        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: Untyped, *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> AsyncResults[Any]: ...
     @overload
     def extract(
-        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[RunOptions]
+        self, paths: Paths, schema: TypeForm[Value], *, prompt: str = ..., **options: Unpack[ExtractOptions]
     ) -> AsyncResults[Value]: ...
     def extract(
-        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[RunOptions]
+        self, paths: Paths, schema: object = None, *, prompt: str = EXTRACT_PROMPT, **options: Unpack[ExtractOptions]
     ) -> AsyncResults[Any]:
         runner = _runner(self._session, schema, options)
         return AsyncResults(runner, runner.extract(paths, prompt))

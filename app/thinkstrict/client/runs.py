@@ -30,7 +30,7 @@ from thinkstrict.extraction.rows.template import Template
 from thinkstrict.extraction.tally import Tally
 from thinkstrict.extraction.task import Task
 from thinkstrict.extraction.work import Plan, Work
-from thinkstrict.options import Options, RunOptions, deciding, declared, value_of
+from thinkstrict.options import ExtractOptions, Options, RunOptions, deciding, declared, value_of
 from thinkstrict.progress import status
 
 log = logging.getLogger(__name__)
@@ -44,13 +44,14 @@ class Runner:
     tally: Tally
 
     def __init__(self, model: Session | Deferred, schema: object, options: Mapping[str, Any]) -> None:
-        self._model, self._schema, self.options = model, schema, checked(options, RunOptions)
+        self._model, self._schema, self.options = model, schema, checked(options, ExtractOptions)
         self._asked = {name: value for name, value in self.options.items() if name in declared(Options)}
         self._request = Request(schema, self._asked)
         self._encoding = codec(value_of("encoding", self.options))
         self.stop = Future[None]()  # another thread ends the run by giving this a result
 
     def batch(self, rows: object, prompt: str) -> Steps:
+        checked(self.options, RunOptions)
         with open_source(rows, self._encoding, Template(prompt)) as source:
             asker = self._begin("batch", prompt)
             yield from self._steps(batching(self.task, source, asker, self.options), "row")
@@ -73,6 +74,7 @@ class Runner:
         if kind == "extract":
             has_fields = schema is not None or "regex" in shaping or "choice" in shaping
             shaping = {"confidence": has_fields, "grounded": schema is not None} | shaping
+            shaping |= {name: self.options.get(name) for name in ("per", "passages")}
             # Parts are merged by their confidence, so it is always asked for.
             asked |= {
                 "confidence": has_fields or shaping["confidence"] or None,

@@ -49,7 +49,10 @@ class Session:
 
     async def models(self) -> list[OfferedModel]:
         cards = await self._with_retries(self.transport.models, 0)
-        return [OfferedModel(card["id"], card.get("thinks"), card.get("fingerprint")) for card in cards]
+        return [
+            OfferedModel(card["id"], card.get("thinks"), card.get("fingerprint"), bool(card.get("sees")))
+            for card in cards
+        ]
 
     async def answer_now(self, id: str) -> None:
         try:

@@ -47,6 +47,7 @@ class OfferedModel(TypedDict):
     created: int
     owned_by: str
     thinks: bool | None
+    sees: bool
     max_model_len: int | None
     context_length: int | None
     fingerprint: str | None
@@ -117,6 +118,7 @@ def _card(offer: Offer) -> OfferedModel:
         "created": 0,
         "owned_by": "thinkstrict",
         "thinks": offer.thinks,
+        "sees": offer.sees,
         "max_model_len": offer.context,
         "context_length": offer.context,
         "fingerprint": offer.fingerprint,
