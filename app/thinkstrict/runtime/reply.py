@@ -3,12 +3,13 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack
 
 from thinkstrict.engine.process.engine import Ticket
 from thinkstrict.engine.protocol.events import Accepted, Done, Event, Failed, Usage
 from thinkstrict.errors import RequestError
+from thinkstrict.prompt.ask import Ask
 from thinkstrict.prompt.prompter import Plan
 from thinkstrict.runtime import limits
 from thinkstrict.runtime.choice import Choice, Piece
@@ -38,43 +39,44 @@ class Reply:
         self._events: asyncio.Queue[tuple[int, Event]] = asyncio.Queue()
         self._buffered: list[tuple[int, Event]] = []  # output that came while `start` waited for other jobs
         names = [self.id, alias] if alias else [self.id]
-        self._cleanup.callback(host.in_flight.add(names, len(group.asks), self.answer_now))
+        self._at_once = len(group.asks)
+        if group.in_turns:  # one for each slot, and one that is ready to follow it
+            self._at_once = min(self._at_once, 2 * host.loaded.engine.settings.parallel)
+        self._cleanup.callback(host.in_flight.add(names, self._at_once, self.answer_now))
 
     @property
     def model(self) -> str:
         return self._loaded.name
 
     async def start(self) -> None:
-        """Returns once the engine has accepted every job, so a refusal is raised before any output is sent."""
+        """Returns once the engine has accepted the jobs, so a refusal is raised before any output is sent.
+
+        Of a group that goes in turns, those are only the first few.
+        """
         self._loaded, self._notes = await self._host.enter(self.group.model)
         self._cleanup.callback(self._host.leave)
-        plans = await compiled(self._plan)
-        for index, (ask, plan) in enumerate(zip(self.group.asks, plans, strict=True)):
-            self.choices.append(Choice(plan, self.group, ask.raw))
-            self._tickets.append(self._loaded.engine.submit(plan.job, self._event_callback(index)))
-        if self._answers_now:
-            self.answer_now()
-        waiting = len(plans)
+        await self._submit(waiting := self._at_once)
         while waiting:
             index, event = await self._next_event()
             if isinstance(event, Accepted):
                 waiting -= 1
-                self.prompt_tokens += event.prompt_tokens if index % self.group.copies == 0 else 0
             else:
                 self._buffered.append((index, event))
 
     async def pieces(self) -> AsyncIterator[tuple[int, Piece]]:
         """Yields (choice index, piece). Each choice ends with a `Done`. A failure raises `RequestError`."""
-        for index, choice in enumerate(self.choices):
-            for piece in choice.begin():
-                yield index, piece
-        running = len(self.choices)
-        while running:
+        begun = ended = 0
+        while ended < len(self.group.asks):
+            await self._submit(ended + self._at_once)
+            for index in range(begun, len(self.choices)):
+                for piece in self.choices[index].begin():
+                    yield index, piece
+            begun = len(self.choices)
             index, event = self._buffered.pop(0) if self._buffered else await self._next_event()
-            assert not isinstance(event, Accepted | Failed)
-            running -= isinstance(event, Done)
-            for piece in self.choices[index].take(event):
-                yield index, piece
+            ended += isinstance(event, Done)
+            if not isinstance(event, Accepted | Failed):
+                for piece in self.choices[index].take(event):
+                    yield index, piece
 
     async def finish(self) -> None:
         """Runs the stream to its end, for a reply that is not streamed."""
@@ -128,8 +130,18 @@ class Reply:
             **self.choices[0].report(),
         }
 
-    def _plan(self) -> list[Plan]:
-        asks = self.group.asks
+    async def _submit(self, end: int) -> None:
+        """Submits the asks before `end` that have not been yet."""
+        if not (asks := self.group.asks[len(self.choices) : end]):
+            return
+        plans = await compiled(lambda: self._plan(asks))
+        for ask, plan in zip(asks, plans, strict=True):
+            self.choices.append(Choice(plan, self.group, ask.raw))
+            self._tickets.append(self._loaded.engine.submit(plan.job, self._event_callback(len(self._tickets))))
+            if self._answers_now:
+                self._loaded.engine.answer_now(self._tickets[-1])
+
+    def _plan(self, asks: Sequence[Ask]) -> list[Plan]:
         limits.refuse_large_constraint(asks[0].constraint, asks[0].tools)
         return [self._loaded.prompter.plan(ask) for ask in asks]
 
@@ -141,4 +153,6 @@ class Reply:
         if isinstance(event, Failed):
             self.error = error_of(event)
             raise self.error
+        if isinstance(event, Accepted) and index % self.group.copies == 0:
+            self.prompt_tokens += event.prompt_tokens
         return index, event
