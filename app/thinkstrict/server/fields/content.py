@@ -52,6 +52,7 @@ def _file(part: Any) -> str:
 _KINDS: dict[str, Callable[[Json], Any]] = {
     **dict.fromkeys(["text", "input_text", "output_text"], lambda part: part.get("text")),
     "refusal": lambda part: part.get("refusal") or part.get("text"),
+    "input_json": lambda part: json.dumps(part.get("data"), ensure_ascii=False),
     "file": lambda part: _file(part.get("file")),
     "input_file": _file,
     "document": _document,

@@ -12,7 +12,7 @@ from thinkstrict.errors import RequestError
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.blocks import Block, Step, blocks_of, steps
 from thinkstrict.server.dialects.extras import Extras, extras
-from thinkstrict.server.dialects.openai import ChosenLogprob, CompletionDetails, PromptDetails, chosen_logprobs
+from thinkstrict.server.dialects.openai import ChosenLogprob, ResponseUsage, chosen_logprobs, response_usage
 from thinkstrict.server.errors import openai_error, status_of
 from thinkstrict.server.fields.openai_tools import OpenAiTool, custom_input, custom_input_added
 from thinkstrict.server.respond import Json, event
@@ -71,18 +71,6 @@ class OutputCall(TypedDict):
 OutputItem = OutputMessage | OutputReasoning | OutputCall
 
 
-class InputDetails(PromptDetails):
-    cache_write_tokens: int
-
-
-class ResponseUsage(TypedDict):
-    input_tokens: int
-    input_tokens_details: InputDetails
-    output_tokens: int
-    output_tokens_details: CompletionDetails
-    total_tokens: int
-
-
 class ResponseSettings(TypedDict):
     """The fields of the request that a response repeats."""
 
@@ -124,18 +112,10 @@ class ResponseWriter:
     keep: Callable[[ResponseReply], bool] | None  # stores a finished response, and says whether it could
 
     def plain(self, reply: Reply) -> ResponseReply:
-        blocks, usage = blocks_of(reply), reply.usage
-        written = usage.thought_tokens + usage.answer_tokens
-        counts: ResponseUsage = {
-            "input_tokens": usage.prompt_tokens,
-            "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
-            "output_tokens": written,
-            "output_tokens_details": {"reasoning_tokens": usage.thought_tokens},
-            "total_tokens": usage.prompt_tokens + written,
-        }
+        blocks = blocks_of(reply)
         head = self._head(reply, "incomplete" if blocks[-1].cut else "completed")
         output = [self._item(reply, block, done=True) for block in blocks]
-        response: ResponseReply = {**head, "output": output, "usage": counts, **extras(reply)}
+        response: ResponseReply = {**head, "output": output, "usage": response_usage(reply), **extras(reply)}
         response["store"] = bool(self.keep and self.keep(response))
         return response
 

@@ -122,7 +122,7 @@ class ResponseBody(SharedFields, ToolFields, Items):
         sent: list[tuple[int | str, Message]] = [("instructions", Message("system", self.instructions or ""))]
         sent += [(place, item.message()) for place, item in placed if not isinstance(item, SkippedItem)]
         ask = Ask(
-            messages=tuple(_merge_turns([message for _, message in sent])),
+            messages=tuple(merge_turns([message for _, message in sent])),
             sources=sources_of(sent),
             continue_last=bool(self.input),
             tools=self.toolbox.tools,
@@ -153,7 +153,7 @@ class ResponseBody(SharedFields, ToolFields, Items):
         }
 
 
-def _merge_turns(messages: list[Message]) -> list[Message]:
+def merge_turns(messages: list[Message]) -> list[Message]:
     """Merges adjacent assistant items: a thought, an answer and tool calls are one turn to a chat template."""
     turns: list[Message] = []
     for message in messages:
