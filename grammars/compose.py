@@ -124,6 +124,7 @@ class _Composition:
             tuple(dict.fromkeys(residual for part in self.parts for residual in part.residual)),
             tuple(dict.fromkeys(note for part in self.parts for note in part.notes)),
             tuple(dict.fromkeys(check for part in self.parts for check in part.checks)),
+            next((part.options for part in self.parts if part.options), ()),
         )
 
     def _symbols(self, body: Body) -> Alternative:

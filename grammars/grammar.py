@@ -29,6 +29,7 @@ class Grammar:
     residual: tuple[Residual, ...] = ()
     notes: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
+    options: tuple[str, ...] = field(default=(), compare=False, repr=False)  # of a choice, or of a bare enum or boolean
 
 
 @dataclass(frozen=True)

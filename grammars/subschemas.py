@@ -24,6 +24,7 @@ class Node:
     prefix_items: tuple[tuple[int, ...], ...] = ()
     items: tuple[int, ...] = ()
     nullable: bool = False
+    options: tuple[str, ...] = ()  # its values as JSON, if it is an enum or a boolean
 
 
 Nodes = tuple[Node, ...]  # the first is the whole value's
@@ -44,6 +45,14 @@ class Subschema(NamedTuple):
     @property
     def alternatives(self) -> list[Node]:
         return [_ANY if index == UNKNOWN else self.nodes[index] for index in sorted(self.indices)]
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The values as JSON, if every alternative lists its own."""
+        first, *others = lists = [node.options for node in self.alternatives]
+        if not all(lists):
+            return ()
+        return tuple(sorted(set(first).union(*others))) if others else first
 
     def objects(self, keys: Collection[str] = ()) -> list[ObjectNode]:
         """The object alternatives that allow all of these keys."""

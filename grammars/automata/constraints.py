@@ -46,4 +46,4 @@ def compile_choice(options: Sequence[str]) -> Grammar:
             raise GrammarError(f"choice {index}: {option!r} is not text; put it in quotes", str(index))
         if not _WRITABLE.accepts(option):
             raise GrammarError(f"choice {index}: a NUL or a lone surrogate can't be generated; remove it", str(index))
-    return Grammar(write_out(words_rule(Rulebook(), "choice", options))[0])
+    return Grammar(write_out(words_rule(Rulebook(), "choice", options))[0], options=tuple(dict.fromkeys(options)))

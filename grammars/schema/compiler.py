@@ -88,7 +88,7 @@ def _compiled(text: str, extra_keys: bool, flexible: bool, freedom: Freedom | No
         except (OverBudgetError, TooLargeError):
             continue
         notes = (*document.notes, *[_DECLARED_ORDER] * (granted != freedom))
-        return Grammar(gbnf, residual, notes, (Check(text, nodes),))
+        return Grammar(gbnf, residual, notes, (Check(text, nodes),), nodes[0].options if nodes else ())
     raise refusal("#", "it is too large to compile; split it up, or remove the parts that this answer does not need")
 
 

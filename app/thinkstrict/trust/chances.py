@@ -25,6 +25,13 @@ class Chances(NamedTuple):
     absence: float = 0.0  # of null, a blank string or no such member
 
 
+class Distribution(NamedTuple):
+    """Over the options of an enum, a choice or a boolean."""
+
+    probabilities: dict[str, float]  # the likeliest first
+    chosen: str
+
+
 class Trace:
     def __init__(self) -> None:
         self.steps: list[Step] = []

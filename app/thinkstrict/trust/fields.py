@@ -22,3 +22,4 @@ class Field:
     evidence: Evidence | None = None
     wanted: str | None = None  # what the model would have written, if it was overruled
     signals: tuple[float, ...] = ()  # what the confidence was computed from, for fitting its weights
+    probabilities: dict[str, float] | None = None  # of each option of an enum, a choice or a boolean, likeliest first

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from grammars.schema.emit.numbers import only_value, spellings
 from grammars.schema.emit.object_states import in_declared_order, skips_keys
-from grammars.schema.tree import ANY, NEVER, Array, Constants, Object, OneOfShapes, Shape, Term, Terms
+from grammars.schema.emit.strings import quoted
+from grammars.schema.tree import ANY, NEVER, Array, Constants, Number, Object, OneOfShapes, Shape, String, Term, Terms
 from grammars.subschemas import UNKNOWN, Node, Nodes, ObjectNode
 
 ShapesOf = Callable[[Term], Sequence[Shape]]
@@ -97,5 +99,21 @@ def describe(root: Term, shapes_of: ShapesOf, terms: Terms) -> Nodes:
         prefix = max((len(each.prefix) for each in arrays), default=0)
         objects = tuple(of_object(shape) for shape in shapes if isinstance(shape, Object))
         prefix_items = tuple(of_items(arrays, place) for place in range(prefix))
-        nodes.append(Node(objects, prefix_items, of_items(arrays, prefix), any(map(_has_null, shapes))))
+        nullable = any(map(_has_null, shapes))
+        nodes.append(Node(objects, prefix_items, of_items(arrays, prefix), nullable, _options(shapes)))
     return tuple(nodes)
+
+
+def _options(shapes: Sequence[Shape]) -> tuple[str, ...]:
+    texts: set[str] = set()
+    for shape in shapes:
+        match shape:
+            case Constants():
+                texts |= shape.texts
+            case String(words=words) if words is not None:
+                texts.update(map(quoted, words))
+            case Number() if (value := only_value(shape)) is not None:
+                texts.add(spellings(value, shape.integer)[0])
+            case _:
+                return ()
+    return tuple(sorted(texts))
