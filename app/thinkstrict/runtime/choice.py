@@ -144,4 +144,6 @@ def _reported(field: Field) -> FieldReport:
         report["evidence"] = {"message": found.place, "start": found.start, "end": found.end, "text": found.text}
     if field.wanted is not None:
         report["wanted"] = field.wanted
+    if field.probabilities:  # to significant digits, so that a thousand small ones still sum to 1
+        report["probabilities"] = {option: float(f"{each:.6g}") for option, each in field.probabilities.items()}
     return report

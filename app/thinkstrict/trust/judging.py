@@ -8,7 +8,7 @@ from grammars.cursor import below
 from thinkstrict.trust import absence, confidence
 from thinkstrict.trust.absence import Candidate
 from thinkstrict.trust.arithmetic import worked_out
-from thinkstrict.trust.chances import Chances
+from thinkstrict.trust.chances import Chances, Distribution
 from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
 from thinkstrict.trust.placing import Placement, place
@@ -25,6 +25,7 @@ class Hearing:
     thought: str | None  # None while it goes on, when a number may yet be worked out
     candidates: Mapping[str, Candidate]
     reversal: Mapping[str, float]  # the chance that a field is absent, with the keys in reverse order
+    distributions: Mapping[str, Distribution]
 
 
 def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: bool) -> dict[str, Field]:
@@ -56,9 +57,12 @@ def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: b
                 is_unquoted=is_unquoted,
             )
             most = confidence.UNQUOTED if is_unquoted else most
-        chance = min(confidence.confidence(signals), confidence.OVERRULED if pointer in hearing.overruled else most)
+        listed = hearing.distributions.get(pointer)
+        chance = listed.probabilities[listed.chosen] if listed else confidence.confidence(signals)
+        chance = min(chance, confidence.OVERRULED if pointer in hearing.overruled else most)
         evidence = finder.sources.evidence(passage.start, passage.end) if passage else None
-        return Field(pointer, chance, evidence, hearing.overruled.get(pointer), tuple(signals))
+        probabilities = listed.probabilities if listed else None
+        return Field(pointer, chance, evidence, hearing.overruled.get(pointer), tuple(signals), probabilities)
 
     fields = [field(each.pointer, each) for each in values if each.members is None]
     fields += [field(below(each.pointer, key), None) for each in values for key in each.left_out]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from grammars import Grammar, find_fault
 from grammars.schema.grounding import Hold, asks_for_grounding
 from thinkstrict.trust.absence import Candidate
-from thinkstrict.trust.chances import Trace
+from thinkstrict.trust.chances import Distribution, Trace
 from thinkstrict.trust.confidence import SUPPORTED, confidence_of_dropping
 from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
@@ -36,6 +36,7 @@ class Written:
     # field is absent when the keys come in reverse order.
     probes: Mapping[str, tuple[bytes, Trace]] = field(default_factory=dict)
     reversal: Mapping[str, float] = field(default_factory=dict)
+    distributions: Mapping[str, Distribution] = field(default_factory=dict)  # for enums, choices and booleans
 
 
 class Verdict(NamedTuple):
@@ -77,7 +78,7 @@ class Judge:
         for pointer, (text, trace) in answer.probes.items():
             for value in (each for root in self.values(text) for each in root.walk() if each.pointer == pointer):
                 candidates[pointer] = Candidate(value, trace.of_scalar(text, value, is_json=True).value)
-        hearing = Hearing(readings, answer.overruled, answer.thought, candidates, answer.reversal)
+        hearing = Hearing(readings, answer.overruled, answer.thought, candidates, answer.reversal, answer.distributions)
         fields = judge(roots, self.finder, hearing, has_images=self._has_images)
         if self.grounds and answer.is_whole:
             return self._ground(answer, roots, fields)
