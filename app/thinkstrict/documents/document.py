@@ -2,8 +2,10 @@
 
 import functools
 import itertools
-from bisect import bisect_right
-from collections.abc import Callable, Iterable
+import math
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -37,6 +39,34 @@ class Word(NamedTuple):
     sureness: float = 1.0  # that OCR read it rightly
 
 
+class Words:
+    """A page's words, in the order of its text. They are packed, as a long PDF has millions."""
+
+    def __init__(self, words: Iterable[Word] = ()) -> None:
+        self._starts, self._ends, self._figures = array("I"), array("I"), array("f")
+        for start, end, box, sureness in words:
+            self._starts.append(start)
+            self._ends.append(end)
+            self._figures.extend((*(box or [math.nan] * 4), sureness))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __iter__(self) -> Iterator[Word]:
+        return map(self._word, range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Words) and list(self) == list(other)
+
+    def touching(self, start: int, end: int) -> Iterator[Word]:
+        return map(self._word, range(bisect_right(self._ends, start), bisect_left(self._starts, end)))
+
+    def _word(self, index: int) -> Word:
+        left, top, right, bottom, sureness = (round(each, 4) for each in self._figures[5 * index : 5 * index + 5])
+        box = None if math.isnan(left) else (left, top, right, bottom)
+        return Word(self._starts[index], self._ends[index], box, sureness)
+
+
 @dataclass(frozen=True)
 class Page:
     text: str = ""
@@ -44,6 +74,7 @@ class Page:
     draw: Callable[[], Image | None] | None = None  # gives its picture, or None if the page is blank
     words: tuple[Word, ...] = ()  # in the order of the text
     attachment: str | None = None  # the name of the mail's attachment that it is in
+    is_picture: bool = False  # a photo, or a page that needed OCR. A model that can see is shown it beside the text
 
 
 @dataclass(frozen=True)
@@ -67,6 +98,15 @@ class Document:
             return ()
         return tuple(filter(None, (page.draw() for page in self.pages if page.draw)))
 
+    @property
+    def has_pictures(self) -> bool:
+        return any(page.is_picture for page in self.pages)
+
+    def pictures(self, start: int = 0, end: int | None = None) -> tuple[Image, ...]:
+        """Draws those worth showing beside this passage of `text`."""
+        pages = self.pages if end is None else [self.pages[index] for index in self._indexes(start, end)]
+        return tuple(filter(None, (page.draw() for page in pages if page.draw and page.is_picture)))
+
     def place(self, start: int, end: int) -> dict[str, Any]:
         """Where a person finds this passage of `text`, as attributes of its `Evidence`."""
         index = bisect_right(self._starts, start) - 1
@@ -76,8 +116,11 @@ class Document:
 
     def sureness(self, start: int, end: int) -> float:
         """That of this passage's least sure word."""
-        indexes = range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
-        return min((word.sureness for index in indexes for word in self._words(index, start, end)), default=1.0)
+        words = (word for index in self._indexes(start, end) for word in self._words(index, start, end))
+        return min((word.sureness for word in words), default=1.0)
+
+    def _indexes(self, start: int, end: int) -> range:
+        return range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, max(start, end - 1)))
 
     def _words(self, index: int, start: int, end: int) -> list[Word]:
         shift = self._starts[index]
@@ -89,7 +132,7 @@ class Document:
 
 
 def joined(documents: Iterable[Document]) -> Document:
-    """One after another, without the pages that have no text."""
+    """One after another, without the pages that have neither text nor a picture to show."""
     pages: list[Page] = []
     notes: list[str] = []
     unread: list[str] = []
@@ -98,7 +141,7 @@ def joined(documents: Iterable[Document]) -> Document:
         notes += document.notes
         unread += document.unread
         for page in document.pages:
-            if text := page.text.rstrip():
+            if (text := page.text.rstrip()) or page.is_picture:
                 pages.append(replace(page, text=text))
                 length += len(text) + len(_BETWEEN)
                 refuse_over(length, MOST_CHARACTERS, "characters")
