@@ -88,6 +88,10 @@ class Options(TypedDict, total=False):
     chat_template_kwargs: Annotated[Mapping[str, Any] | None, Option("Variables for the chat template.")]
     draft: Annotated[bool | None, Option("Decode speculatively.", default=True, goes_to="ask", decides=False)]
     cache_prompt: Annotated[bool | None, Option("Reuse the KV cache.", default=True, goes_to="ask", decides=False)]
+    calibration: Annotated[
+        str | Path | None,
+        Option("From evaluate --save. It sets confidence, and what to check.", "FILE", goes_to="client", decides=False),
+    ]
     repairs: Annotated[
         int | None,
         Interval(ge=0),
@@ -129,6 +133,18 @@ class ExtractOptions(RunOptions, total=False):
     passages: Annotated[
         bool | None, Option("Of a long document, send only the passages that bear on the fields.", "", False)
     ]
+
+
+class EvaluateOptions(ExtractOptions, total=False):
+    output: Annotated[str | Path | None, Option("Write a report, as one HTML page.", "FILE")]  # type: ignore[misc]
+    run: Annotated[str | Path | None, Option("Stores the replies. Those that it has are not asked again.", "FILE")]
+    against: Annotated[str | Path | None, Option("The stored replies of an earlier run, to compare with.", "FILE")]
+    precision: Annotated[
+        float | None,
+        Interval(ge=0.5, le=0.9999),
+        Option("Find the confidence from which this share of values is right, such as 0.95.", "SHARE"),
+    ]
+    save: Annotated[str | Path | None, Option("Write a calibration, for --calibration.", "FILE")]
 
 
 @functools.cache

@@ -57,10 +57,12 @@ class Field:
     evidence: Evidence | None = None
     wanted: str | None = None  # what the model would have written, if it was overruled
     probabilities: Mapping[str, float] | None = None  # of each option of an enum, a choice or a boolean
+    uncalibrated: float | None = None  # with a calibration: the confidence without it
+    threshold: float | None = None  # with a calibration: the least confidence that needs no check
 
     @property
     def is_doubtful(self) -> bool:
-        return self.confidence < DOUBTFUL
+        return self.confidence < (DOUBTFUL if self.threshold is None else self.threshold)
 
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "Field":
