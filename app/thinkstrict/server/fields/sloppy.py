@@ -31,8 +31,10 @@ def noting() -> Iterator[list[str]]:
         _notes.reset(token)
 
 
-def note(text: str) -> None:
-    if len(notes := _notes.get([])) < _MOST_NOTES and text not in notes:
+def note(text: str, *, is_repair: bool = True) -> None:
+    """Only the first few repairs are noted. What was left unread in a file is always said."""
+    notes = _notes.get([])
+    if (len(notes) < _MOST_NOTES or not is_repair) and text not in notes:
         notes.append(text)
 
 
