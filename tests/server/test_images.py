@@ -35,7 +35,6 @@ def user(*content):
 SPELLINGS = {
     "chat": (CHAT, {"messages": [question(PNG, "Well?")]}),
     "chat, a bare url": (CHAT, {"messages": user({"type": "image_url", "image_url": url(PNG)}, TEXT)}),
-    "chat, a file": (CHAT, {"messages": user({"type": "file", "file": {"file_data": url(PNG)}}, TEXT)}),
     "chat, a result": (CHAT, {"messages": [*user("Go"), CALL, question(PNG, "Well?", role="tool")]}),
     "chat, two messages": (CHAT, {"messages": [question(PNG), question("Well?")]}),
     "responses": ("/v1/responses", {"input": user(INPUT, TEXT)}),

@@ -87,13 +87,18 @@ class Turn(Part):
                 raise ValueError(f"a {block.type} block does not go in a message from the {self.role}")
         return self
 
-    @property
-    def text(self) -> str:
+    def source(self) -> Message:
         """Its text blocks and tool results, one after another. The offsets of evidence count in this."""
-        blocks = (each for each in self.content if isinstance(each, TextBlock | ToolResult))
-        return "\n".join(
-            each.text if isinstance(each, TextBlock) else message_of("tool", each.content).text for each in blocks
-        )
+        parts: list[TextPart] = []
+        for block in self.content:
+            if isinstance(block, TextBlock):
+                parts.append(block)
+            elif isinstance(block, ToolResult) and isinstance(block.content, str):
+                parts.append(TextPart(text=block.content))
+            elif isinstance(block, ToolResult):
+                parts += [each for each in block.content if isinstance(each, TextPart)] or [TextPart()]
+        whole = message_of(self.role, parts)
+        return replace([*self.messages()][-1], text=whole.text, locate=whole.locate)
 
     def messages(self) -> Iterator[Message]:
         results = [block for block in self.content if isinstance(block, ToolResult)]
@@ -102,7 +107,7 @@ class Turn(Part):
         said = message_of(self.role, [block for block in self.content if isinstance(block, TextBlock | ImageBlock)])
         thought = "\n".join(block.thinking for block in self.content if isinstance(block, ThinkingBlock))
         calls = tuple(Call(use.id, use.name, dump(use.input)) for use in self.content if isinstance(use, ToolUse))
-        if said.text or said.images or not results:
+        if said.text or said.images or said.transcribed or not results:
             yield replace(said, thought=thought, calls=calls)
 
 
@@ -147,7 +152,7 @@ class MessagesBody(SharedFields):
             parallel=not choice.disable_parallel_tool_use,
         )
         system = [message_of("system", self.system)] if self.system else []
-        sent = (replace([*turn.messages()][-1], text=turn.text) for turn in self.messages)
+        sent = (turn.source() for turn in self.messages)
         ask = Ask(
             messages=(*system, *(each for turn in self.messages for each in turn.messages())),
             sources=sources_of([*(("system", each) for each in system), *enumerate(sent)]),

@@ -1,21 +1,32 @@
-"""Reads a message's content as text and images. Each kind of part that is text, in any dialect, is a row of a table."""
+"""Reads a message's content as text and images. Each kind of part that gives text, in any dialect, is a row below."""
 
-import base64
+import functools
 import json
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    InstanceOf,
+    Tag,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
+from thinkstrict import replies
 from thinkstrict.images import Image
+from thinkstrict.placing import Shown, placed
 from thinkstrict.prompt.ask import Message, Role
 from thinkstrict.server.fields.body import Part
+from thinkstrict.server.fields.documents import INLINE, File, read_file
 from thinkstrict.server.fields.images import ImagePart, is_image
 from thinkstrict.server.fields.sloppy import note
 
 Json = dict[str, Any]
-
-_TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
 
 
 def _lines(*texts: Any) -> str:
@@ -30,23 +41,31 @@ def _inner(content: Any) -> str:
     return "\n".join(TextPart.model_validate(part).text for part in content)
 
 
-def _document(part: Json) -> str:
-    source = part.get("source")
-    if not isinstance(source, dict) or source.get("type") not in ("text", "content"):
-        raise ValueError(
-            "a document's source must be of the type text or content; send a PDF's pages as text or images"
-        )
-    return _lines(part.get("title"), part.get("context"), source.get("data"), _inner(source.get("content")))
+def _document(part: Json) -> Any:
+    source, heading = part.get("source"), _lines(part.get("title"), part.get("context"))
+    if not isinstance(source, dict) or source.get("type") not in ("text", "content", "base64"):
+        raise ValueError(f"a document's source must be of the type base64, text or content; {INLINE}")
+    if source["type"] == "base64":
+        return _headed(heading, read_file(part.get("title"), source.get("data"), source.get("media_type")))
+    return _lines(heading, source.get("data"), _inner(source.get("content")))
 
 
-def _file(part: Any) -> str:
-    head, _, data = str(part.get("file_data") if isinstance(part, dict) else "").partition(";base64,")
-    if not head.removeprefix("data:").startswith(_TEXT_TYPES):
-        raise ValueError("a file must be a text or an image in file_data, such as data:text/plain;base64,…")
-    try:
-        return _lines(part.get("filename"), base64.b64decode(data).decode("utf-8-sig"))
-    except ValueError:
-        raise ValueError("file_data is not UTF-8 text in base64") from None
+def _file(part: Any) -> Any:
+    members = part if isinstance(part, dict) else {}
+    return _headed(_lines(members.get("filename")), read_file(members.get("filename"), members.get("file_data")))
+
+
+class _Headed(NamedTuple):
+    """A document's text under its name."""
+
+    text: str
+    file: File
+
+
+def _headed(heading: str, file: File | str) -> _Headed | str:
+    if isinstance(file, str):
+        return _lines(heading, file)
+    return _Headed(_lines(heading, file.attached.document.text) if file.attached.is_transcribed else "", file)
 
 
 _KINDS: dict[str, Callable[[Json], Any]] = {
@@ -62,10 +81,12 @@ _KINDS: dict[str, Callable[[Json], Any]] = {
 
 
 class TextPart(Part):
-    """Text, a refusal, a text document or file, a search result or a tool reference."""
+    """Text, a refusal, a document or a file, a search result or a tool reference."""
 
     type: str = "text"
     text: str = ""
+    file: SkipJsonSchema[InstanceOf[File] | None] = None  # the document whose text ends `text`
+    sent: SkipJsonSchema[Json | None] = None  # the part that carried that document
 
     @model_validator(mode="before")
     @classmethod
@@ -74,13 +95,21 @@ class TextPart(Part):
             note("a part of a message's content is a bare text, and was read as a text part")
             return {"text": part}
         if not isinstance(part, dict) or (kind := str(part.get("type") or "text")) not in _KINDS:
-            return part
-        return {"text": "" if (text := _KINDS[kind](part)) is None else text}
+            return {"type": part["type"]} if isinstance(part, dict) else part
+        if isinstance(text := _KINDS[kind](part), _Headed):
+            return {**text._asdict(), "sent": part}
+        return {"text": "" if text is None else text}
+
+    @model_serializer
+    def _as_stored(self) -> Json:
+        """A stored response keeps a document's file, so that later turns have its pictures and its pages too."""
+        return self.sent or {"text": self.text}
 
     @field_validator("type")
     @classmethod
     def _known(cls, kind: str) -> str:
-        raise ValueError(f"this server takes text and images, not {kind}")  # a text part has lost its type by now
+        """A part of a known kind has lost its type by now."""
+        raise ValueError(f"this server takes text, images and documents, not {kind}")
 
 
 def _as_result(result: Any) -> Any:
@@ -108,12 +137,42 @@ def message_of(role: Role, content: str | Iterable[TextPart | ImagePart], lead: 
         return Message(role, lead + content)
     texts: list[str] = []
     images: list[tuple[int, Image]] = []
+    transcribed: list[tuple[int, Image]] = []
+    shown: list[Shown] = []
+    unread: list[str] = []
+    length = len(lead)  # of the text so far
     for part in content:
         if isinstance(part, ImagePart):
-            images.append((len(lead + "\n".join(texts)), part.data))
-        else:
-            texts.append(part.text)
-    return Message(role, lead + "\n".join(texts), images=tuple(images))
+            (transcribed if part.transcribed else images).append((length, part.data))
+            continue
+        if part.file and not part.file.attached.is_transcribed:
+            images += [(length, each) for each in part.file.attached.pictures]
+            unread.append(f"{part.file.name or 'a file':.200} {part.file.attached.lack_of_text}")
+            continue
+        start, length = length, length + len(part.text) + (1 if texts else 0)
+        texts.append(part.text)
+        if part.file:
+            document = part.file.attached.document
+            transcribed += [(start, each) for each in part.file.attached.pictures]
+            shown.append(Shown(part.file.name, document, at=length - len(document.text)))
+    return Message(
+        role,
+        lead + "\n".join(texts),
+        images=tuple(images),
+        transcribed=tuple(transcribed),
+        unread=tuple(unread),
+        locate=functools.partial(_located, shown) if shown else None,
+    )
+
+
+def _located(shown: list[Shown], report: Json) -> Json:
+    """A field whose evidence is in the message, with that evidence in a document if it starts in one."""
+    found = report["evidence"]
+    for each in shown:
+        if each.holds(found["start"]):
+            report = placed(replies.Field.from_json(report), each).to_json()
+            return report | {"evidence": {"message": found["message"], **report["evidence"]}}
+    return report
 
 
 def with_result_as_text(message: Any) -> Any:

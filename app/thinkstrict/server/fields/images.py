@@ -22,8 +22,6 @@ _PLACES: dict[str, list[tuple[str, ...]]] = {
     "image_url": [("image_url", "url"), ("image_url",)],
     "input_image": [("image_url", "url"), ("image_url",)],
     "image": [("source", "data"), ("data",)],  # Anthropic's, and that of an MCP tool's result
-    "file": [("file", "file_data")],
-    "input_file": [("file_data",)],
 }
 
 _sent: ContextVar[Sent] = ContextVar("images")
@@ -62,18 +60,22 @@ def _path_to(text: str, value: Any) -> str | None:
     return "" if value == text else None
 
 
+def from_base64(text: str) -> bytes:
+    """The bytes of a data URL, or of bare base64. They are empty if it is neither."""
+    encoded = text.partition(";base64,")[2] if text.startswith("data:") else text
+    encoded = "".join(encoded.split()).rstrip("=")  # `base64` wraps its lines, and some clients drop the padding
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), b"-_", validate=True)
+    except ValueError:
+        return b""
+
+
 def _read(text: Any) -> Image:
     if len(images := _sent.get([])) >= MOST_IMAGES:
         raise too_large("the request", MOST_IMAGES, "images", "send those that it needs", "messages")
     if not isinstance(text, str):
         raise ValueError(_INLINE)
-    encoded = text.partition(";base64,")[2] if text.startswith("data:") else text
-    encoded = "".join(encoded.split()).rstrip("=")  # `base64` wraps its lines, and some clients drop the padding
-    try:
-        data = base64.b64decode(encoded + "=" * (-len(encoded) % 4), b"-_", validate=True)
-    except ValueError:
-        data = b""
-    if not data:
+    if not (data := from_base64(text)):
         raise ValueError(f"this is no image in base64; {_INLINE}")
     images.append((text, image := Image(data)))
     return image
@@ -97,9 +99,7 @@ def _found(part: dict[str, Any]) -> str | None:
 
 
 def is_image(part: Any) -> bool:
-    if not isinstance(part, dict) or (kind := str(part.get("type"))) not in _PLACES:
-        return isinstance(part, ImagePart)
-    return "image" in kind or (_found(part) or "").startswith("data:image/")
+    return str(part.get("type")) in _PLACES if isinstance(part, dict) else isinstance(part, ImagePart)
 
 
 class ImagePart(Part):
@@ -107,6 +107,7 @@ class ImagePart(Part):
 
     type: str
     data: InlineImage = Field(default_factory=lambda: Image(b""))  # set below, from whichever key has it
+    transcribed: bool = False  # the message's text has what it says, so a model that can't see can do without it
 
     @model_validator(mode="before")
     @classmethod
@@ -114,4 +115,4 @@ class ImagePart(Part):
         holder = part["image_url"] if isinstance(part.get("image_url"), dict) else part
         if holder.get("detail") not in (None, "auto"):
             note("an image's detail has no effect, since the model's projector chooses the resolution")
-        return {"type": "image", "data": _found(part) or False}
+        return {"type": "image", "data": _found(part) or False, "transcribed": part.get("transcribed") or False}

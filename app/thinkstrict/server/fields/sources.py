@@ -23,4 +23,7 @@ def sources_of(sent: Iterable[tuple[Place, Message]], marked: Mapping[Place, boo
             turn, has_answered = turn + 1, False
         if is_source and message.text:
             turns.append((place, message, turn))
-    return tuple(Source(place, each.text, None if each.role == "system" else turn - own) for place, each, own in turns)
+    return tuple(
+        Source(place, each.text, None if each.role == "system" else turn - own, each.locate)
+        for place, each, own in turns
+    )
