@@ -11,6 +11,7 @@ from thinkstrict.engine.protocol.events import Answer, Logprob
 from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.scanner import Scanner
 from thinkstrict.engine.worker.decoding.logprobs import Report
+from thinkstrict.engine.worker.decoding.option_tree import OptionTree
 from thinkstrict.engine.worker.decoding.prefill import heal, require_prefix
 from thinkstrict.engine.worker.decoding.sampling import TokenFilter
 from thinkstrict.engine.worker.llama.matcher import Position
@@ -49,6 +50,11 @@ class OpenAnswer(ABC):
     @property
     def notes(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def undecided(self) -> OptionTree | None:
+        """A value that has just ended, and may have to give way to another option once its tree has been read."""
+        return None
 
     @abstractmethod
     def begin(self, *, thought_was_cut: bool, start: str = "") -> None:

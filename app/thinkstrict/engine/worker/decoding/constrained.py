@@ -7,14 +7,17 @@ from thinkstrict.engine.protocol.events import Answer, JobError
 from thinkstrict.engine.protocol.job import Job
 from thinkstrict.engine.worker.decoding import ending, tracing
 from thinkstrict.engine.worker.decoding.answer import Draw, OpenAnswer
+from thinkstrict.engine.worker.decoding.choosing import Choosing
 from thinkstrict.engine.worker.decoding.delivery import Delivery
 from thinkstrict.engine.worker.decoding.filter import GrammarFilter
 from thinkstrict.engine.worker.decoding.forced import Speller, may_skip_logits
 from thinkstrict.engine.worker.decoding.logprobs import Report
+from thinkstrict.engine.worker.decoding.option_tree import OptionTree, Path
 from thinkstrict.engine.worker.decoding.overruled import Overrulings
 from thinkstrict.engine.worker.decoding.prefill import first_state
 from thinkstrict.engine.worker.decoding.quoting import QuoteFilter
 from thinkstrict.engine.worker.decoding.redraw import Redraw, Redraws, key_that_is_due
+from thinkstrict.engine.worker.decoding.sampling import adjust
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.decoding.steering import Steering
 from thinkstrict.engine.worker.llama.matcher import Position
@@ -44,6 +47,7 @@ class ConstrainedAnswer(OpenAnswer):
         untagged = job.format.calls.untagged if job.format.calls and not job.prefill else ()
         self._untagged = {bare.encode(): tagged.encode() for bare, tagged in untagged}
         self.trace = Trace() if judge else None
+        self.choosing = Choosing(job, grammar, self._ends, self._steering)
 
     @property
     def state(self) -> DecodingState:
@@ -63,6 +67,10 @@ class ConstrainedAnswer(OpenAnswer):
     def notes(self) -> tuple[str, ...]:
         return self._redraws.notes()
 
+    @property
+    def undecided(self) -> OptionTree | None:
+        return self.choosing.undecided
+
     def filter_at(self, state: DecodingState) -> GrammarFilter:
         return GrammarFilter(state, self._job.format, self._ends, Steering(self._prefill))
 
@@ -79,11 +87,13 @@ class ConstrainedAnswer(OpenAnswer):
         self.end_if_whole()
 
     def advance(self, logits: Logits, draw: Draw, report: Report) -> None:
+        self.choosing.see(self.state, self.tokens, logits)
         if probe := self._overrulings.probe:
             logits[self._banned] = -np.inf
             self._overrulings.go_on(int(logits.argmax()))
             if self._overrulings.probe:
                 return
+            self.choosing.after_probe(self.state, probe)
             logits, report = probe.logits, probe.report
         self.restrict(logits, self.tokens)
         own = logits.copy() if self.trace or self._filter.owed else logits  # before anything is pinned or banned
@@ -108,6 +118,17 @@ class ConstrainedAnswer(OpenAnswer):
                 self._redraws.record(self.state, own if self._filter.owed else logits, token)
             self._delivery.logprobs += [report(token)] if report else []
             self._append(token)
+
+    def show(self, tree: OptionTree, path: Path, logits: Logits) -> None:
+        """Gives a tree the logits of a branch, with the bias and the penalties that the answer's own have."""
+        adjust(logits := logits.copy(), self._job.sampling, [*tree.root.before, *path])
+        tree.read(path, logits)
+
+    def decide(self, spare_tokens: int) -> None:
+        """Keeps the undecided value, or goes back to write a likelier option. Either may have been overruled."""
+        if (pinned := self.choosing.decide(self.state, spare_tokens)) is not None:
+            self.finished = False
+            self._redraw(Redraw(pinned, keeps_the_rest=True))
 
     def advance_unasked(self) -> bool:
         if (token := self._forced_key_token()) is not None:
@@ -140,7 +161,9 @@ class ConstrainedAnswer(OpenAnswer):
             self._end()
 
     def _may_change(self) -> bool:
-        """Whether the text may still be taken back, by validation or as an untagged call, or edited by grounding."""
+        """Whether the text may still be taken back (for an option, a fault or an untagged call), or grounded."""
+        if self.choosing.may_change:
+            return True
         if not self._delivery.sent and any(each.startswith(self.state.text.lstrip()) for each in self._untagged):
             return True
         values = self.state.values
@@ -198,8 +221,10 @@ class ConstrainedAnswer(OpenAnswer):
 
     def _append(self, token: int) -> None:
         state, piece = self.state, self._vocabulary.pieces[token]
+        length = len(state.text)
         state.append(token)
         self._speller.passed(piece)
+        self.choosing.follow(state, len(state.text) - length)
         if state.repeated_key:
             self._redraw(self._redraws.after_repeated_key(state))
         elif again := self._redraws.after_near_copy(state):
@@ -214,6 +239,7 @@ class ConstrainedAnswer(OpenAnswer):
 
     def _end(self) -> None:
         state = self.state
+        self.choosing.follow(state, 0, has_ended=True)
         text = state.output.blanked(state.text).decode()
         fault = find_fault(self._grammar, text)
         if fault is None:
@@ -236,6 +262,7 @@ class ConstrainedAnswer(OpenAnswer):
         state = self.state
         self._steering.pin(redraw.pinned, ends_token=redraw.ends_token)
         self._speller = Speller(self._vocabulary)
+        self.choosing.forget_after(state)
         self._redraws.forget_from(len(state.tokens))
         del self._delivery.logprobs[len(state.tokens) :]
         if self.trace:

@@ -9,6 +9,7 @@ import numpy as np
 
 from grammars.cursor import WHITESPACE, below
 from thinkstrict.engine.protocol.format import AnswerFormat
+from thinkstrict.engine.worker.decoding.closed_set import GOES_ON
 from thinkstrict.engine.worker.decoding.sampling import likeliest
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.decoding.steering import END
@@ -16,7 +17,6 @@ from thinkstrict.engine.worker.tokens import Logits
 
 _WEIGHED = 16  # tokens, at a step whose likeliest one was refused
 _MOST = 0.5
-_GOES_ON = re.compile(rb"(?s).[\w+#%-]|\d[.,]")  # a choice's last byte, and one that may make it another value
 _NUMBER_AND_COMMA = re.compile(rb"-?[\d.]+,\Z")
 
 
@@ -58,7 +58,7 @@ def _place(state: DecodingState, format: AnswerFormat, piece: bytes) -> Place | 
             and not state.text[len(opening) :]
             and not set(state.matcher.next_bytes()) & set(b'"-0123456789tfn')
         )
-        if format.kind == "choice" and state.matcher.can_end() and not _GOES_ON.match(state.text[-1:] + piece):
+        if format.kind == "choice" and state.matcher.can_end() and not GOES_ON.match(state.text[-1:] + piece):
             return None  # it has chosen, and would give its reasons
         if not is_container:
             return Place("", opening, is_json=False)

@@ -48,9 +48,13 @@ def adjust(logits: Logits, sampling: Sampling, written: list[int]) -> None:
         logits[tokens] = seen - sampling.presence_penalty - counts * sampling.frequency_penalty
 
 
+def is_greedy(sampling: Sampling) -> bool:
+    return sampling.temperature < _GREEDY_BELOW or sampling.top_k == 1
+
+
 def draw(logits: Logits, sampling: Sampling, luck: float, token_filter: TokenFilter | None) -> int | None:
     """A legal token, or None if there is none. Banned tokens have a logit of minus infinity."""
-    if sampling.temperature < _GREEDY_BELOW or sampling.top_k == 1:
+    if is_greedy(sampling):
         best = int(logits.argmax())
         if logits[best] > -np.inf and (token_filter is None or token_filter.allows(best)):
             return best

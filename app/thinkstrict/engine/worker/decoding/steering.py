@@ -31,6 +31,9 @@ class Steering:
     def ban(self, texts: Iterable[bytes]) -> None:
         self._banned.update(texts)
 
+    def bans(self, text: bytes) -> bool:
+        return any(map(text.startswith, self._banned))
+
     def unpin(self) -> bool:
         """Returns whether anything but the prefill was pinned."""
         was_pinned = self._pinned != self._prefill or bool(self._longer)

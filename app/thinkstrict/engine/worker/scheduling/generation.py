@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from thinkstrict.engine.protocol.events import Done, Echo, Event, JobError, Thou
 from thinkstrict.engine.protocol.job import Job, Trust
 from thinkstrict.engine.worker.decoding.answer import FreeAnswer, OpenAnswer
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
+from thinkstrict.engine.worker.decoding.option_tree import OptionTree, Path
 from thinkstrict.engine.worker.decoding.thought import OpenThought
 from thinkstrict.engine.worker.llama.backend import Backend
 from thinkstrict.engine.worker.scheduling.judging import Judging
@@ -19,6 +20,7 @@ from thinkstrict.engine.worker.scheduling.sequence import Phase, Sequence
 from thinkstrict.engine.worker.scheduling.writing import Answering, Thinking, Trying, Writer
 from thinkstrict.engine.worker.scoring.absence import absence_probes
 from thinkstrict.engine.worker.scoring.branch import Branch
+from thinkstrict.engine.worker.scoring.options import distributions, option_branches
 from thinkstrict.engine.worker.scoring.prompt import PromptScoring
 from thinkstrict.engine.worker.scoring.rereading import Rereading
 from thinkstrict.engine.worker.scoring.reversal import reversal_of
@@ -113,7 +115,7 @@ class Generation:
             ended_by = yield from self._think(self._thought)
         else:
             self._begin_answer([], was_cut=False)
-        yield Answering(writer, answer := self._answer, self._answer_start)
+        yield from self._write(Answering(writer, answer := self._answer, self._answer_start))
 
         verdict = Verdict(b"", (), answer.overruled)
         if self._judge and job.trust and isinstance(answer, ConstrainedAnswer):
@@ -140,7 +142,7 @@ class Generation:
                 return thinking.ended_by
             trial, trials, judge = self._answer, writer.trials, self._judge
             assert isinstance(trial, ConstrainedAnswer) and trials and judge
-            yield Trying(writer, trial, self._answer_start, thought_end)
+            yield from self._write(Trying(writer, trial, self._answer_start, thought_end))
             appraisal = None
             if trial.finished:
                 appraisal = yield from _aside(functools.partial(judge.appraise, trial.written()))
@@ -153,6 +155,29 @@ class Generation:
             sequence.cut(thought_end)
             self._answer = self._new_answer()
             thinking.resume(sequence)
+
+    def _write(self, answering: Answering) -> Iterator[Phase]:
+        """The answer waits wherever an option that it did not write may be likelier than the one that it did."""
+        prompt, answer = self.sequence.tokens[: self._answer_start], self._answer
+        yield answering
+        while tree := answer.undecided:
+            yield from self._read_trees(prompt, [tree], OptionTree.rivals)
+            answering.resume(self.sequence, prompt)
+            yield answering
+
+    def _read_trees(
+        self,
+        prompt: list[int],
+        trees: Collection[OptionTree],
+        due: Callable[[OptionTree], list[Path]],
+        beside: Iterable[Branch] = (),
+    ) -> Iterator[Phase]:
+        """Runs the nodes that are `due`, round by round until none is. The first round has those `beside` too."""
+        answer = self._answer
+        assert isinstance(answer, ConstrainedAnswer)
+        while branches := [*option_branches(prompt, answer, trees, due, self._writer.context), *beside]:
+            yield Scoring(branches)
+            beside = ()
 
     def _conclude(self, answer: ConstrainedAnswer, judge: Judge, trust: Trust, *, was_cut: bool) -> Phases[Verdict]:
         """A job may have `trust` only for its trials, and then its answer is not judged."""
@@ -169,18 +194,26 @@ class Generation:
     def _examine(self, answer: ConstrainedAnswer, written: Written, judge: Judge, trust: Trust) -> Phases[Written]:
         """Runs the branches that say more of the answer. They leave out the thought, which would only be copied."""
         prompt, room = self.sequence.tokens[: self._answer_start], self._writer.context
+        chosen = answer.choosing.written
+        trees, reread = list(chosen), []
         if trust.thoughtless and (self._writer.thought_tokens or trust.thought):
+            yield from self._read_trees(prompt, trees, OptionTree.notable)
             prompt = encode_prompt(self._backend, trust.thoughtless) + answer.opening
             yield from self._score_here(rereading := Rereading(prompt, answer))
             written = replace(written, traces=(*written.traces, rereading.trace))
-        if not (trust.confidence and answer.finished):
-            return written
-        roots = judge.values(written.as_written)
-        probes = absence_probes(prompt, answer, roots, room)
-        reversal = reversal_of(self.job, prompt, self._backend.vocabulary, written.as_written, roots, room)
-        yield Scoring([*probes, reversal] if reversal else probes)
-        candidates = {each.pointer: (each.text, each.trace) for each in probes}
-        return replace(written, probes=candidates, reversal=reversal.absences if reversal else {})
+            trees = reread = rereading.trees
+        probes, reversal = [], None
+        if trust.confidence and answer.finished:
+            roots = judge.values(written.as_written)
+            probes = absence_probes(prompt, answer, roots, room)
+            reversal = reversal_of(self.job, prompt, self._backend.vocabulary, written.as_written, roots, room)
+        yield from self._read_trees(prompt, trees, OptionTree.notable, [*probes, reversal] if reversal else probes)
+        return replace(
+            written,
+            probes={each.pointer: (each.text, each.trace) for each in probes},
+            reversal=reversal.absences if reversal else {},
+            distributions=distributions(chosen, reread),
+        )
 
     def _score_here(self, branch: Branch) -> Iterator[Phase]:
         """In the job's own slot, which then keeps the branch's tokens for later prompts."""

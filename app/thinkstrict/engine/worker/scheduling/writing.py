@@ -102,6 +102,8 @@ class Thinking(Phase):
 
 
 class Answering(Phase):
+    """It also stops where a value is undecided, and can then be resumed."""
+
     def __init__(self, writer: Writer, answer: OpenAnswer, start: int) -> None:
         """The answer's tokens are the sequence's from `start`."""
         self._writer, self._answer, self._start = writer, answer, start
@@ -109,7 +111,7 @@ class Answering(Phase):
 
     @property
     def finished(self) -> bool:
-        return self._answer.finished or self._is_cut
+        return self._answer.finished or self._is_cut or self._answer.undecided is not None
 
     @property
     def _left(self) -> int:
@@ -128,6 +130,16 @@ class Answering(Phase):
             answer.end_if_whole()
         self._is_cut = self._left <= 0
         sequence.rewrite(self._start, answer.tokens)
+        self._show()
+
+    def resume(self, sequence: Sequence, prompt: list[int]) -> None:
+        """Decides the value. `prompt` is all before the answer, since a branch may have had the sequence meanwhile."""
+        answer = self._answer
+        assert isinstance(answer, ConstrainedAnswer)
+        was_at_limit = self._left <= 0
+        answer.decide(self._left)
+        self._is_cut = self._left <= 0 or (self._is_cut and not was_at_limit)
+        sequence.rewrite(0, prompt + answer.tokens)
         self._show()
 
     def draft(self, sequence: Sequence, drafter: Drafter, rest: int) -> None:

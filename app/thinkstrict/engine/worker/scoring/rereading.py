@@ -5,6 +5,7 @@ After a thought, an answer's probabilities are all near 1, since it copies what 
 
 from thinkstrict.engine.worker.decoding import tracing
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
+from thinkstrict.engine.worker.decoding.option_tree import OptionTree
 from thinkstrict.engine.worker.scoring.branch import Branch
 from thinkstrict.engine.worker.tokens import Logits
 from thinkstrict.trust.chances import Trace
@@ -20,6 +21,11 @@ class Rereading(Branch):
         offsets = {step.offset for step in answer.trace.steps}
         starts = [len(self._legal.state.text), *written.ends]
         self._asked = [start in offsets for start in starts[: len(written.tokens)]]
+        self.trees = [OptionTree(each.root) for each in answer.choosing.written]
+        self._tree_at = {len(each.root.before): each for each in self.trees}
+        self._tree: OptionTree | None = None
+        for place in self._tree_at.keys() & range(len(self._asked)):
+            self._asked[place] = True
         while self._asked and not self._asked[-1]:
             self._asked.pop()
         self._written = written.tokens[: len(self._asked)]
@@ -35,7 +41,10 @@ class Rereading(Branch):
 
     def take(self, logits: Logits | None) -> None:
         token, state = self._written[self._place], self._legal.state
+        self._tree = tree = self._tree_at.get(self._place, self._tree)
         if logits is not None and self._asked[self._place]:
+            if tree:
+                self._answer.show(tree, tuple(self._written[len(tree.root.before) : self._place]), logits)
             self._answer.restrict(logits := logits.copy(), state.tokens)
             tracing.record(self.trace, logits, self._legal, token)
         state.append(token)
