@@ -45,10 +45,10 @@ async def respond(request: Request, group: AskGroup, writer: Writer) -> Response
     if writer.keeps_alive:
         return await _kept_alive(request, reply, writer)
     try:
-        await _while_connected(request, reply.start())
+        await while_connected(request, reply.start())
         if writer.stream:
             return _Stream(writer.stream(reply), writer.media_type, reply.close)
-        await _while_connected(request, reply.finish())
+        await while_connected(request, reply.finish())
     except BaseException:
         reply.close()
         raise
@@ -86,7 +86,7 @@ async def _kept_alive(request: Request, reply: Reply, writer: Writer) -> Respons
 
     work = asyncio.create_task(whole())
     try:
-        await _while_connected(request, pause())
+        await while_connected(request, pause())
     except BaseException:
         close()
         raise
@@ -110,7 +110,7 @@ class _Stream(EventSourceResponse):
             self._close()
 
 
-async def _while_connected(request: Request, work: Coroutine[Any, Any, None]) -> None:
+async def while_connected(request: Request, work: Coroutine[Any, Any, None]) -> None:
     """Runs `work` until it ends or the client leaves. The body has been read, so the next message is a disconnect."""
     task, gone = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:
