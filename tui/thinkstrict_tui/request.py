@@ -10,7 +10,7 @@ from typing import Any
 
 from thinkstrict.client.opening import KEY_VARIABLE
 from thinkstrict.client.request import Request
-from thinkstrict.documents.pictures import user_message
+from thinkstrict.documents.message import user_message
 from thinkstrict_tui.chat import Reply, Turn
 from thinkstrict_tui.constraints import constraint_argument
 
@@ -55,7 +55,7 @@ def request_arguments(earlier: Sequence[Turn], turn: Turn, reply: Reply) -> Argu
 
 
 def _asked(turn: Turn) -> list[Body]:
-    files = [user_message(each.text, each.images) for each in turn.files]
+    files = [user_message(each.text, each.images, transcribed=bool(each.text)) for each in turn.files]
     return [*files, {"role": "user", "content": turn.prompt}]
 
 

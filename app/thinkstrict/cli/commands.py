@@ -12,6 +12,7 @@ from thinkstrict.cli.doctor import doctor
 from thinkstrict.cli.grammar import grammar
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
+from thinkstrict.cli.read import read
 from thinkstrict.cli.runs import batch, extract
 from thinkstrict.cli.serve import serve
 
@@ -22,7 +23,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, cluster, chat, ask, batch, extract, grammar, pull, models, doctor):
+for command in (serve, cluster, chat, ask, batch, extract, read, grammar, pull, models, doctor):
     cli.command()(command)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import pydantic_core
@@ -12,9 +13,9 @@ import grammars
 from thinkstrict.client.options import checked
 from thinkstrict.client.schema import RefusedValueError, answer_type
 from thinkstrict.client.transport import Json
-from thinkstrict.documents import isolated
-from thinkstrict.documents.document import Document, DocumentError
-from thinkstrict.documents.pictures import data_url, user_message
+from thinkstrict.documents.attaching import Attached, Room, attach
+from thinkstrict.documents.document import DocumentError
+from thinkstrict.documents.message import data_url, user_message
 from thinkstrict.documents.reading import TEXT, kind_of, read_bytes
 from thinkstrict.errors import ArgumentError, Error, RequestError
 from thinkstrict.options import Options, declared, value_of
@@ -28,6 +29,7 @@ _COMPILERS = {
     "choice": "compile_choice",
     "grammar": "compile_gbnf",
 }
+_CANNOT_SEE = "this model has no projector (mmproj), so to show it the picture use one that has, such as qwen3.5-4b"
 
 
 class Request:
@@ -39,7 +41,8 @@ class Request:
         if len(constraints) > 1:
             raise ArgumentError(f"{' and '.join(constraints)} are different constraints; give one", constraints[0])
         self.is_constrained = bool(constraints)
-        self._files = [(str(name), attached(name)) for name in given.pop("files", ())]
+        room = Room()
+        self._files = [(str(name), attached(name, room)) for name in given.pop("files", ())]
         for name, value in given.items():
             _encoded(value, name)
         self.retries: int = value_of("retries", given)
@@ -69,7 +72,7 @@ class Request:
             messages = pydantic_core.from_json(_encoded(prompt, "prompt"))  # an SDK's own objects become dicts
         else:
             raise ArgumentError(f"prompt must be a str or a list of messages, not {type(prompt).__name__}", "prompt")
-        messages[:0] = [user_message(document.text, map(data_url, document.images)) for _, document in self._files]
+        messages[:0] = [_message_of(file) for _, file in self._files]
         if not messages:
             raise ArgumentError("prompt is empty", "prompt")
         if not all(isinstance(message, dict) for message in messages):
@@ -90,7 +93,7 @@ class Request:
         """The reply with its value."""
         ignored = reply.report["ignored"] if reply.report else ()
         notes = [f"{self._arguments.get(field, field)} had no effect" for field in ignored]
-        notes += [f"{name}: {note}" for name, document in self._files for note in document.notes]
+        notes += [f"{name}: {note}" for name, file in self._files for note in file.notes]
         fields = reply.report.get("fields", {}) if reply.report else {}
         judged = {pointer: self._placed(Field.from_json(each)) for pointer, each in fields.items()}
         reply = replace(reply, notes=(*reply.notes, *notes), fields=judged)
@@ -109,7 +112,8 @@ class Request:
         if evidence and isinstance(evidence.message, int):  # `system` and the files were sent before the prompt
             index = evidence.message - bool(self._system)
             if 0 <= index < len(self._files):
-                return placed(field, Shown(*self._files[index]))
+                name, file = self._files[index]
+                return placed(field, Shown(name, file.document))
             evidence = replace(evidence, message="system" if index < 0 else index - len(self._files))
         return replace(field, evidence=evidence)
 
@@ -117,6 +121,9 @@ class Request:
         """An ArgumentError if one of the caller's arguments is at fault, and otherwise the error as it is."""
         if error.code == "invalid_prefill":
             return ArgumentError(f"prefill: {error}", "prefill")
+        for name, file in self._files:
+            if error.code == "model_cannot_see" and not file.is_transcribed:
+                return ArgumentError(f"files: {name} {file.lack_of_text}; {_CANNOT_SEE}", "files")
         field = re.split(r"[.\[]", error.param or "")[0]
         if (argument := self._arguments.get(field)) is None:
             return error
@@ -126,12 +133,18 @@ class Request:
         return ArgumentError(argument + rest, argument)
 
 
-def attached(name: str | Path) -> Document:
+def attached(name: str | Path, room: Room | None = None, stop: Event | None = None) -> Attached:
     """A file of no known kind, such as source code, is read as text."""
     try:
-        return isolated.read(read_bytes(Path(name).expanduser()), kind_of(str(name)) or TEXT)
+        file = attach(read_bytes(Path(name).expanduser()), kind_of(str(name)) or TEXT, stop=stop)
+        return (room or Room()).fitted(file)
     except DocumentError as error:
         raise ArgumentError(f"files: {name} {error}", "files") from None
+
+
+def _message_of(file: Attached) -> Json:
+    text = file.document.text if file.is_transcribed else ""
+    return user_message(text, map(data_url, file.pictures), transcribed=file.is_transcribed)
 
 
 def _encoded(value: object, name: str) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -12,7 +13,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from thinkstrict.client.request import attached
-from thinkstrict.documents.pictures import data_url
+from thinkstrict.documents.message import data_url
 from thinkstrict_tui.chat import Attachment, Constraint
 from thinkstrict_tui.commands import IN_WIDE_FOOTER
 from thinkstrict_tui.compiler import Compiler
@@ -113,14 +114,22 @@ class Desk(Screen[None]):
 
     @work
     async def action_attach(self) -> None:
-        def attach(path: Path) -> None:
-            document = attached(path)
-            file = Attachment(name=path.name, text=document.text, images=tuple(map(data_url, document.images)))
-            self.set_files([*self.files, file])
-            for note in document.notes:
-                self.notify(f"{path.name}: {note}", markup=False)
+        files, stop = {}, Event()
 
-        await self.app.push_screen_wait(PathDialog("Attach a file", "", attach, hint="An image, a PDF or a text"))
+        def read(path: Path) -> None:
+            files[path] = attached(path, stop=stop)
+
+        try:
+            dialog = PathDialog("Attach a file", "", read, is_slow=True, hint="An image, a PDF or a text")
+            path = await self.app.push_screen_wait(dialog)
+        finally:
+            stop.set()
+        if path:
+            file = files[path]
+            text, images = file.document.text if file.is_transcribed else "", tuple(map(data_url, file.pictures))
+            self.set_files([*self.files, Attachment(name=path.name, text=text, images=images)])
+            for note in file.notes:
+                self.notify(f"{path.name}: {note}", markup=False)
 
     def action_detach(self) -> None:
         self.set_files(())
