@@ -95,7 +95,7 @@ class Layout:
 
     def _declare(self, schema: Schema, path: Path, inside: frozenset[Link], *, is_required: bool) -> None:
         """`inside` has the references that led here. Where one comes again, the value is one cell of JSON."""
-        branches = list(_branches(schema, inside)) if len(self.columns) < _MOST_COLUMNS else []
+        branches = list(branches_of(schema, inside)) if len(self.columns) < _MOST_COLUMNS else []
         for branch, within in branches:
             for key, each in branch.get("properties", {}).items():
                 self._objects[path] = branch.get("additionalProperties") is not False
@@ -108,15 +108,15 @@ class Layout:
         for branch, within in branches:
             column.format = column.format or branch.get("format")
             column.options += branch.get("enum", ())
-            if self._is_main and any(each.get("properties") for each, _ in _branches(branch.get("items"), within)):
+            if self._is_main and any(each.get("properties") for each, _ in branches_of(branch.get("items"), within)):
                 column.items = Layout(branch["items"], within)
 
 
-def _branches(schema: Schema | None, inside: frozenset[Link]) -> Iterator[tuple[Node, frozenset[Link]]]:
+def branches_of(schema: Schema | None, inside: frozenset[Link]) -> Iterator[tuple[Node, frozenset[Link]]]:
     if not isinstance(schema, Node):
         return
     yield schema, inside
     for each in (*schema.get("anyOf", ()), *schema.get("oneOf", ()), *schema.get("allOf", ())):
-        yield from _branches(each, inside)
+        yield from branches_of(each, inside)
     if (link := schema.get("$ref")) and link not in inside:
-        yield from _branches(link.schema, inside | {link})
+        yield from branches_of(link.schema, inside | {link})
