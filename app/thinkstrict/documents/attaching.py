@@ -111,7 +111,8 @@ def attach(data: bytes, kind: Kind, encoding: str = "utf-8-sig", *, stop: thread
 
 
 def _with_pictures(document: Document) -> Attached:
-    drawn = document.images
+    shown = (page for page in document.pages if page.is_picture or not document.text.strip())
+    drawn = filter(None, (page.draw() for page in shown if page.draw))
     undrawn = tuple(replace(page, draw=None) for page in document.pages)  # so that the file's bytes are not kept
     attached = Room().fitted(Attached(replace(document, pages=undrawn)), drawn)
     if not (attached.is_transcribed or attached.pictures):
