@@ -47,6 +47,10 @@ class Options(TypedDict, total=False):
     grammar: Annotated[str | None, MinLen(1), Option("GBNF for the answer.", "FILE")]
     system: Annotated[str | None, Option("A system message.", "TEXT", goes_to="client")]
     files: Annotated[Sequence[str | Path] | None, Option("Documents or images to attach.", goes_to="client")]
+    examples: Annotated[
+        str | Path | Sequence[Any] | None,
+        Option("A labelled set. The model is shown the examples most like each input.", "LABELS", goes_to="client"),
+    ]
     prefill: Annotated[str | None, Option("The start of the answer.", "TEXT", goes_to="client")]
     think: Annotated[
         bool | Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None,

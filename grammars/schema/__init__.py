@@ -2,6 +2,6 @@
 
 from grammars.schema.compiler import Freedom, compile_for_engine, compile_schema
 from grammars.schema.formats import FORMAT_HINTS
-from grammars.schema.validate import find_value_fault
+from grammars.schema.validate import find_partial_fault, find_value_fault
 
-__all__ = ["FORMAT_HINTS", "Freedom", "compile_for_engine", "compile_schema", "find_value_fault"]
+__all__ = ["FORMAT_HINTS", "Freedom", "compile_for_engine", "compile_schema", "find_partial_fault", "find_value_fault"]

@@ -50,6 +50,17 @@ def find_value_fault(schema_json: str, text: str) -> Fault | None:
     return _fault(text, (start, end), pointer, keyword, found.message[:_LONGEST_MESSAGE], barred)
 
 
+def find_partial_fault(schema_json: str, text: str) -> Fault | None:
+    """As `find_value_fault`, for a value whose objects may lack keys, and in which null may stand for no value."""
+    value, _ = parse(text)
+    for error in _validator(schema_json).iter_errors(value):
+        may_be_unfinished = isinstance(error.instance, dict) and error.validator not in ("type", "additionalProperties")
+        if error.instance is not None and not may_be_unfinished:
+            pointer = "".join(below("", step) for step in error.path if step is not KEY)
+            return Fault(0, len(text), pointer, str(error.validator), error.message[:_LONGEST_MESSAGE])
+    return None
+
+
 @functools.lru_cache(maxsize=96)
 def _validator(schema_json: str) -> Any:
     return Validator(Document(schema_json).root.schema)

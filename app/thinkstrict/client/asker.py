@@ -14,6 +14,7 @@ from thinkstrict.client.session import Session
 from thinkstrict.client.window import Window
 from thinkstrict.errors import ArgumentError, Error, RequestError, RunError, UnavailableError
 from thinkstrict.extraction.asking import TOO_LONG, Outcome, Question
+from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.replies import AnswerError, OfferedModel, Prompt, Reply
 
 _ROWS_OWN = {TOO_LONG, "internal_error", "invalid_constraint", "invalid_request", "too_costly", "too_large"}
@@ -30,10 +31,15 @@ class Deferred:
 
 class ModelAsker:
     def __init__(
-        self, model: Session | Deferred, schemas: tuple[object, object], options: Mapping[str, Any], stop: Future[None]
+        self,
+        model: Session | Deferred,
+        schemas: tuple[object, object],
+        options: Mapping[str, Any],
+        stop: Future[None],
+        teacher: Teacher | None = None,
     ) -> None:
         """`schemas` are that for a whole input and that for a part."""
-        self._model, self._schemas, self._stop = model, schemas, stop
+        self._model, self._schemas, self._stop, self._teacher = model, schemas, stop, teacher
         self._options = {name: value for name, value in options.items() if name != "parallel"}
         self._parallel = options.get("parallel")
         self._has_room = False  # for a row, beside what every prompt has
@@ -84,7 +90,7 @@ class ModelAsker:
 
     def _request(self, schema: object, **changes: Any) -> Request:
         """Each names the model, so that the run keeps it even if another client swaps it out."""
-        return self._session.request(schema, self._options | {"model": self.name} | changes)
+        return self._session.request(schema, self._options | {"model": self.name} | changes, self._teacher)
 
     def _ask(self, request: Request, prompt: Prompt) -> Outcome:
         [outcome] = Window(1, self._stop).outcomes([Exchange(self._session, request, prompt)])

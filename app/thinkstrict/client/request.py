@@ -12,12 +12,15 @@ import pydantic_core
 import grammars
 from thinkstrict.client.options import checked
 from thinkstrict.client.schema import RefusedValueError, answer_type
+from thinkstrict.client.teachers import teacher_for
 from thinkstrict.client.transport import Json
 from thinkstrict.documents.attaching import Attached, Room, attach
 from thinkstrict.documents.document import DocumentError
 from thinkstrict.documents.message import data_url, user_message
 from thinkstrict.documents.reading import TEXT, kind_of, read_bytes
 from thinkstrict.errors import ArgumentError, Error, RequestError
+from thinkstrict.extraction.task import answer_schema
+from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.options import Options, declared, value_of
 from thinkstrict.placing import Shown, placed
 from thinkstrict.replies import AnswerError, Field, Prompt, RefusedError, Reply
@@ -35,7 +38,8 @@ _CANNOT_SEE = "this model has no projector (mmproj), so to show it the picture u
 class Request:
     """All but the prompt, so that `map` reads its arguments once."""
 
-    def __init__(self, schema: object, options: Mapping[str, Any]) -> None:
+    def __init__(self, schema: object, options: Mapping[str, Any], teacher: Teacher | None = None) -> None:
+        """A run has a `teacher` of its own, in place of the option `examples`."""
         self._given = given = checked(options, Options)
         constraints = [name for name in _COMPILERS if (given | {"schema": schema}).get(name) is not None]
         if len(constraints) > 1:
@@ -43,6 +47,7 @@ class Request:
         self.is_constrained = bool(constraints)
         room = Room()
         self._files = [(str(name), attached(name, room)) for name in given.pop("files", ())]
+        examples = given.pop("examples", None)
         for name, value in given.items():
             _encoded(value, name)
         self.retries: int = value_of("retries", given)
@@ -50,9 +55,15 @@ class Request:
         self._system, self._prefill = given.get("system", ""), given.get("prefill", "")
         self.answer_type = answer_type(schema)
         _encoded(self.answer_type.fields, "schema")
+        self._teacher = teacher if examples is None else teacher_for(examples, self.label_schema)
         sent = {declared()[name].field or name: name for name in given if declared()[name].goes_to != "client"}
         self._fields = self.answer_type.fields | {field: given[name] for field, name in sent.items()}
-        self._arguments = sent | {"messages": "prompt"} | dict.fromkeys(self.answer_type.fields, "schema")
+        self._arguments = sent | {"messages": "prompt", "examples": "examples"}
+        self._arguments |= dict.fromkeys(self.answer_type.fields, "schema")
+
+    @property
+    def label_schema(self) -> Any:
+        return answer_schema(self.answer_type.json_schema, self._given)
 
     def check(self) -> None:
         """Compiles the constraint, so that a faulty one can be reported before a model is fetched and loaded."""
@@ -84,7 +95,14 @@ class Request:
         if self._prefill:
             messages.append({"role": "assistant", "content": self._prefill})
         echo = {"echo": True} if messages[-1].get("role") == "assistant" else {}
-        return {"messages": messages, **self._fields, **echo}
+        return {"messages": messages, **self._fields, **echo, **self._examples(messages)}
+
+    def _examples(self, messages: list[Json]) -> Json:
+        if not self._teacher:
+            return {}
+        asked = (each.get("content") for each in messages if each.get("role") == "user" and each.get("source", True))
+        examples, at = self._teacher.teach("\n\n".join(map(_text_of, asked)))
+        return {"examples": [each._asdict() for each in examples], "examples_at": at}
 
     def content(self, prompt: Prompt) -> bytes:
         return _encoded(self.body(prompt) | {"stream": True}, "prompt")
@@ -145,6 +163,11 @@ def attached(name: str | Path, room: Room | None = None, stop: Event | None = No
 def _message_of(file: Attached) -> Json:
     text = file.document.text if file.is_transcribed else ""
     return user_message(text, map(data_url, file.pictures), transcribed=file.is_transcribed)
+
+
+def _text_of(content: Any) -> str:
+    parts = content if isinstance(content, list) else [{"text": content}]
+    return "".join(each["text"] for each in parts if isinstance(each, dict) and isinstance(each.get("text"), str))
 
 
 def _encoded(value: object, name: str) -> bytes:

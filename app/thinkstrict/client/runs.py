@@ -29,6 +29,7 @@ from thinkstrict.extraction.rows.source import open_source
 from thinkstrict.extraction.rows.template import Template
 from thinkstrict.extraction.tally import Tally
 from thinkstrict.extraction.task import Task
+from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.extraction.work import Plan, Work
 from thinkstrict.options import ExtractOptions, Options, RunOptions, deciding, declared, value_of
 from thinkstrict.progress import status
@@ -43,17 +44,21 @@ class Runner:
     task: Task
     tally: Tally
 
-    def __init__(self, model: Session | Deferred, schema: object, options: Mapping[str, Any]) -> None:
+    def __init__(self, model: Session | Deferred, schema: object, options: Mapping[str, Any], *, is_fair: bool = False) -> None:
+        """With `is_fair`, no input is its own example."""
+        self._is_fair = is_fair
         self._model, self._schema, self.options = model, schema, checked(options, ExtractOptions)
         self._asked = {name: value for name, value in self.options.items() if name in declared(Options)}
+        self._examples = self._asked.pop("examples", None)
         self._request = Request(schema, self._asked)
         self._encoding = codec(value_of("encoding", self.options))
+        self._output = Path(self.options["output"]).expanduser() if "output" in self.options else None
         self.stop = Future[None]()  # another thread ends the run by giving this a result
 
     def batch(self, rows: object, prompt: str) -> Steps:
         checked(self.options, RunOptions)
-        with open_source(rows, self._encoding, Template(prompt)) as source:
-            asker = self._begin("batch", prompt)
+        with open_source(rows, self._encoding, template := Template(prompt)) as source:
+            asker = self._begin("batch", prompt, template)
             yield from self._steps(batching(self.task, source, asker, self.options), "row")
 
     def extract(self, paths: Any, prompt: str) -> Steps:
@@ -62,12 +67,11 @@ class Runner:
             raise ArgumentError(f"paths must be one or more paths of files or folders, not {paths!r:.80}", "paths")
         if not isinstance(prompt, str):
             raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
-        output = Path(self.options["output"]).expanduser() if "output" in self.options else None
-        files = list_files([Path(each).expanduser() for each in paths], output)
-        asker = self._begin("extract", prompt)
+        files = list_files([Path(each).expanduser() for each in paths], self._output)
+        asker = self._begin("extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip()))
         yield from self._steps(extracting(self.task, files, asker, self.options), "file")
 
-    def _begin(self, kind: Literal["batch", "extract"], prompt: str) -> ModelAsker:
+    def _begin(self, kind: Literal["batch", "extract"], prompt: str, template: Template) -> ModelAsker:
         kind_of_answer, asked = self._request.answer_type, dict(self._asked)
         schema, adapter = kind_of_answer.json_schema, kind_of_answer.adapter
         shaping = asked | {name: each for name, each in kind_of_answer.fields.items() if name in ("regex", "grammar")}
@@ -86,8 +90,13 @@ class Runner:
             ]
         if isinstance(self._model, Deferred):
             self._request.check()
+        teacher = None
+        if self._examples is not None:
+            is_fair = self._is_fair or bool(self.options.get("redo"))
+            teacher = Teacher(self._examples, self._request.label_schema, template, self._encoding, self._output, is_fair)
+            shaping["examples"] = None if teacher.is_own else teacher.digest()  # so that a new correction stops no run
         schemas = self._schema, schema if adapter else self._schema
-        asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop)
+        asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop, teacher)
         self.task = Task(
             kind,
             prompt,

@@ -14,6 +14,7 @@ from thinkstrict.client.loop import BackgroundLoop
 from thinkstrict.client.request import Request
 from thinkstrict.client.transport import Health, Transport
 from thinkstrict.errors import RequestError, UnavailableError
+from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.options import value_of
 from thinkstrict.replies import AnswerError, OfferedModel, Part, Prompt, Reply
 
@@ -37,8 +38,8 @@ class Session:
         self.close = weakref.finalize(self, self.loop.close)
         self._retrying = False
 
-    def request(self, schema: object, options: Mapping[str, Any]) -> Request:
-        return Request(schema, {**options, "model": options.get("model") or self.model})
+    def request(self, schema: object, options: Mapping[str, Any], teacher: Teacher | None = None) -> Request:
+        return Request(schema, {**options, "model": options.get("model") or self.model}, teacher)
 
     def start(self, request: Request, prompt: Prompt, listener: Listener | None = None) -> Future[Reply[None]]:
         content = request.content(prompt)

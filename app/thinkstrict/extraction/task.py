@@ -30,12 +30,7 @@ class Task:
 
     @property
     def answer_schema(self) -> Any:
-        """What an answer must fit. Without a schema, it is a string."""
-        if self.schema is not None:
-            return self.schema
-        if "grammar" in self.options:  # which may be a schema's text
-            return True
-        return {"type": "string"} | ({"enum": self.options["choice"]} if "choice" in self.options else {})
+        return answer_schema(self.schema, self.options)
 
     @functools.cached_property
     def layout(self) -> "Layout":
@@ -72,13 +67,24 @@ class Task:
             found.append(_schema_change(earlier._named_schema, self._named_schema))
         for name in {**earlier.options, **self.options}:
             was = earlier.options.get(name)
-            if was != self.options.get(name) and not (name == "max_tokens" and self.max_tokens >= earlier.max_tokens):
+            if name == "examples" and was and was != self.options.get(name):
+                found.append("--examples had other labels")
+            elif was != self.options.get(name) and not (name == "max_tokens" and self.max_tokens >= earlier.max_tokens):
                 found.append(f"{flag_of(name)} was " + ("at its default" if was is None else f"{was!r:.200}"))
         is_known = self.fingerprint and earlier.fingerprint
         if self.fingerprint != earlier.fingerprint if is_known else self.model != earlier.model:
             other = ", with other weights" if self.model == earlier.model else ""
             found.append(f"the model was {earlier.model}{other}")
         return found
+
+
+def answer_schema(schema: Any, options: Mapping[str, Any]) -> Any:
+    """What an answer must fit. Without a schema, it is a string."""
+    if schema is not None:
+        return schema
+    if "grammar" in options:  # which may be a schema's text
+        return True
+    return {"type": "string"} | ({"enum": list(options["choice"])} if "choice" in options else {})
 
 
 def _schema_change(earlier: Any, now: Any) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from thinkstrict.examples.example import Example
 from thinkstrict.images import Image
 from thinkstrict.trust.sources import Locate, Source
 
@@ -84,6 +85,8 @@ class Ask:
     confidence: bool = False
     grounded: bool = False
     sources: tuple[Source, ...] = ()  # all that counts as evidence. A message is none unless it is named here
+    examples: tuple[Example, ...] = ()
+    examples_at: int = 0  # where they go in the first user message
     json_whitespace: Literal["fixed", "flexible"] = "fixed"
 
     @property

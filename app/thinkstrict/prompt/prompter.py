@@ -16,6 +16,7 @@ from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
 from thinkstrict.prompt.conversation import Conversation
 from thinkstrict.prompt.escaper import SpecialTokenEscaper
+from thinkstrict.prompt.examples import Lesson, lesson_for
 from thinkstrict.prompt.families import Family, choose_family
 from thinkstrict.prompt.hints import Hints, hints_for
 from thinkstrict.prompt.prefill import (
@@ -113,7 +114,12 @@ class Prompter:
         format = answer_format(ask, calling, family.answer_close if family else "", is_turn=not start or start.is_turn)
         written = prefill.answer and format.open + prefill.answer
         grammar = answer_grammar(ask, calling, format, written)
-        start = start or self._start_chat(ask, messages, prefill, hints_for(ask, grammar))
+        lesson = Lesson() if _is_verbatim(ask) else lesson_for(ask, grammar, self._info.context)
+        if start:
+            ask = replace(ask, sources=(Source("prompt", start.prompt),))
+            start = replace(start, prompt=self._after_lesson(lesson, start.prompt))
+        else:
+            start = self._start_chat(ask, messages, prefill, hints_for(ask, grammar), lesson)
         answer_open = "" if format.open or not family else family.answer_open
         segments, thinking = self._open_reply(ask, start, answer_open)
         if thinking and calling and calling.format.may_end_a_thought and not written:
@@ -123,7 +129,9 @@ class Prompter:
         if thinking and is_judged:
             thinking = replace(thinking, settle=self._settles(ask.think))
         settles = bool(thinking and thinking.settle)
-        trust = self._trust(ask, start, grammar, answer_open, settles, has_images) if grammar and has_fields else None
+        trust = None
+        if grammar and has_fields and (_asks_for_trust(ask, grammar) or settles or lesson.examples):
+            trust = replace(self._trust(ask, start, grammar, answer_open), has_images=has_images, taught=lesson.values)
         job = Job(
             prompt=(Segment("", tokens=ask.raw_tokens),) if ask.raw_tokens else self._restored(ask, segments),
             thinking=thinking,
@@ -143,6 +151,7 @@ class Prompter:
         unused = {
             "think": family is None or (ask.think.on == (thinking is None) and not prefill.closed),
             "budget": thinking is None,
+            "examples": not lesson.examples,
             "settle": not settles,
             "stop": grammar is not None,
             "confidence": job.trust is None,
@@ -176,26 +185,26 @@ class Prompter:
         is_unbounded = think.budget is None and think.effort is None
         return next(each for each in (think.settle, self._settle, is_unbounded) if each is not None)
 
-    def _trust(
-        self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str, settles: bool, has_images: bool
-    ) -> Trust | None:
-        is_asked = _asks_for_trust(ask, grammar)
-        if not (is_asked or settles):
-            return None
-        named = tuple(replace(each, locate=None) for each in ask.sources)
-        sources = named if ask.raw is None else (Source("prompt", start.prompt),)
-        trust = Trust(sources, ask.confidence, ask.grounded, thought=start.prefill.thought or "", has_images=has_images)
-        if not (is_asked and self.family and start.think):
+    def _trust(self, ask: Ask, start: _Start, grammar: Grammar, answer_open: str) -> Trust:
+        sources = tuple(replace(each, locate=None) for each in ask.sources)
+        trust = Trust(sources, ask.confidence, ask.grounded, thought=start.prefill.thought or "")
+        if not (_asks_for_trust(ask, grammar) and self.family and start.think):
             return trust
         thoughtless = open_thought(start.prompt, self.family) + close_thought("", self.family, answer_open)
         return replace(trust, thoughtless=self._restored(ask, thoughtless))
 
-    def _start_chat(self, ask: Ask, messages: list[Message], prefill: Prefill, hints: Hints) -> _Start:
+    def _start_chat(self, ask: Ask, messages: list[Message], prefill: Prefill, hints: Hints, lesson: Lesson) -> _Start:
         think = self._thinks(ask, prefill)
+        if lesson.examples:
+            messages, hints = lesson.before(messages, hints.before, ask.examples_at), hints._replace(before="")
         prompt = self._render(ask, messages, hints, think)
         if self.family and think and prefill.thought is None and self.family.ends_closed(prompt):
             return _Start(prompt, prefill, think=False, notes=(_CLOSED,))
         return _Start(prompt, prefill, think)
+
+    def _after_lesson(self, lesson: Lesson, raw: str) -> str:
+        bos = self._info.bos if raw.startswith(self._info.bos) else ""
+        return f"{bos}{self._escaper.escape(lesson.text)}{raw.removeprefix(bos)}"
 
     def _start_raw(self, ask: Ask, raw: str) -> _Start:
         if _is_verbatim(ask):

@@ -11,6 +11,7 @@ JSON_DEPTH = 200  # enforced by pydantic's JSON parser
 FIELDS = 256
 TOOLS = 1024
 MESSAGES = 10_000
+EXAMPLES = 10_000
 QUESTIONS, OPTIONS, LEVELS = 400, 255, 10  # of a request for decisions, a choice and a score
 STALL_SECONDS = 60.0
 KEEP_ALIVE_SECONDS = 5.0  # TypeSafe's client gives up after 10 seconds of silence
@@ -51,6 +52,7 @@ def refuse_crowded(fields: dict[str, Any]) -> None:
         ("tools", TOOLS, "tools"),
         ("messages", MESSAGES, "messages"),
         ("input", MESSAGES, "items"),
+        ("examples", EXAMPLES, "examples"),
     ):
         if isinstance(fields.get(name), list) and len(fields[name]) > limit:
             raise too_large(name, limit, unit, "send those that this request needs", name)

@@ -58,6 +58,7 @@ class Trust:
     thoughtless: tuple[Segment, ...] = ()  # if the reply has a thought: the prompt and an empty thought
     thought: str = ""  # what the client prefilled of the thought
     has_images: bool = False  # so a value that the sources lack may still be right, and nothing is held to them
+    taught: tuple[str, ...] = ()  # the values of the examples in the prompt, which the model may copy by mistake
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,14 @@ class Template:
             if not field.strip() or '":' in field:
                 raise RunError(f"--prompt: {{{field}}} is not a field's name; write {{{{ and }}}} for braces")
 
+    @property
+    def shared(self) -> tuple[str, str]:
+        """The instructions with which every prompt starts and ends. Of several fields, each keeps its own line."""
+        first, *_, last = self.fill(dict.fromkeys(self.fields, "\0")).split("\0")
+        if len(self.fields) == 1:
+            return first, last
+        return first[: first.rfind("\n") + 1], "".join(last.partition("\n")[1:])
+
     def fill(self, row: Mapping[str, Any]) -> str:
         values = {field: _text(row[_key(field, row)]) for field in self.fields}
         if not any(value.strip() for value in values.values()):  # the model would make an answer up

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 
 from thinkstrict.errors import RequestError
+from thinkstrict.examples.example import Example
 from thinkstrict.options import declared
 from thinkstrict.prompt.ask import Ask
 from thinkstrict.runtime.group import AskGroup
@@ -45,6 +46,11 @@ class Samplers(_Samplers):
     repetition_penalty: Repetition | None = None
 
 
+class LabelledInput(BaseModel):
+    input: str
+    answer: Any  # a key that it lacks is not labelled, and null means absent
+
+
 class SharedFields(ThinkingFields, Samplers, _Passed):
     """Constraints are not declared here: `constraints.SPELLINGS` reads them from the undeclared fields."""
 
@@ -54,6 +60,8 @@ class SharedFields(ThinkingFields, Samplers, _Passed):
     max_tokens: Limit | None = None
     max_completion_tokens: Limit | None = None
     echo: bool = False
+    examples: list[LabelledInput] = []
+    examples_at: int = Field(default=0, ge=0)
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -87,6 +95,8 @@ class SharedFields(ThinkingFields, Samplers, _Passed):
                 max_tokens=None if limit == -1 else limit,
                 sampling=self._sampling(copy),
                 echo=self.echo,
+                examples=tuple(Example(each.input, each.answer) for each in self.examples),
+                examples_at=self.examples_at,
                 **passed,
             )
             for prompt in prompts
@@ -95,6 +105,7 @@ class SharedFields(ThinkingFields, Samplers, _Passed):
         spellings = {name: [f"chat_template_kwargs.{name}"] for name in arguments} | thinking.spellings
         spellings |= {"stop": ["stop"] * bool(asks[0].stop), "constraint": [constraint.origin] if constraint else []}
         spellings |= {name: [name] for name, value in passed.items() if value != _PASSED[name][1]}
+        spellings["examples"] = ["examples"] if self.examples else []
         unused = (*unknown, *thinking.ignored, *ignored)
         return AskGroup(tuple(asks), self.n, self.model, thinking.placement, self.echo, unused, spellings)
 
