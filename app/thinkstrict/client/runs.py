@@ -44,7 +44,9 @@ class Runner:
     task: Task
     tally: Tally
 
-    def __init__(self, model: Session | Deferred, schema: object, options: Mapping[str, Any], *, is_fair: bool = False) -> None:
+    def __init__(
+        self, model: Session | Deferred, schema: object, options: Mapping[str, Any], *, is_fair: bool = False
+    ) -> None:
         """With `is_fair`, no input is its own example."""
         self._is_fair = is_fair
         self._model, self._schema, self.options = model, schema, checked(options, ExtractOptions)
@@ -68,7 +70,9 @@ class Runner:
         if not isinstance(prompt, str):
             raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
         files = list_files([Path(each).expanduser() for each in paths], self._output)
-        asker = self._begin("extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip()))
+        asker = self._begin(
+            "extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
+        )
         yield from self._steps(extracting(self.task, files, asker, self.options), "file")
 
     def _begin(self, kind: Literal["batch", "extract"], prompt: str, template: Template) -> ModelAsker:
@@ -93,7 +97,9 @@ class Runner:
         teacher = None
         if self._examples is not None:
             is_fair = self._is_fair or bool(self.options.get("redo"))
-            teacher = Teacher(self._examples, self._request.label_schema, template, self._encoding, self._output, is_fair)
+            teacher = Teacher(
+                self._examples, self._request.label_schema, template, self._encoding, self._output, is_fair
+            )
             shaping["examples"] = None if teacher.is_own else teacher.digest()  # so that a new correction stops no run
         schemas = self._schema, schema if adapter else self._schema
         asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop, teacher)

@@ -16,7 +16,8 @@ GAP = "[…]"
 _MOST_ITEMS = 3  # of a list, in an input that is cut
 _REACH = 100  # characters on each side of a value, in a line that is a whole paragraph
 _MOST_COMPARED = 200  # passages that say one value
-_WORD = re.compile(r"[^\W\d_]{2}")
+_WORD, _FIGURE = re.compile(r"[^\W\d_]{2}"), re.compile(r"\d")
+_CELL = "|"  # between a table's cells
 
 
 def excerpt(example: Example) -> Example:
@@ -66,12 +67,19 @@ def _passages(example: Example) -> list[Span]:
 
 
 def _lines(text: str, passages: list[Span]) -> list[Span]:
-    """Each passage's lines. Where those have no word of their own, its label is likely to be on the line above."""
-    starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+    """Each passage's lines, with its label: a table's header, or the line above one that has no other word."""
+    lines = text.split("\n")
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
     spans = []
     for start, end in passages:
         first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1)
-        if first and not _WORD.search(text[starts[first] : start] + text[end : starts[last]]):
+        if _CELL in lines[first]:
+            top = first
+            while top and _CELL in lines[top - 1]:
+                top -= 1
+            if not _FIGURE.search(lines[top]):
+                spans.append((starts[top], starts[top + 1]))
+        elif first and not _WORD.search(text[starts[first] : start] + text[end : starts[last]]):
             first -= 1
         spans.append((max(starts[first], start - _REACH), min(starts[last], end + _REACH)))
     return sorted(spans)

@@ -83,7 +83,9 @@ class Teacher:
 
     @functools.cached_property
     def _set(self) -> ExampleSet:
-        texts = ((self._file_text(each, each.file) if each.file else self._row_text(each), each) for each in self.labels)
+        texts = (
+            (self._file_text(each, each.file) if each.file else self._row_text(each), each) for each in self.labels
+        )
         return ExampleSet([Example(text, exact.plain(label.answer)) for text, label in texts if text.strip()])
 
     def _own_part(self, prompt: str) -> str:

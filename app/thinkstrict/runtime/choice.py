@@ -66,11 +66,11 @@ class Choice:
         return "tool_calls" if self.said.calls and self.done.finish_reason == "stop" else self.done.finish_reason
 
     def report(self) -> ChoiceReport:
+        """A value that was copied from an example is flagged even if nobody asked."""
         ask = self._group.asks[0]
-        if not ask.confidence:
-            return {}
-        fields = {each.pointer: located(_reported(each), each.evidence, ask.sources) for each in self.done.fields}
-        return {"fields": fields}
+        told = (each for each in self.done.fields if ask.confidence or each.is_borrowed)
+        fields = {each.pointer: located(_reported(each), each.evidence, ask.sources) for each in told}
+        return {"fields": fields} if ask.confidence or fields else {}
 
     def begin(self) -> list[Piece]:
         return self._record(self._begin())

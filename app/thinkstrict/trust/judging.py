@@ -1,6 +1,6 @@
 """Gives each field its evidence and its confidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -11,9 +11,10 @@ from thinkstrict.trust.arithmetic import worked_out
 from thinkstrict.trust.chances import Chances, Distribution
 from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
+from thinkstrict.trust.folding import letters
 from thinkstrict.trust.placing import Placement, place
 from thinkstrict.trust.turns import left_behind
-from thinkstrict.trust.values import Value
+from thinkstrict.trust.values import Value, number_in
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Hearing:
     candidates: Mapping[str, Candidate]
     reversal: Mapping[str, float]  # the chance that a field is absent, with the keys in reverse order
     distributions: Mapping[str, Distribution]
+    taught: Set[str | Decimal]  # the examples' values, each as its `likeness`
 
 
 def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: bool) -> dict[str, Field]:
@@ -38,6 +40,8 @@ def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: b
     ceilings = dict.fromkeys(left_behind(placement.passages, finder), confidence.LEFT_BEHIND)
     if hearing.thought is not None and not has_images:
         ceilings |= dict.fromkeys(_made_up(roots, placement, finder, hearing.thought), confidence.MADE_UP)
+    borrowed = _borrowed(values, placement, hearing) if hearing.taught and not has_images else set()
+    ceilings |= dict.fromkeys(borrowed, confidence.BORROWED)
 
     def field(pointer: str, value: Value | None) -> Field:
         passage = placement.passages.get(value) if value else None
@@ -62,11 +66,28 @@ def judge(roots: list[Value], finder: Finder, hearing: Hearing, *, has_images: b
         chance = min(chance, confidence.OVERRULED if pointer in hearing.overruled else most)
         evidence = finder.sources.evidence(passage.start, passage.end) if passage else None
         probabilities = listed.probabilities if listed else None
-        return Field(pointer, chance, evidence, hearing.overruled.get(pointer), tuple(signals), probabilities)
+        wanted = hearing.overruled.get(pointer)
+        return Field(pointer, chance, evidence, wanted, tuple(signals), probabilities, value in borrowed)
 
     fields = [field(each.pointer, each) for each in values if each.members is None]
     fields += [field(below(each.pointer, key), None) for each in values for key in each.left_out]
     return {each.pointer: each for each in fields}
+
+
+def likeness(value: str | Decimal) -> str | Decimal:
+    """What two spellings of one value share."""
+    number = number_in(value) if isinstance(value, str) else value
+    return letters(str(value)) if number is None else number
+
+
+def _borrowed(values: list[Value], placement: Placement, hearing: Hearing) -> set[Value]:
+    """An option is meant to be repeated, and so is a value under `"x-grounded": false`."""
+    unfound = (each for each in values if each not in placement.passages and each.hold.grounded is not False)
+    free = (each for each in unfound if each.hold.kind != "listed" and each.pointer not in hearing.distributions)
+    given = (each for each in free if not each.is_absent)
+    return {
+        each for each in given if isinstance(each.scalar, str | Decimal) and likeness(each.scalar) in hearing.taught
+    }
 
 
 def _made_up(roots: list[Value], placement: Placement, finder: Finder, thought: str) -> set[Value]:

@@ -14,7 +14,7 @@ from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
 from thinkstrict.trust.gist import may_respell
 from thinkstrict.trust.grounding import ground, new_pointers
-from thinkstrict.trust.judging import Hearing, judge
+from thinkstrict.trust.judging import Hearing, judge, likeness
 from thinkstrict.trust.sources import Source, Sources
 from thinkstrict.trust.values import Format, Value, number_in, read_values
 
@@ -59,9 +59,17 @@ class Judge:
     """It serves all the answers of one request, so that the sources are indexed once."""
 
     def __init__(
-        self, grammar: Grammar, format: Format, sources: Sequence[Source], *, grounded: bool, has_images: bool
+        self,
+        grammar: Grammar,
+        format: Format,
+        sources: Sequence[Source],
+        taught: Sequence[str] = (),
+        *,
+        grounded: bool,
+        has_images: bool,
     ) -> None:
-        """`grounded` is for the values that have no `x-grounded` of their own."""
+        """`grounded` is for the values that have no `x-grounded` of their own. `taught` are the examples' values."""
+        self._taught = frozenset(map(likeness, taught))
         self._grammar, self._format, self._grounded, self._has_images = grammar, format, grounded, has_images
         self.finder = Finder(Sources(sources))
         self.grounds = bool(grammar.checks) and (grounded or asks_for_grounding(grammar)) and not has_images
@@ -78,11 +86,17 @@ class Judge:
         for pointer, (text, trace) in answer.probes.items():
             for value in (each for root in self.values(text) for each in root.walk() if each.pointer == pointer):
                 candidates[pointer] = Candidate(value, trace.of_scalar(text, value, is_json=True).value)
-        hearing = Hearing(readings, answer.overruled, answer.thought, candidates, answer.reversal, answer.distributions)
+        hearing = Hearing(
+            readings, answer.overruled, answer.thought, candidates, answer.reversal, answer.distributions, self._taught
+        )
         fields = judge(roots, self.finder, hearing, has_images=self._has_images)
+        verdict = Verdict(answer.text, tuple(fields.values()), answer.overruled)
         if self.grounds and answer.is_whole:
-            return self._ground(answer, roots, fields)
-        return Verdict(answer.text, tuple(fields.values()), answer.overruled)
+            verdict = self._ground(answer, roots, fields)
+        borrowed = [each.pointer or "the answer" for each in verdict.fields if each.is_borrowed]
+        return verdict._replace(
+            notes=verdict.notes + _notes("the same as in an example, and not in the input", borrowed)
+        )
 
     def appraise(self, answer: Written) -> Appraisal:
         text, fields, *_ = self.verdict(answer)
@@ -121,7 +135,7 @@ class Judge:
         kept = tuple(replace(each, pointer=moved[pointer]) for pointer, each in fields.items() if pointer in moved)
         still = {moved[pointer]: wanted for pointer, wanted in answer.overruled.items() if pointer in moved}
         named = [each.pointer or "the answer" for each in dropped if not each.is_absent]
-        return Verdict(text, kept, still, _notes(named))
+        return Verdict(text, kept, still, _notes("left out for lack of support in the messages", named))
 
 
 def _spelling(value: Value, field: Field) -> str:
@@ -134,8 +148,8 @@ def _spelling(value: Value, field: Field) -> str:
     return value.scalar
 
 
-def _notes(dropped: list[str]) -> tuple[str, ...]:
-    if not dropped:
+def _notes(cause: str, pointers: list[str]) -> tuple[str, ...]:
+    if not pointers:
         return ()
-    more = f" and {len(dropped) - _MOST_NAMED} more" if len(dropped) > _MOST_NAMED else ""
-    return (f"left out for lack of support in the messages: {', '.join(dropped[:_MOST_NAMED])}{more}",)
+    more = f" and {len(pointers) - _MOST_NAMED} more" if len(pointers) > _MOST_NAMED else ""
+    return (f"{cause}: {', '.join(pointers[:_MOST_NAMED])}{more}",)

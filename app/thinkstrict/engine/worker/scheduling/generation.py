@@ -40,7 +40,12 @@ class Generation:
         self._judge = None
         if job.grammar and (trust := job.trust):
             self._judge = Judge(
-                job.grammar, job.format, trust.sources, grounded=trust.grounded, has_images=trust.has_images
+                job.grammar,
+                job.format,
+                trust.sources,
+                trust.taught,
+                grounded=trust.grounded,
+                has_images=trust.has_images,
             )
         self._thought = thought = OpenThought(job, job.thinking, vocabulary) if job.thinking else None
         self._answer = self._new_answer()
@@ -183,7 +188,7 @@ class Generation:
         """A job may have `trust` only for its trials, and then its answer is not judged."""
         written, trials = answer.written(), self._writer.trials
         verdict = Verdict(written.text, (), written.overruled)
-        if trust.confidence or judge.grounds:
+        if trust.confidence or judge.grounds or trust.taught:
             whole = replace(written, thought=trust.thought + (self._thought.text if self._thought else ""))
             whole = yield from self._examine(answer, whole, judge, trust)
             verdict = yield from _aside(functools.partial(judge.verdict, whole))
