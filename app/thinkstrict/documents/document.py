@@ -75,6 +75,7 @@ class Page:
     words: tuple[Word, ...] = ()  # in the order of the text
     attachment: str | None = None  # the name of the mail's attachment that it is in
     is_picture: bool = False  # a photo, or a page that needed OCR. A model that can see is shown it beside the text
+    unread: tuple[str, ...] = ()  # those of the document's `unread` that are about this page, and flag only its row
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class Document:
         if self.text.strip():
             return ()
         return tuple(filter(None, (page.draw() for page in self.pages if page.draw)))
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        """Where each page starts and ends in `text`."""
+        return [(start, start + len(page.text)) for start, page in zip(self._starts, self.pages, strict=False)]
 
     @property
     def has_pictures(self) -> bool:
