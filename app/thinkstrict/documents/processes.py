@@ -1,7 +1,7 @@
 """Starts the reading processes, keeps them between files, and ends one that passes a limit."""
 
+import atexit
 import contextlib
-import functools
 import os
 import pickle
 import resource
@@ -86,10 +86,9 @@ class _Process:
         except psutil.Error:  # it has just died
             return 0, 0.0
 
-    def end(self) -> None:
+    def kill(self) -> None:
         self._child.kill()
         self._child.wait()
-        self.let_go()
 
     def let_go(self) -> None:
         self._connection.close()
@@ -116,28 +115,33 @@ class _Pool:
 
     def end(self, process: _Process) -> None:
         self.all.discard(process)
-        process.end()
+        process.kill()
+        process.let_go()
 
 
-@functools.cache
-def _pool() -> _Pool:
-    return _Pool()
+_pool = _Pool()
+
+
+@atexit.register
+def _end_all() -> None:
+    for process in list(_pool.all):
+        process.kill()
 
 
 def _after_fork() -> None:
     """A forked child starts processes of its own, and must not keep its parent's alive."""
-    for process in _pool().all:
+    global _pool
+    for process in _pool.all:
         process.let_go()
-    _pool.cache_clear()
+    _pool = _Pool()
 
 
-_pool()
 os.register_at_fork(after_in_child=_after_fork)
 
 
 def ask(verb: str, data: bytes, *arguments: Any, stop: threading.Event | None = None) -> bytes:
     """What a reading process makes of a file's bytes. It waits while all are busy."""
-    pool = _pool()
+    pool = _pool
     with holding(pool.places, stop):
         process = pool.take()
         try:

@@ -45,7 +45,7 @@ def _reply(connection: Connection) -> bytes:
     except Exception as error:
         if _is_lack_of_memory(error):
             return OUT_OF_MEMORY
-        message = str(error) if isinstance(error, Error) else f"is damaged: {str(error) or type(error).__name__:.200}"
+        message = str(error) if isinstance(error, Error) else f"can't be read: {error!r:.200}"
         return REFUSED + message.encode(errors="replace")
 
 

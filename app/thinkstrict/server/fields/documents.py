@@ -120,7 +120,8 @@ def _too_much_text() -> RequestError:
 
 def read_file(name: Any, encoded: Any, media_type: Any = "") -> File | str:
     """`encoded` is a data URL or bare base64. Plain text, which needs no reader, comes back as a text."""
-    if not (isinstance(encoded, str) and (data := from_base64(encoded))):
+    data = from_base64(encoded) if isinstance(encoded, str) else b""
+    if not (data or str(encoded).endswith(";base64,")):  # an empty text is a file too
         raise ValueError(INLINE)
     name = str(name or "")
     if encoded.startswith("data:"):
@@ -130,7 +131,9 @@ def read_file(name: Any, encoded: Any, media_type: Any = "") -> File | str:
     if kind is None and data.startswith(b"%PDF-"):
         kind = PDF
     try:
-        if kind is None or kind is TEXT:
+        if kind is TEXT:
+            return _decoded(data, encoding)
+        if kind is None:
             return attach(data, TEXT, encoding).document.text
         documents = _documents.get(None)  # None for a body that is read outside a request
         attached = documents.get(data, kind, encoding) if documents else attach(data, kind, encoding)
@@ -140,6 +143,13 @@ def read_file(name: Any, encoded: Any, media_type: Any = "") -> File | str:
     for each in attached.notes:
         note(f"{name or 'a file':.200}: {each}", is_repair=False)
     return File(name, attached)
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeError:
+        raise DocumentError("is not text in its media type's charset, which is UTF-8 if none is given") from None
 
 
 def _parsed(content_type: str) -> tuple[str, str]:
