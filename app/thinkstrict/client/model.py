@@ -206,7 +206,11 @@ class AsyncModel:
     @overload
     async def ask(self, prompt: Prompt, schema: TypeForm[Value], **options: Unpack[Options]) -> Reply[Value]: ...
     async def ask(self, prompt: Prompt, schema: object = None, **options: Unpack[Options]) -> Reply[Any]:
-        exchange = Exchange(self._session, self._session.request(schema, options), prompt)
+        if options.get("files"):  # a scan takes seconds to read
+            request = await asyncio.to_thread(self._session.request, schema, options)
+        else:
+            request = self._session.request(schema, options)
+        exchange = Exchange(self._session, request, prompt)
         try:
             while not (exchange.future.done() and exchange.settle()):
                 await first_completed([exchange.future])
