@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from thinkstrict.errors import Error
 
@@ -20,7 +20,6 @@ MOST_PIXELS = 64_000_000
 MOST_ELONGATION = 100  # the long side over the short one
 SHOWN_PIXELS = 1 << 22  # a larger image is scaled down to this before the projector scales it further
 
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 _ORIENTATION = 0x0112
 #: What undoes each EXIF orientation, as the names of Pillow's transpositions. From 5 on, the sides swap.
 _UPRIGHT = dict(
@@ -40,6 +39,8 @@ class ImageTooLargeError(ImageError):
 @dataclass(frozen=True)
 class Image:
     data: bytes = field(repr=False)  # the file
+    formats: ClassVar[tuple[str, ...]] = ("PNG", "JPEG", "WEBP", "GIF")
+    format_names: ClassVar[str] = "PNG, JPEG, WebP or GIF"
 
     @functools.cached_property
     def digest(self) -> str:
@@ -54,6 +55,10 @@ class Image:
     @property
     def media_type(self) -> str:
         return self._header[0]
+
+    @property
+    def is_stored_upright(self) -> bool:
+        return self._header[2] == 1
 
     def check_limits(self) -> None:
         if len(self.data) > MOST_BYTES:
@@ -87,23 +92,31 @@ class Image:
             orientation = 1
             with suppress(Exception):  # broken EXIF leaves the pixels whole
                 orientation = int(PIL.Image.Image.getexif(image)[_ORIENTATION])  # a PNG's own method would decode it
-            scale = min(1.0, math.sqrt(SHOWN_PIXELS / (image.width * image.height)))
-            size = (max(1, int(image.width * scale)), max(1, int(image.height * scale)))
+            width, height = image.size
+            if image.format == "TIFF":  # Pillow turns it upright. A fax may have half as many rows as it shows
+                across, down = image.info.get("dpi", (1, 1))
+                orientation, height = 1, height * (2 if across > 1.9 * down > 0 else 1)
+            scale = min(1.0, math.sqrt(SHOWN_PIXELS / (width * height)))
+            size = (max(1, int(width * scale)), max(1, int(height * scale)))
             kind = "jpeg" if image.format == "MPO" else str(image.format).lower()  # phones add frames to a JPEG
             return f"image/{kind}", size, orientation if orientation in _UPRIGHT else 1
+
+    def _seek(self, image: "PIL.Image.Image") -> None:
+        """Goes to the frame that is meant, which is the first."""
 
     @contextmanager
     def _opened(self) -> Iterator["PIL.Image.Image"]:
         import PIL.Image
 
         try:
-            with PIL.Image.open(io.BytesIO(self.data), formats=_FORMATS) as image:
+            with PIL.Image.open(io.BytesIO(self.data), formats=self.formats) as image:
+                self._seek(image)
                 if image.width * image.height > MOST_PIXELS:
                     raise PIL.Image.DecompressionBombError
                 yield image
         except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
             raise ImageTooLargeError(MOST_PIXELS, "pixels") from None
         except PIL.UnidentifiedImageError:
-            raise ImageError("is damaged, or is no PNG, JPEG, WebP or GIF image") from None
+            raise ImageError(f"is damaged, or is no {self.format_names} image") from None
         except Exception as error:  # each format has its own errors for a damaged file
             raise ImageError(f"is a damaged image ({str(error) or type(error).__name__:.200})") from None

@@ -1,10 +1,9 @@
-"""Finds the words in a picture, with rapidocr's models, and which way up it is."""
+"""Finds the words in a picture, with rapidocr's models, whichever way up it is."""
 
 import functools
 import importlib.util
 import itertools
 import math
-import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
+import regex
 
-from thinkstrict.documents.layout import Printed
+from thinkstrict.documents import allowance
+from thinkstrict.documents.layout.page import Printed
 
 MISSING = "needs OCR, which is not installed; run: pip install 'thinkstrict[ocr]'"
 
@@ -22,6 +23,8 @@ _SOUGHT_PIXELS = 1_000_000  # lines are sought in a copy of this size, and then 
 _TRIED_LINES = 4  # are read both ways up, unless they read well as they are
 _READS_WELL = 0.93
 _LEGIBLE = 0.6  # a line's mean sureness, below which it is left out
+_FONT = 0.8  # of a line's height, as it is found with a margin
+_SCRIPTS = regex.compile(r"[\p{Latin}\p{Han}\p{Hiragana}\p{Katakana}\p{Common}]")
 
 
 class Line(NamedTuple):
@@ -37,28 +40,41 @@ class Line(NamedTuple):
 
 class Recognised(NamedTuple):
     words: list[Printed]
-    turn: int  # the quarter turns, anticlockwise, that set the picture upright
-    illegible: int  # lines that were seen and not read
+    is_whole: bool  # False if lines were seen that could not be read
 
 
 def is_installed() -> bool:
     return all(map(importlib.util.find_spec, ("rapidocr", "onnxruntime")))
 
 
+def is_blank(pixels: PIL.Image.Image) -> bool:
+    """Paper's grain, and a scanner's shadow at the edge, are no ink."""
+    grey = np.asarray(pixels.convert("L").reduce(2), dtype=np.int16)
+    down, across = (side // 25 for side in grey.shape)
+    inner = grey[down : grey.shape[0] - down, across : grey.shape[1] - across]
+    return bool((abs(inner - np.median(inner)) > 24).mean() < 0.0001)
+
+
 def recognise(pixels: PIL.Image.Image) -> Recognised:
+    """The words are placed in the picture as it is given, in pixels."""
+    allowance.allow(allowance.SECONDS_A_SCAN)
     with _ONE_AT_A_TIME:
-        found = _find(pixels)
+        found = _find(pixels, 0)
         if turn := _turn(pixels, found):
-            found = _find(pixels := pixels.rotate(90 * turn, expand=True))
-        lines = [_read_any_way(pixels, corners) for corners in found]
-    return recognised(lines, pixels.size, turn)
+            found = _find(pixels, turn)
+        return recognised([_read_any_way(pixels, corners) for corners in found])
 
 
-def recognised(lines: list[Line], size: tuple[int, int], turn: int) -> Recognised:
+def recognised(lines: list[Line]) -> Recognised:
     legible = [line for line in lines if line.score >= _LEGIBLE]
-    illegible = sum(line.score < _LEGIBLE and _elongation(line.corners) > 4 for line in lines)
-    skew = _skew([line.corners for line in legible])
-    return Recognised([word for line in legible for word in _words(line, skew, size)], turn, illegible)
+    lost = sum(line.score < _LEGIBLE and _elongation(line.corners) > 4 for line in lines)
+    return Recognised([word for line in legible for word in _words(line)], lost <= min(1, len(lines) // 10))
+
+
+def can_read(text: str) -> bool:
+    """Whether the model knows this text's script."""
+    letters = [letter for letter in text if letter.isalpha()]
+    return 10 * sum(not _SCRIPTS.match(letter) for letter in letters) <= len(letters)
 
 
 @functools.cache
@@ -77,18 +93,23 @@ def _engine() -> Any:
         "Rec.rec_img_shape": [3, 48, 96],  # a shorter line is padded to this
         "Global.use_preprocess_img": False,
         "Global.use_vertical_padding": False,
-        # The language model works meanwhile.
-        "EngineConfig.onnxruntime.intra_op_num_threads": min(4, max(1, (os.cpu_count() or 1) // 2)),
+        "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # the language model works meanwhile
     }
     return rapidocr.RapidOCR(params=settings)
 
 
-def _find(pixels: PIL.Image.Image) -> list[Any]:
-    """The corners of each line, clockwise from its top left."""
+def _find(pixels: PIL.Image.Image, turn: int) -> list[Any]:
+    """The corners of each line, clockwise from what is its top left after so many quarter turns anticlockwise."""
     scale = min(1.5, math.sqrt(_SOUGHT_PIXELS / (pixels.width * pixels.height)))
-    size = [max(1, round(side * scale / 32)) * 32 for side in pixels.size]
-    found = _engine()(pixels.resize((size[0], size[1])), use_cls=False, use_rec=False).boxes
-    return [] if found is None else list(found * np.divide(pixels.size, size))
+    width, height = (max(1, round(side * scale / 32)) * 32 for side in pixels.size)
+    upright = pixels.resize((width, height)).rotate(90 * turn, expand=True)
+    found = _engine()(upright, use_cls=False, use_rec=False).boxes
+    if found is None:
+        return []
+    shares = found / upright.size
+    for _ in range(turn):
+        shares = np.stack([1 - shares[..., 1], shares[..., 0]], axis=-1)
+    return list(shares * pixels.size)
 
 
 def _sides(corners: Any) -> tuple[float, float]:
@@ -135,36 +156,16 @@ def _read(pixels: PIL.Image.Image, corners: Any) -> Line:
     return Line(corners, read.txts[0], letters.confs, places)
 
 
-def _angle(corners: Any) -> float:
-    across, down = corners[1] - corners[0]
-    return math.atan2(down, across)
-
-
-def _skew(lines: list[Any]) -> float:
-    level = [corners for corners in lines if abs(_angle(corners)) < math.pi / 4]
-    if not level:
-        return 0.0
-    weights = [_elongation(corners) ** 2 for corners in level]
-    return float(np.quantile(list(map(_angle, level)), 0.5, weights=weights, method="inverted_cdf"))
-
-
-def _words(line: Line, skew: float, size: tuple[int, int]) -> Iterator[Printed]:
-    start, end, _, below = line.corners
-    direction = round((_angle(line.corners) - skew) / (math.pi / 2)) % 4
-    angle = skew + direction * math.pi / 2
-    straighten = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+def _words(line: Line) -> Iterator[Printed]:
+    start, end = (line.corners[0] + line.corners[3]) / 2, (line.corners[1] + line.corners[2]) / 2
+    angle = math.atan2(end[1] - start[1], end[0] - start[0])
     length, height = _sides(line.corners)
-    middle = (line.corners @ straighten)[:, 1].mean()
-    half = min(float(np.median(np.diff(line.places))) if line.places[1:] else 1, height / length) / 2
+    half = min(float(np.median(np.diff(line.places))) if line.places[1:] else 1, height / length) / 2  # of a letter
     sureness = [sure for letter, sure in zip(line.text, line.sureness, strict=True) if not letter.isspace()]
     first = 0
     for text in line.text.split():
         last = first + len(text)
-        shares = np.clip([line.places[first] - half, line.places[last - 1] + half], 0, 1)
-        tops = start + np.outer(shares, end - start)
-        corners = np.vstack([tops, tops + below - start])
-        left, right = ((tops + (below - start) / 2) @ straighten)[:, 0]
-        box = np.clip([corners.min(axis=0) / size, corners.max(axis=0) / size], 0, 1).flatten().tolist()
-        top, bottom = middle - 0.4 * height, middle + 0.4 * height
-        yield Printed(text, left, top, right, bottom, tuple(box), direction, first > 0, min(sureness[first:last]))
+        left, right = max(0, line.places[first] - half), min(1, line.places[last - 1] + half)
+        x, y = (start + (end - start) * (left + right) / 2).tolist()
+        yield Printed(text, x, y, (right - left) * length, _FONT * height, angle, first > 0, min(sureness[first:last]))
         first = last
