@@ -8,7 +8,9 @@ from typing import NamedTuple
 import regex
 
 WIDE = 2.5  # ems. No justified line has a gap of this width
-_VALUE = regex.compile(r"[-−+(]?(?:\p{Sc}|\p{Lu}{2,3})? ?[-−]?\d[\d.,'/: -]*(?:[%\p{Sc}]|\p{L}{1,3})?[-)]?")
+_VALUE = regex.compile(
+    r"[-−+(]?(?:\p{Sc}|\p{Lu}{2,3}(?= |\d*[.,]\d))? ?[-−]?[.,]?\d[\d.,'/: -]*(?:[%\p{Sc}]|\p{L}{1,3})?[-)]?"
+)
 _NUMBER = regex.compile(r"[-−+(]?\p{Sc}?\d[\d.,']*[%\p{Sc})-]?")
 
 
@@ -65,7 +67,7 @@ class Cell:
         return self.words[0].order
 
     def overlaps(self, left: float, right: float) -> bool:
-        return min(self.right, right) - max(self.left, left) > 0.05 * min(self.size, self.right - self.left)
+        return min(self.right, right) - max(self.left, left) > 0.3 * min(self.size, self.right - self.left)
 
     def is_beside(self, other: "Cell") -> bool:
         return abs(self.middle - other.middle) < 0.55 * max(self.size, other.size)

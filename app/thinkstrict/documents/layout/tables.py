@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import regex
 
@@ -12,7 +13,7 @@ Column = tuple[float, float]  # its left and right
 Parts = Iterator[Level | str]
 
 _MARKER = regex.compile(
-    r"\(?(?:\d{1,2}(?:\.\d{1,2})*|\p{L}|[ivxIVX]{1,5})[.)]|\d{1,2}(?:\.\d{1,2})+|[^\p{L}\d]|\[[ x]\]"
+    r"\(?(?:\d{1,2}(?:\.\d{1,2})*|\p{L}|[ivxIVX]{1,5})[.)]|\d{1,2}(?:\.\d{1,2})+|[^\p{Lu}\p{Lo}\d]|\[[ x]\]"
 )
 _MOST_NOTES = 8  # lines of one cell, between two rows of a table
 
@@ -74,7 +75,7 @@ def _split(cell: Cell, row: Line) -> Iterator[Cell]:
             has_number = not word.is_drawn and (word.text[-1].isdigit() or last.text[-1].isdigit())
             may_part = word.left - last.right > 0.75 * cell.size or not word.follows or has_number
             if is_between and may_part and is_level < 0.5 * cell.size:
-                yield Cell.of(cell.words[:at])
+                yield replace(Cell.of(cell.words[:at]), is_whole=True)
                 yield from _split(Cell.of(cell.words[at:]), under[1:])
                 return
     yield cell
@@ -92,6 +93,8 @@ def _table(lines: list[Line], start: int) -> tuple[int, list[Column]]:
         if is_far or at - rows[-1] > (_MOST_NOTES if len(columns) > 2 else 1) + 1:
             break
         if len(line) == 1:
+            if line[0].size > 1.25 * lines[rows[-1]][-1].size and _pitch(lines[at - 1], line) > 2.5:  # a heading
+                break
             if at == rows[-1] + 1 and line[0].is_value and _places(line, columns):
                 rows.append(at)
             continue
@@ -100,6 +103,8 @@ def _table(lines: list[Line], start: int) -> tuple[int, list[Column]]:
         ends_values = _has_value(lines[rows[-1]]) and (is_apart or _pitch(lines[at - 1], line) > 2.2)
         if _is_header(line) and (len(line) > len(lines[start]) or ends_values):
             break
+        if is_apart and len(line) == 2 and not _lines_up(line[0], [lines[row] for row in rows]):
+            continue
         if wider and (len(wider) == len(columns) or len(rows) < 3 or not is_apart):
             columns = wider
             rows.append(at)
@@ -110,6 +115,10 @@ def _table(lines: list[Line], start: int) -> tuple[int, list[Column]]:
     if len(rows) < 2 or len(columns) < 3 or _are_labelled_values(table, columns):
         return 1, []
     return rows[-1] + 1 - start, columns
+
+
+def _lines_up(cell: Cell, rows: list[Line]) -> bool:
+    return any(abs(cell.left - other.left) < 0.3 * cell.size for row in rows for other in row)
 
 
 def _has_value(line: Line) -> bool:
@@ -214,7 +223,7 @@ def _plain(line: Line) -> Parts:
     for last, cell in itertools.pairwise(line):
         is_close = cell.left - last.right < WIDE / 2 * cell.size and not (cell.is_value and last.is_value)
         is_its_value = last.is_label and not cell.is_label
-        yield " " if is_its_value or (is_close and not cell.is_whole) else " | "
+        yield " " if is_its_value or (is_close and not (cell.is_whole or last.is_whole)) else " | "
         yield from _words(cell)
 
 

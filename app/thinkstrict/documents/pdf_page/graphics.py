@@ -118,7 +118,7 @@ def _is_labelled(box: Box, words: list[Printed]) -> bool:
 
 
 def _apart(boxes: list[Box]) -> list[Box]:
-    """Squares that touch are a grid, or a comb for letters. Of two in one place, such as a box and its cross, one is kept."""
+    """Squares that touch are a grid, or a comb for letters. Of two in one place, one is kept."""
     kept = []
     for box in boxes:
         side = box[2] - box[0]
