@@ -3,10 +3,10 @@
 import functools
 import itertools
 import math
-from array import array
-from bisect import bisect_left, bisect_right
+import struct
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from thinkstrict.errors import Error
@@ -18,6 +18,8 @@ MOST_SCANNED_PAGES = 500
 MOST_CHARACTERS = 20_000_000
 
 _BETWEEN = "\n\n"  # two pages' texts
+_WORD = struct.Struct("<2I5f")
+_NO_BOX = (math.nan,) * 4
 
 
 class DocumentError(Error):
@@ -39,32 +41,29 @@ class Word(NamedTuple):
     sureness: float = 1.0  # that OCR read it rightly
 
 
+@dataclass(frozen=True)
 class Words:
-    """A page's words, in the order of its text. They are packed, as a long PDF has millions."""
+    """A page's words, in the order of its text. They are packed, as a long PDF has millions, and are stored so."""
 
-    def __init__(self, words: Iterable[Word] = ()) -> None:
-        self._starts, self._ends, self._figures = array("I"), array("I"), array("f")
-        for start, end, box, sureness in words:
-            self._starts.append(start)
-            self._ends.append(end)
-            self._figures.extend((*(box or [math.nan] * 4), sureness))
+    packed: bytes = field(default=b"", repr=False)
+
+    @classmethod
+    def of(cls, words: Iterable[Word]) -> "Words":
+        return cls(b"".join(_WORD.pack(start, end, *(box or _NO_BOX), sure) for start, end, box, sure in words))
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self.packed) // _WORD.size
 
     def __iter__(self) -> Iterator[Word]:
         return map(self._word, range(len(self)))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Words) and list(self) == list(other)
-
     def touching(self, start: int, end: int) -> Iterator[Word]:
-        return map(self._word, range(bisect_right(self._ends, start), bisect_left(self._starts, end)))
+        first = bisect_right(range(len(self)), start, key=lambda index: self._word(index).end)
+        return itertools.takewhile(lambda word: word.start < end, map(self._word, range(first, len(self))))
 
     def _word(self, index: int) -> Word:
-        left, top, right, bottom, sureness = (round(each, 4) for each in self._figures[5 * index : 5 * index + 5])
-        box = None if math.isnan(left) else (left, top, right, bottom)
-        return Word(self._starts[index], self._ends[index], box, sureness)
+        start, end, left, top, right, bottom, sureness = _WORD.unpack_from(self.packed, index * _WORD.size)
+        return Word(start, end, None if math.isnan(left) else (left, top, right, bottom), round(sureness, 4))
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Page:
     text: str = ""
     number: int | None = None  # in a PDF or a scan, from 1
     draw: Callable[[], Image | None] | None = None  # gives its picture, or None if the page is blank
-    words: tuple[Word, ...] = ()  # in the order of the text
+    words: Words = field(default_factory=Words)
     attachment: str | None = None  # the name of the mail's attachment that it is in
     is_picture: bool = False  # a photo, or a page that needed OCR. A model that can see is shown it beside the text
     unread: tuple[str, ...] = ()  # those of the document's `unread` that are about this page, and flag only its row
@@ -128,9 +127,9 @@ class Document:
     def _indexes(self, start: int, end: int) -> range:
         return range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, max(start, end - 1)))
 
-    def _words(self, index: int, start: int, end: int) -> list[Word]:
+    def _words(self, index: int, start: int, end: int) -> Iterator[Word]:
         shift = self._starts[index]
-        return [word for word in self.pages[index].words if word.start + shift < end and word.end + shift > start]
+        return self.pages[index].words.touching(start - shift, end - shift)
 
     @functools.cached_property
     def _starts(self) -> list[int]:

@@ -6,22 +6,16 @@ from. Those are the file's own, or an inner file's, such as a mail's attachment,
 
 import base64
 import functools
-import math
-import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from thinkstrict.documents.document import Document, Page, Word
+from thinkstrict.documents.document import Document, Page, Words
 from thinkstrict.images import Image
 
 Json = dict[str, Any]
 #: Called with the name of a reader's function, the bytes, and that function's other arguments.
 Draw = Callable[..., Image | None]
-
-#: A word's start, end, box and sureness. They are packed, since as lists a long PDF's would take ten times the memory.
-_WORD = struct.Struct("<2I5f")
-_NO_BOX = (math.nan,) * 4
 
 
 def to_json(document: Document, data: bytes) -> Json:
@@ -39,7 +33,8 @@ def to_json(document: Document, data: bytes) -> Json:
         return {"by": name, "inner": index, "arguments": arguments}
 
     pages = [
-        _members(page) | {"words": _packed(page.words), "draw": page.draw and drawing(page.draw)}
+        _members(page)
+        | {"words": base64.b64encode(page.words.packed).decode(), "draw": page.draw and drawing(page.draw)}
         for page in document.pages
     ]
     return _members(document) | {"pages": pages, "inner": [base64.b64encode(each).decode() for each in inner]}
@@ -50,7 +45,7 @@ def from_json(members: Mapping[str, Any], data: bytes | None, draw: Draw) -> Doc
     inner = [base64.b64decode(each) for each in members["inner"]]
 
     def page(own: Mapping[str, Any]) -> Page:
-        words = tuple(_unpacked(own["words"]))
+        words = Words(base64.b64decode(own["words"]))
         drawn = None
         if drawing := own["draw"]:
             source = data if drawing["inner"] is None else inner[drawing["inner"]]
@@ -70,16 +65,6 @@ def _named(draw: "functools.partial[Any]") -> tuple[str | None, tuple[Any, ...]]
         return draw.args[0], draw.args[1:]
     assert not draw.keywords
     return f"{draw.func.__module__.removeprefix(f'{__package__}.')}:{draw.func.__name__}", draw.args
-
-
-def _packed(words: Iterable[Word]) -> str:
-    packed = b"".join(_WORD.pack(start, end, *(box or _NO_BOX), sureness) for start, end, box, sureness in words)
-    return base64.b64encode(packed).decode()
-
-
-def _unpacked(packed: str) -> Iterator[Word]:
-    for start, end, left, top, right, bottom, sureness in _WORD.iter_unpack(base64.b64decode(packed)):
-        yield Word(start, end, None if math.isnan(left) else (left, top, right, bottom), sureness)
 
 
 def _members(value: Document | Page) -> Json:

@@ -198,7 +198,7 @@ class _Sheet:
         text, words, turn = lay_out(printed, self._size)
         text = "\n\n".join(filter(None, [text, *(f"Comment: {each}" for each in self._comments)]))
         drawn = functools.partial(draw, self._data, self._index, turn)
-        return Page(text, self._index + 1, drawn, tuple(words), is_picture=is_picture)
+        return Page(text, self._index + 1, drawn, words, is_picture=is_picture)
 
 
 def _not_under(found: list[Printed], written: list[Printed]) -> list[Printed]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from thinkstrict.documents.document import MOST_SCANNED_PAGES, Document, DocumentError, Page, joined, refuse_over
+from thinkstrict.documents.document import MOST_SCANNED_PAGES, Document, DocumentError, Page, Words, joined, refuse_over
 from thinkstrict.images import MOST_ELONGATION, Image, ImageError
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def _page(frame: _Frame, number: int) -> tuple[Page, str | None]:
     text, words, turn = lay_out(found.words if found else [], pixels.size)
     drawn = functools.partial(draw, frame.data, frame.index, turn)
     fault = None if is_blank else shortfall(found) if found else ocr.MISSING
-    return Page(text, number, drawn, tuple(words), is_picture=True), fault
+    return Page(text, number, drawn, words, is_picture=True), fault
 
 
 def draw(data: bytes, index: int, turn: int) -> Image:
@@ -103,7 +103,7 @@ def read_embedded(data: bytes) -> Document:
         return Document(notes=tuple(each for each in faults if not each.endswith(_NO_TEXT)))
     if all(each.endswith(_NO_TEXT) for each in faults) and not document.text:  # a photo of something else
         return Document(notes=faults)
-    pages = (Page(page.text, words=tuple(word._replace(box=None) for word in page.words)) for page in document.pages)
+    pages = (Page(page.text, words=Words.of(word._replace(box=None) for word in page.words)) for page in document.pages)
     return joined([Document(tuple(pages), unread=faults)])
 
 

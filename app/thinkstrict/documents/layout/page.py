@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from thinkstrict.documents.document import Box, Word
+from thinkstrict.documents.document import Box, Word, Words
 from thinkstrict.documents.layout import direction
 from thinkstrict.documents.layout.blocks import blocks
 from thinkstrict.documents.layout.cells import Level, cells_of
@@ -38,7 +38,7 @@ class Printed(NamedTuple):
 
 class Layout(NamedTuple):
     text: str
-    words: list[Word]
+    words: Words
     turn: int  # the quarter turns, anticlockwise, that set the page upright. The boxes are on the page so turned
 
 
@@ -56,7 +56,7 @@ def lay_out(printed: list[Printed], size: tuple[float, float] | None) -> Layout:
             words.append(Word(length, length + len(part.text), box, 1.0 if word.sureness is None else word.sureness))
         parts.append(part.text if isinstance(part, Level) else part)
         length += len(parts[-1])
-    return Layout("".join(parts).rstrip(), words, turn)
+    return Layout("".join(parts).rstrip(), Words.of(words), turn)
 
 
 def _by_angle(printed: list[Printed]) -> Iterator[tuple[float, list[int]]]:
