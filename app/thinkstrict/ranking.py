@@ -5,10 +5,7 @@ import logging
 import unicodedata
 from collections.abc import Iterable
 
-import bm25s
 import regex
-
-logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it sets DEBUG, which would fill the log of a user's program
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 _WORD = regex.compile(rf"(?V1){_UNSPACED}+|[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+")
@@ -17,6 +14,9 @@ _ACCENT = regex.compile("[\u0300-\u036f]")
 
 class Ranking:
     def __init__(self, texts: Iterable[str]) -> None:
+        import bm25s  # slow to import
+
+        logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it sets DEBUG, which would fill a program's log
         corpus = [terms(each) or [""] for each in texts]
         self._count, self._index = len(corpus), bm25s.BM25()
         if corpus:

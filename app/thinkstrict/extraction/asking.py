@@ -29,6 +29,9 @@ class Asker(Protocol):
     @property
     def context(self) -> int: ...
 
+    @property
+    def sees(self) -> bool: ...
+
     def outcomes(self, questions: Iterable[Question | Error]) -> Generator[Outcome, None, None]:
         """In order, and an error in a question's place comes back. It raises where the fault is not one row's."""
 

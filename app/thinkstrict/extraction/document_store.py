@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import hashlib
-import importlib.util
 import json
 import logging
 import os
@@ -35,16 +34,23 @@ class DocumentStore:
     def __init__(self, output: Path, encoding: str = _UTF_8) -> None:
         self._folder, self._encoding = beside(output, FOLDER), encoding
         self._has_failed = False
+        self._refusals: dict[Path, str] = {}  # of this use alone, as their causes may be gone by the next
 
     def read(self, name: str, data: bytes, stop: Event | None = None) -> Document:
         """`name` tells the file's kind."""
-        sha256 = digest(data)
+        path = self._path(name, sha256 := digest(data))
         if document := self.stored(name, sha256, data):
             return document
-        document = isolated.read(data, kind_of(name), self._encoding, stop=stop)
+        if path in self._refusals:
+            raise DocumentError(self._refusals[path])
+        try:
+            document = isolated.read(data, kind_of(name), self._encoding, stop=stop)
+        except DocumentError as error:
+            self._refusals[path] = str(error)
+            raise
         entry = {"reading": self.reading(document), "document": json_form.to_json(document, data)}
         try:
-            self._write(self._path(name, sha256), entry)
+            self._write(path, entry)
         except OSError as error:
             if not self._has_failed:
                 log.info(f"note: {self._folder} can't be written, so files will be read again: {error.strerror}")
@@ -134,7 +140,9 @@ def _is_current(reading: Mapping[str, Any]) -> bool:
 
 
 def _has_ocr() -> bool:
-    return importlib.util.find_spec("rapidocr") is not None
+    from thinkstrict.documents import ocr  # with numpy, which is slow to import
+
+    return ocr.is_installed()
 
 
 def _text_digest(document: Document) -> str:

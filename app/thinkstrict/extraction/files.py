@@ -12,7 +12,7 @@ from thinkstrict.documents.reading import Kind, kind_of, read_bytes
 from thinkstrict.errors import RunError
 from thinkstrict.extraction.document_store import ENTRY, digest
 from thinkstrict.extraction.labels import Subject
-from thinkstrict.extraction.result import Result
+from thinkstrict.extraction.result import WHOLE, Piece, Result
 from thinkstrict.extraction.run import Run, as_text
 from thinkstrict.extraction.storage import LABELS, LINES, SHOWN, TASK
 
@@ -27,6 +27,12 @@ class File:
     sha256: str | None = None
     id: str = ""
     given: str = ""  # from the working folder, if it is one of this use's files
+    piece: Piece = WHOLE  # if it stands for one of the file's several rows
+
+    @property
+    def key(self) -> str:
+        """Of its row."""
+        return self.id + self.piece.suffix
 
     @property
     def content(self) -> tuple[str | None, Kind | None]:
@@ -34,11 +40,12 @@ class File:
 
     @property
     def subject(self) -> Subject:
-        return Subject(self.sha256 or "", self.path)
+        return Subject.of({"file": self.path, "sha256": self.sha256, **self.piece.members})
 
     @classmethod
     def of(cls, result: Result[Any]) -> "File":
-        return cls(result.name, result.path, result.exact_input["sha256"], result.id)
+        name, sha256, piece = result.exact_input["file"], result.exact_input["sha256"], result.piece
+        return cls(name, result.path, sha256, result.id.removesuffix(piece.suffix), piece=piece)
 
 
 def list_files(paths: Iterable[Path], output: Path | None) -> list[str]:
@@ -56,7 +63,7 @@ def list_files(paths: Iterable[Path], output: Path | None) -> list[str]:
 
 
 def identified(given: list[str], run: Run, rows: list[File], *, with_digests: bool) -> list[File]:
-    """Each file with the id and name of its row, or with new ones. `rows` are those that the run has."""
+    """Each file with the id and name that its rows have, or with new ones. `rows` has one of each file in the run."""
     files = [
         File(as_text(each), run.path_of(each), _digest_at(each) if with_digests else None, "", each) for each in given
     ]

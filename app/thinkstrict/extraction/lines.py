@@ -6,14 +6,14 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact
-from thinkstrict.extraction.result import VERSION, Result, id_of
+from thinkstrict.extraction.result import VERSION, Piece, Result, id_of
 from thinkstrict.extraction.storage import ELSEWHERE, as_line, naming, replacing
 
 _OPENING = b'{"row": '
@@ -21,7 +21,7 @@ _OPENING = b'{"row": '
 
 class _Place(NamedTuple):
     offset: int
-    order: int | str  # a row's number, or a file's name
+    order: Any  # a row's number, or a file's name and the piece of it
 
 
 class Lines:
@@ -56,7 +56,7 @@ class Lines:
         for number, offset, line in self._scan():
             self.jobs.add(line["job"])
             if is_of_files and (id := id_of(line)):
-                self._place(id, offset, line["input"]["file"])
+                self._place(id, offset, _order(line["input"]))
                 self._is_tidy &= "path" in line and line["row"] == len(self)
             elif is_of_files:
                 raise self._refusal(number, "this is a line of batch, and not of extract")
@@ -98,7 +98,7 @@ class Lines:
             while data:
                 data = data[self._file.write(data) :]
         self._end = None
-        self._place(result.key, offset, result.name if result.id else result.row)
+        self._place(result.key, offset, _order(result.exact_input) if result.id else result.row)
 
     def drop(self, key: str) -> None:
         del self._places[key]
@@ -170,6 +170,10 @@ class Lines:
 
     def _is_at_path(self, file: IO[bytes]) -> bool:
         return os.path.samestat(os.fstat(file.fileno()), self.path.stat())
+
+
+def _order(members: Mapping[str, Any]) -> tuple[str, str, int]:
+    return members["file"], *Piece.of(members).order
 
 
 def _locked(path: Path) -> IO[bytes]:

@@ -1,83 +1,35 @@
 """Merges the answers to a document's parts into one that is valid for the schema."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 from grammars import Fault
 from grammars.cursor import below
-from thinkstrict.extraction.exact import Number, dumps
-from thinkstrict.replies import Field
+from thinkstrict.extraction.exact import dumps
+from thinkstrict.extraction.mentions import folded, mentions
+from thinkstrict.extraction.nodes import Judged, Node
+from thinkstrict.extraction.pointers import name_at
+from thinkstrict.extraction.seams import repeats
+from thinkstrict.replies import DOUBTFUL
 
-_LEFT_OUT: Any = object()
 _MOST_TRIES = 50
+_MOST_NAMED = 5  # values in one flag
+
+#: Gives the answer to the text that two parts share, by their indexes, or None if the model gives none.
+Seam = Callable[[int, int], Judged | None]
 
 
-class Judged(NamedTuple):
-    """An answer, with what is known of its fields."""
-
-    value: Any  # from `exact.loads`
-    fields: Mapping[str, Field]  # with offsets into the whole document
-    overruled: Sequence[str]
+class Merged(NamedTuple):
+    answer: Judged
+    flags: dict[str, str]  # by pointer, why a person should check it
 
 
-@dataclass
-class _Node:
-    value: Any  # a dict or a list of nodes, or else a scalar or _LEFT_OUT
-    field: Field | None = None
-    is_overruled: bool = False
-
-    def leaves(self, pointer: str = "") -> Iterator[tuple[str, "_Node"]]:
-        if not isinstance(self.value, dict | list):
-            yield pointer, self
-            return
-        for step, each in self.value.items() if isinstance(self.value, dict) else enumerate(self.value):
-            yield from each.leaves(below(pointer, step))
-
-    def overruled(self, pointer: str = "") -> Iterator[str]:
-        if self.is_overruled:
-            yield pointer
-        if isinstance(self.value, dict | list):
-            for step, each in self.value.items() if isinstance(self.value, dict) else enumerate(self.value):
-                yield from each.overruled(below(pointer, step))
-
-    def plain(self) -> Any:
-        if isinstance(self.value, dict):
-            return {key: each.plain() for key, each in self.value.items() if each.value is not _LEFT_OUT}
-        return [each.plain() for each in self.value] if isinstance(self.value, list) else self.value
-
-    @property
-    def is_absent(self) -> bool:
-        return self.value is _LEFT_OUT or self.value is None or self.value == ""
-
-    @property
-    def confidence(self) -> float:
-        return self.field.confidence if self.field else 0.0
-
-    @property
-    def support(self) -> float:
-        return sum(each.confidence for _, each in self.leaves() if not each.is_absent)
-
-    @property
-    def key(self) -> object:
-        """Equal for two spellings of one value."""
-        if isinstance(self.value, Number):
-            return Decimal(self.value)
-        return " ".join(dumps(self.plain()).casefold().split())
-
-    def evidence(self) -> set[int]:
-        """The offsets of the characters that support it."""
-        found = (each.field and each.field.evidence for _, each in self.leaves())
-        return {at for each in found if each for at in range(each.start, each.end)}
-
-
-def merge(
-    answers: list[Judged], find_fault: Callable[[str], Fault | None], *, overlap: bool = True
-) -> tuple[Judged, list[str]]:
-    """Also returns notes. Where a merged value would break the schema, it is taken from one part alone."""
-    roots = [_tree(each.value, "", each, _left_out(each)) for each in answers]
-    merger = _Merger(overlap)
+def merge(answers: list[Judged], find_fault: Callable[[str], Fault | None], seam: Seam) -> Merged:
+    """Where a merged value would break the schema, it is taken from one part alone."""
+    roots = [Node.of(each, index) for index, each in enumerate(answers)]
+    merger = _Merger(answers, functools.cache(seam))
     for _ in range(_MOST_TRIES):
         root = merger.merged(roots, "")
         if (fault := find_fault(dumps(root.plain()))) is None:
@@ -86,38 +38,19 @@ def merge(
     else:
         merger.alone = {"": "the schema"}
         root = merger.merged(roots, "")
-    fields = {pointer: each.field for pointer, each in root.leaves() if each.field}
-    notes = [
-        f"{pointer or 'the answer'} is from one part of the document alone, as all parts together would break {cause}"
-        for pointer, cause in merger.alone.items()
-    ]
-    return Judged(root.plain(), fields, list(root.overruled())), notes
-
-
-def _left_out(answer: Judged) -> dict[str, list[str]]:
-    """The keys that have a field, by their object's pointer, whether the object has them or not."""
-    keys: dict[str, list[str]] = {}
-    for pointer in filter(None, answer.fields):
-        holder, _, key = pointer.rpartition("/")
-        keys.setdefault(holder, []).append(key.replace("~1", "/").replace("~0", "~"))
-    return keys
-
-
-def _tree(value: Any, pointer: str, answer: Judged, reported: dict[str, list[str]]) -> _Node:
-    field = None
-    if isinstance(value, dict):
-        keys = dict.fromkeys([*value, *reported.get(pointer, ())])
-        value = {key: _tree(value.get(key, _LEFT_OUT), below(pointer, key), answer, reported) for key in keys}
-    elif isinstance(value, list):
-        value = [_tree(each, below(pointer, index), answer, reported) for index, each in enumerate(value)]
-    else:
-        field = answer.fields.get(pointer)
-    return _Node(value, field, pointer in answer.overruled)
+    nodes = dict(root.walk())
+    doubts = {pointer: each.doubt for pointer, each in nodes.items() if each.doubt}
+    for pointer, cause in merger.alone.items():
+        doubts[pointer] = f"is from one part of the document alone, as all parts together would break {cause}"
+    fields = {pointer: each.field for pointer, each in nodes.items() if each.field}
+    answer = Judged(root.plain(), fields, [pointer for pointer, each in nodes.items() if each.is_overruled])
+    return Merged(answer, {pointer: f"{name_at(pointer)} {doubt}" for pointer, doubt in doubts.items()})
 
 
 class _Merger:
-    def __init__(self, overlap: bool) -> None:
-        self._overlap = overlap  # if the parts don't, as the pages of a scan, an item that comes again is another item
+    def __init__(self, answers: list[Judged], seam: Seam) -> None:
+        self._answers, self._seam = answers, seam
+        self._folded = functools.cache(lambda part: folded(answers[part].text))
         self.alone: dict[str, str] = {}  # the pointers that are not merged, each with the keyword that forbids it
         self._unique: set[str] = set()
 
@@ -131,53 +64,104 @@ class _Merger:
             pointer = pointer.rpartition("/")[0]
         self.alone[pointer] = f"`{fault.keyword}`"
 
-    def merged(self, nodes: list[_Node], pointer: str) -> _Node:
+    def merged(self, nodes: list[Node], pointer: str) -> Node:
         if not (given := [each for each in nodes if not each.is_absent]):
             return min(nodes, key=lambda each: each.confidence)
         if len(given) > 1 and pointer not in self.alone:
             is_overruled = any(each.is_overruled for each in given)
             if all(isinstance(each.value, list) for each in given):
-                return _Node(self._joined([each.value for each in given], pointer), is_overruled=is_overruled)
+                return replace(self._joined(given, pointer), is_overruled=is_overruled)
             if all(isinstance(each.value, dict) for each in given):
                 keys = dict.fromkeys(key for each in given for key in each.value)
                 members = {key: [each.value[key] for each in given if key in each.value] for key in keys}
                 value = {key: self.merged(each, below(pointer, key)) for key, each in members.items()}
-                return _Node(value, is_overruled=is_overruled)
-        return _best(given)
+                return Node(value, given[0].part, is_overruled=is_overruled)
+        return self._best(given, pointer)
 
-    def _joined(self, lists: list[list[_Node]], pointer: str) -> list[_Node]:
-        """An item is a repeat if the part before has one with mostly the same evidence. With no evidence, if equal."""
-        copies: list[list[_Node]] = []  # of each item
-        before: list[tuple[set[int], list[_Node]]] = []
-        seen: set[object] = set()
-        for items in lists:
-            now = []
+    def _joined(self, lists: list[Node], pointer: str) -> Node:
+        items: list[Node] = [item for each in lists for item in each.value]
+        if pointer in self._unique or self._is_a_set(lists):
+            equal: dict[object, list[Node]] = {}
             for item in items:
-                evidence = item.evidence()
-                if item.key in seen and (pointer in self._unique or (self._overlap and not evidence)):
-                    continue
-                twin = max(before, key=lambda each: _likeness(evidence, each[0]), default=None)
-                if twin and _likeness(evidence, twin[0]) > 0.5:
-                    before = [each for each in before if each is not twin]
-                    own = twin[1]
-                else:
-                    copies.append(own := [])
-                own.append(item)
-                now.append((evidence, own))
-            before = now
-            seen |= {each.key for each in items}
-        return [self.merged(each, below(pointer, index)) for index, each in enumerate(copies)]
+                equal.setdefault(item.key, []).append(item)
+            copies, doubt = list(equal.values()), ""
+            if len(copies) < len(items) and pointer not in self._unique:
+                doubt = "has each value once, though several parts gave the same"
+        else:
+            copies, doubt = self._copies(lists, pointer)
+        value = [self.merged(each, below(pointer, index)) for index, each in enumerate(copies)]
+        return Node(value, lists[0].part, doubt=doubt)
+
+    def _is_a_set(self, lists: list[Node]) -> bool:
+        """As of a document's topics: no item stands in a place of the text, and no part gives one twice."""
+        return all(
+            self._answers[each.part].text
+            and len({item.key for item in each.value}) == len(each.value)
+            and all(item.is_scalar and (item.is_option or not item.has_evidence) for item in each.value)
+            for each in lists
+        )
+
+    def _copies(self, lists: list[Node], pointer: str) -> tuple[list[list[Node]], str]:
+        """Each item as every part gave it, and any doubt about them."""
+        copies: list[list[Node]] = []
+        homes: dict[Node, list[Node]] = {}
+        doubt = ""
+        for before, after in zip([None, *lists], lists, strict=False):
+            twins: dict[Node, Node] = {}
+            if before:
+                seam = functools.partial(self._items_of_seam, before.part, after.part, pointer)
+                twins, is_sure = repeats(before.value, after.value, seam)
+                if not is_sure:
+                    one, other = (self._answers[each.part].source for each in (before, after))
+                    doubt = doubt or f"may have an item twice, where {one} and {other} meet"
+            for item in after.value:
+                if item not in twins:
+                    copies.append([])
+                homes[item] = homes[twins[item]] if item in twins else copies[-1]
+                homes[item].append(item)
+        return copies, doubt
+
+    def _items_of_seam(self, one: int, other: int, pointer: str) -> list[Node] | None:
+        if (answer := self._seam(one, other)) is None:
+            return None
+        lists = (each for at, each in Node.of(answer, one).walk() if _without_indexes(at) == _without_indexes(pointer))
+        return [item for each in lists if isinstance(each.value, list) for item in each.value]
+
+    def _best(self, nodes: list[Node], pointer: str) -> Node:
+        """Of two values that conflict, at most one is right. So the rival's confidence counts against the winner's."""
+        if all(each.key == nodes[0].key for each in nodes) or pointer in self.alone:
+            return max(nodes, key=lambda each: (each.has_evidence, each.support))
+        name = name_at(pointer) if pointer else ""
+        named = {each: mentions(name, self._folded(each.part)) for each in nodes}
+        if all(each.is_option for each in nodes):  # a part that lacks the clause says no, and is sure of it
+            best = max(nodes, key=lambda each: (each.value is True, named[each], each.has_evidence, each.support))
+        else:
+            best = max(nodes, key=lambda each: (each.has_evidence, each.support))
+
+        def is_a_guess(node: Node) -> bool:
+            """The schema made its part give a value, which that part does not have."""
+            if node.has_evidence:
+                return False
+            if node.is_option:
+                return named[node] < named[best]
+            return best.has_evidence and (node.confidence < DOUBTFUL or named[node] < named[best])
+
+        rivals = [each for each in nodes if each.key != best.key and not is_a_guess(each)]
+        if not rivals:
+            return best
+        rivals.sort(key=lambda each: -each.support)
+        rival = rivals[0].confidence
+        chance = best.confidence * (1 - rival) / (1 - best.confidence * rival) if rival < 1 else 0.5
+        field = best.field and replace(best.field, confidence=round(chance, 3))
+        return replace(best, field=field, doubt=f"differs: {self._told([best, *rivals])}")
+
+    def _told(self, nodes: list[Node]) -> str:
+        values: dict[object, str] = {}
+        for each in nodes:
+            values.setdefault(each.key, f"{dumps(each.plain()):.100} in {self._answers[each.part].source}")
+        more = f", and {len(values) - _MOST_NAMED} more" if len(values) > _MOST_NAMED else ""
+        return ", ".join(list(values.values())[:_MOST_NAMED]) + more
 
 
-def _likeness(one: set[int], other: set[int]) -> float:
-    return len(one & other) / max(1, min(len(one), len(other)))
-
-
-def _best(nodes: list[_Node]) -> _Node:
-    """Of two values that conflict, at most one is right. So the rival's confidence counts against the winner's."""
-    best = max(nodes, key=lambda each: each.support)
-    rival = max((each.confidence for each in nodes if each.key != best.key), default=0.0)
-    if not (best.field and rival):
-        return best
-    chance = best.confidence * (1 - rival) / (1 - best.confidence * rival) if rival < 1 else 0.5
-    return replace(best, field=replace(best.field, confidence=round(chance, 3)))
+def _without_indexes(pointer: str) -> list[str]:
+    return ["" if step.isdigit() else step for step in pointer.split("/")]

@@ -25,6 +25,14 @@ class Piece(NamedTuple):
     attachment: str | None = None
     page: int | None = None
 
+    @classmethod
+    def of(cls, members: Mapping[str, Any]) -> "Piece":
+        return cls(members.get("attachment"), int(members["page"]) if "page" in members else None)
+
+    @property
+    def order(self) -> tuple[str, int]:
+        return self.attachment or "", self.page or 0
+
     @property
     def members(self) -> dict[str, Any]:
         """Those that stand beside `file`, in an input and in a label."""
@@ -34,6 +42,9 @@ class Piece(NamedTuple):
     def suffix(self) -> str:
         """What follows the file's name in the row's name, and the file's id in the row's id."""
         return "".join(f", {key} {each}" for key, each in self.members.items())
+
+
+WHOLE = Piece()
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +105,7 @@ class Result(Generic[Value]):
 
     @property
     def piece(self) -> Piece:
-        return Piece(self.exact_input.get("attachment"), self.exact_input.get("page")) if self.id else Piece()
+        return Piece.of(self.exact_input) if self.id else WHOLE
 
     @property
     def is_refused(self) -> bool:

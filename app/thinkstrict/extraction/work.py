@@ -101,7 +101,8 @@ def _check_schema(task: Task) -> None:
 
 def _remarks(result: Result[Any], remark: str | None) -> Iterator[str]:
     report = result.report or {}
-    yield from (f"note: {each}" for each in (*report.get("notes", ()), remark) if each)
+    notes = (each for each in report.get("notes", ()) if each not in result.flags.values())  # those are said as flags
+    yield from (f"note: {each}" for each in (*notes, remark) if each)
     yield from (f"note: {flag_of(carried_by(field))} had no effect" for field in report.get("ignored", ()))
     if result.error:
         yield f"{result.name}: {result.error}"
