@@ -56,7 +56,7 @@ def read_labels(
     path = Path(given).expanduser()
     lines: Iterable[tuple[str, dict[str, Any]]]
     if is_run(path):
-        _store_corrections(path)
+        store_corrections(path)
         lines = _lines(stored) if (stored := beside(path, LABELS)).exists() else ()
     elif path.is_dir():
         raise RunError(f"{path} is a folder; give a .jsonl, .csv or .xlsx that has a label for each of its files")
@@ -76,7 +76,7 @@ def is_run(path: Path) -> bool:
     return has_lines or beside(path, TASK).exists()
 
 
-def _store_corrections(output: Path) -> None:
+def store_corrections(output: Path) -> None:
     """Takes in what was typed into the table since its last run. A run that holds it now has done so itself."""
     with contextlib.ExitStack() as stack:
         try:

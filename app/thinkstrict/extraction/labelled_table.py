@@ -53,7 +53,7 @@ def _sheets(path: Path, encoding: str) -> Iterator[tuple[str, list[str], bool]]:
             yield f"{path} (sheet {title})", io.StringIO(text.getvalue(), newline="\n").readlines(), False
     except UnicodeError:
         advice = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
-        raise RunError(f"{path} is not {encoding.upper()}; {advice}") from None
+        raise RunError(f"{path} is not {encoding.removesuffix('-sig').upper()}; {advice}") from None
     except DocumentError as error:
         raise RunError(f"{path} {error}") from None
 

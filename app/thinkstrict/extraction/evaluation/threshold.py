@@ -1,0 +1,116 @@
+"""Finds the least confidence from which values are as often right as was asked, with a bound on the chance of erring.
+
+Inputs are independent, and the values of one input may depend on each other in any way. So what is tested is each
+input's share of wrong values among those that pass. Given the confidences, the tests are exact for any number of
+inputs. Thresholds are tried from the top down, and a failure ends a sequence, so that trying many costs no risk.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betainc
+
+from thinkstrict.extraction.evaluation.shares import effective_size, wilson
+
+RISK = 0.05  # the chance, over the draw of the labelled inputs, that a threshold is found which does not hold
+_MOST_STEPS = 50
+#: A sequence starts where so many times the fewest inputs that could ever suffice have a value that passes.
+_STARTS = (1.5, 4, 16)
+_MOST_AT_START = 0.9  # of the inputs
+_GROWTHS = 1.25 ** np.arange(1, 40)
+Floats = NDArray[np.float64]
+
+
+class Finding(NamedTuple):
+    threshold: float | None
+    needed: int | None = None  # without one: about how many inputs would give one, if more can
+
+
+class _Step(NamedTuple):
+    """The inputs that have a value at this threshold or above. Those with equal counts are together."""
+
+    threshold: float
+    passing: Floats
+    wrong: Floats
+    inputs: Floats
+
+
+def fewest_inputs(precision: float) -> int:
+    """With fewer, even no error at all proves nothing."""
+    return math.ceil(math.log(RISK) / math.log(precision))
+
+
+def find_threshold(
+    confidences: ArrayLike, right: ArrayLike, inputs: ArrayLike, precision: float, floor: float = 0.0
+) -> Finding:
+    """Each has an entry for each value, and `inputs` numbers their inputs from 0."""
+    steps = _steps(np.asarray(confidences, float), np.asarray(right, bool), np.asarray(inputs, int), floor)
+    if (threshold := _lowest(steps, precision, 1)) is not None:
+        return Finding(threshold)
+    count, fewest = len(np.unique(np.asarray(inputs))), fewest_inputs(precision)
+    # If there were more inputs like these. A few values at the very top that happen to be right promise nothing.
+    wide = [each for each in steps if 5 * each.passing @ each.inputs >= steps[-1].passing @ steps[-1].inputs]
+    growth = next((each for each in _GROWTHS if _lowest(wide, precision, each) is not None), None)
+    if growth is None:
+        return Finding(None, fewest if count < fewest else None)
+    needed = math.ceil(count * growth)
+    digits = max(len(str(needed)) - 2, 0)
+    return Finding(None, math.ceil(needed / 10**digits) * 10**digits)
+
+
+def _steps(confidences: Floats, right: NDArray[np.bool_], inputs: NDArray[np.int_], floor: float) -> list[_Step]:
+    ordered = np.sort(confidences[confidences >= floor])
+    places = np.linspace(0, len(ordered), _MOST_STEPS, endpoint=False).astype(int)
+    steps = []
+    for threshold in np.unique(ordered[places])[::-1] if len(ordered) else ():
+        passes = confidences >= threshold
+        passing, wrong = np.bincount(inputs[passes]), np.bincount(inputs[passes], ~right[passes]).astype(int)
+        base = passing.max() + 1
+        kinds, counts = np.unique((passing * base + wrong)[passing > 0], return_counts=True)
+        steps.append(_Step(float(threshold), 1.0 * (kinds // base), 1.0 * (kinds % base), 1.0 * counts))
+    return steps
+
+
+def _lowest(steps: list[_Step], precision: float, growth: float) -> float | None:
+    """The fallback procedure: the starts share the risk, and a test that succeeds hands its part on to the next."""
+    if not steps:
+        return None
+    sizes = np.array([growth * each.inputs.sum() for each in steps])
+    fewest, most = fewest_inputs(precision), _MOST_AT_START * sizes[-1]
+    wanted = [size for size in np.multiply(_STARTS, fewest) if size <= most] or [min(max(most, fewest), sizes[-1])]
+    starts = [int(np.argmax(sizes >= size)) for size in wanted]
+    found, risk = None, 0.0
+    for index, step in enumerate(steps):
+        risk += RISK * starts.count(index) / len(starts)
+        if risk and _holds(step._replace(inputs=growth * step.inputs), precision, risk):
+            found = step.threshold
+        else:
+            risk = 0.0
+    return found
+
+
+def _holds(step: _Step, precision: float, risk: float) -> bool:
+    """The first test weighs each input alike. The second, which is approximate, weighs each value alike."""
+    total, wrong = step.passing @ step.inputs, step.wrong @ step.inputs
+    if wrong >= (1 - precision) * total:
+        return False
+    if step.passing.max() == 1:  # the binomial test
+        return bool(betainc(total - wrong, wrong + 1, precision) <= risk)
+    spread = (step.wrong - wrong / total * step.passing) ** 2 @ step.inputs
+    size = effective_size(total - wrong, total, spread, step.passing**2 @ step.inputs, step.inputs.sum())
+    return _wins_bet(step, precision, risk) and wilson(1 - wrong / total, size, RISK)[0] >= precision
+
+
+def _wins_bet(step: _Step, precision: float, risk: float) -> bool:
+    """Stakes a part of its wealth on each input's being more right than `precision`.
+
+    If the inputs are not, the wealth is expected to be at most 1, so it reaches 1 / risk with a chance of at most risk.
+    One half of it suits inputs that are all right or all wrong, and the other inputs that have an error here and there.
+    """
+    best = math.sqrt(2 * math.log(1 / risk) * precision / ((1 - precision) * step.inputs.sum()))
+    stakes = np.minimum([best, 2 * best], [0.85, 0.999])
+    returns = (1 - step.wrong / step.passing) / precision - 1
+    logs = np.log1p(np.outer(stakes, returns)) @ step.inputs
+    return bool(np.logaddexp(*logs) - math.log(2) >= -math.log(risk))
