@@ -73,7 +73,8 @@ class Runner:
         asker = self._begin(
             "extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
         )
-        yield from self._steps(extracting(self.task, files, asker, self.options), "file")
+        unit = "file" if value_of("per", self.options) == "file" else "row"
+        yield from self._steps(extracting(self.task, files, asker, self.options), unit)
 
     def _begin(self, kind: Literal["batch", "extract"], prompt: str, template: Template) -> ModelAsker:
         kind_of_answer, asked = self._request.answer_type, dict(self._asked)
