@@ -40,7 +40,11 @@ def extracting(task: Task, given: list[str], asker: Asker, options: Mapping[str,
         known = [replace(rows[0], piece=WHOLE) for rows in stored.values()]
         files = identified(given, run, known, with_digests=bool(stored or run.labels))
         _move_labels(run, files, known)
-        rows = files if per == "file" else [row for file in files for row in _rows(file, stored, store, per)]
+        rows = files
+        if per != "file":
+            if any(file.id not in stored for file in files):
+                log.info(f"reading the files first, to count their {per}s")
+            rows = [row for file in files for row in _rows(file, stored, store, per)]
         done = _resumed(work, rows)
         _sort_out(run, [row for own in stored.values() for row in own], rows)
         due = [(number, row) for number, row in enumerate(rows, 1) if row.key not in done]

@@ -31,6 +31,8 @@ class Opened(NamedTuple):
 
     def unread(self, shown: Iterable[Page]) -> list[str]:
         """What the model is not given of this row, where it is `shown` these pages' pictures."""
+        if not self.document.unread:
+            return []
         seen, pages = set(map(id, shown)), self.document.pages
         own = {each for index in self.pages if id(pages[index]) not in seen for each in pages[index].unread}
         others = {each for page in pages for each in page.unread} - own
