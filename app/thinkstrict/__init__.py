@@ -17,6 +17,7 @@ __all__ = [
     "ArgumentError",
     "Call",
     "Error",
+    "Evaluation",
     "Evidence",
     "Field",
     "Model",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from thinkstrict.client.model import Model
     from thinkstrict.client.opening import connect, load
     from thinkstrict.client.results import Results
+    from thinkstrict.extraction.evaluation.wording import Evaluation
     from thinkstrict.extraction.result import Result
     from thinkstrict.extraction.shorthand import fields
     from thinkstrict.replies import AnswerError, Call, Evidence, Field, Part, Reply, Trial, Usage
@@ -47,6 +49,7 @@ else:
         "client.model": ("Model",),
         "client.opening": ("connect", "load"),
         "client.results": ("Results",),
+        "extraction.evaluation.wording": ("Evaluation",),
         "extraction.result": ("Result",),
         "extraction.shorthand": ("fields",),
         "replies": ("AnswerError", "Call", "Evidence", "Field", "Part", "Reply", "Trial", "Usage"),

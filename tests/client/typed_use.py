@@ -31,6 +31,8 @@ async def use(model: thinkstrict.Model) -> None:
     assert_type(model.batch([{"text": "?"}], int, prompt="{text}"), thinkstrict.Results[int])
     assert_type(model.batch("rows.csv", thinkstrict.fields("a"), prompt="{text}"), thinkstrict.Results[Any])
     assert_type(await model.aio.extract(["a.pdf", "b.pdf"], Stock), thinkstrict.Results[Stock])
+    assert_type(model.evaluate([("?", {"left": 1})], Stock, precision=0.9).threshold, float | None)
+    assert_type(await model.aio.evaluate("labels.csv", Stock), thinkstrict.Evaluation)
     async for result in model.aio.batch("rows.csv", Stock, prompt="{text}"):
         assert_type(result, thinkstrict.Result[Stock])
     async for part in model.aio.stream("?", Stock):

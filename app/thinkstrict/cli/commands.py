@@ -9,6 +9,7 @@ from thinkstrict.cli.ask import ask
 from thinkstrict.cli.chat import chat
 from thinkstrict.cli.cluster import cluster
 from thinkstrict.cli.doctor import doctor
+from thinkstrict.cli.evaluate import evaluate
 from thinkstrict.cli.grammar import grammar
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
@@ -23,7 +24,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, cluster, chat, ask, batch, extract, read, grammar, pull, models, doctor):
+for command in (serve, cluster, chat, ask, batch, extract, evaluate, read, grammar, pull, models, doctor):
     cli.command()(command)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, Unpack, overload
 
 from pydantic import TypeAdapter
@@ -12,22 +13,24 @@ from typing_extensions import TypeForm
 from grammars import Grammar
 from thinkstrict.client.exchange import Exchange
 from thinkstrict.client.mapping import Mapper
-from thinkstrict.client.results import AsyncResults, Results, results_of
+from thinkstrict.client.results import AsyncResults, Results, name_keywords, results_of
 from thinkstrict.client.session import Session
 from thinkstrict.client.streams import AsyncStream, Stream
 from thinkstrict.client.window import first_completed
-from thinkstrict.errors import Error
-from thinkstrict.options import EXTRACT_PROMPT, ExtractOptions, MapOptions, Options, RunOptions
+from thinkstrict.errors import ArgumentError, Error, RunError
+from thinkstrict.options import EXTRACT_PROMPT, EvaluateOptions, ExtractOptions, MapOptions, Options, RunOptions
 from thinkstrict.replies import OfferedModel, Prompt, Reply
 
 if TYPE_CHECKING:
     from thinkstrict.client.runs import Runner
+    from thinkstrict.extraction.evaluation.wording import Evaluation
 
 Value = TypeVar("Value")
 Untyped = Mapping[str, Any] | bool | TypeAdapter[Any]
 Prompts = Iterable[Prompt] | AsyncIterable[Prompt]
 Text = re.Pattern[str] | Grammar | None  # with these, the value is the answer's text
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Labels = str | os.PathLike[str] | Iterable[tuple[Any, Any] | Mapping[str, Any]]
 
 
 class _Frame(Protocol):
@@ -179,6 +182,15 @@ class Model:
         runner = _runner(self._session, schema, options)
         return results_of(runner, runner.batch(rows, prompt))
 
+    def evaluate(
+        self, labels: Labels, schema: object = None, *, prompt: str | None = None, **options: Unpack[EvaluateOptions]
+    ) -> "Evaluation":
+        """Answers for each labelled input, as `extract` or `batch` would, and says how often that is right.
+
+        `labels` is a labelled set or a list of `(input, answer)`. `run` stores the replies, and resumes from them.
+        """
+        return _evaluation(self._session, labels, schema, prompt, options, Future())
+
     def close(self) -> None:
         """Cancels the requests in flight, and ends the worker process if `load` started one."""
         self._session.close()
@@ -289,6 +301,33 @@ class AsyncModel:
     ) -> AsyncResults[Any]:
         runner = _runner(self._session, schema, options)
         return AsyncResults(runner, runner.batch(rows, prompt))
+
+    async def evaluate(
+        self, labels: Labels, schema: object = None, *, prompt: str | None = None, **options: Unpack[EvaluateOptions]
+    ) -> "Evaluation":
+        stop = Future[None]()
+        work = asyncio.ensure_future(
+            asyncio.to_thread(_evaluation, self._session, labels, schema, prompt, options, stop)
+        )
+        try:
+            return await asyncio.shield(work)
+        finally:
+            stop.set_result(None)
+            await asyncio.gather(work, return_exceptions=True)  # so that a cancelled one has let go of its run
+
+
+def _evaluation(
+    session: Session, labels: Labels, schema: object, prompt: str | None, options: Mapping[str, Any], stop: Future[None]
+) -> "Evaluation":
+    from thinkstrict.client.evaluator import Evaluator
+
+    try:
+        with Evaluator(labels, schema, prompt, options) as evaluator:
+            evaluator.stop = stop
+            return evaluator.evaluation(session)
+    except (RunError, ArgumentError) as error:
+        name_keywords(error)
+        raise
 
 
 def _runner(session: Session, schema: object, options: Mapping[str, Any]) -> "Runner":

@@ -1,5 +1,6 @@
 """Turns the arguments of `ask` into the body of a chat completion, and that body's errors back into their terms."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 import pydantic_core
 
 import grammars
+from thinkstrict.client.calibrating import check_prompt, check_settings, take_calibration
 from thinkstrict.client.options import checked
 from thinkstrict.client.schema import RefusedValueError, answer_type
 from thinkstrict.client.teachers import teacher_for
@@ -45,6 +47,7 @@ class Request:
         if len(constraints) > 1:
             raise ArgumentError(f"{' and '.join(constraints)} are different constraints; give one", constraints[0])
         self.is_constrained = bool(constraints)
+        self.calibration = take_calibration(given)
         room = Room()
         self._files = [(str(name), attached(name, room)) for name in given.pop("files", ())]
         examples = given.pop("examples", None)
@@ -60,6 +63,20 @@ class Request:
         self._fields = self.answer_type.fields | {field: given[name] for field, name in sent.items()}
         self._arguments = sent | {"messages": "prompt", "examples": "examples"}
         self._arguments |= dict.fromkeys(self.answer_type.fields, "schema")
+        if self.calibration:
+            shaping = self.shaping | {"examples": self._teacher and self._teacher.digest()}
+            check_settings(self.calibration, self.answer_type.json_schema, shaping)
+
+    @property
+    def model(self) -> str | None:
+        return self._given.get("model")
+
+    @property
+    def shaping(self) -> dict[str, Any]:
+        """The options as a task has them: with a constraint that came as the schema, and with the files' digests."""
+        fields = {name: each for name, each in self.answer_type.fields.items() if name in ("regex", "grammar")}
+        digests = [hashlib.sha256(Path(name).expanduser().read_bytes()).hexdigest() for name, _ in self._files]
+        return self._given | fields | ({"files": digests} if digests else {})
 
     @property
     def label_schema(self) -> Any:
@@ -90,6 +107,8 @@ class Request:
             raise ArgumentError("prompt: each message must be a dict; to ask several prompts, use map", "prompt")
         if self._prefill and messages[-1].get("role") == "assistant":
             raise ArgumentError("prefill is given, and the last message is a prefill too; give one", "prefill")
+        if self.calibration:
+            check_prompt(self.calibration, (_text_of(each.get("content")) for each in messages))
         if self._system:
             messages.insert(0, {"role": "system", "content": self._system})
         if self._prefill:
@@ -114,6 +133,8 @@ class Request:
         notes += [f"{name}: {note}" for name, file in self._files for note in file.notes]
         fields = reply.report.get("fields", {}) if reply.report else {}
         judged = {pointer: self._placed(Field.from_json(each)) for pointer, each in fields.items()}
+        if self.calibration:
+            judged = {pointer: self.calibration.applied(each) for pointer, each in judged.items()}
         reply = replace(reply, notes=(*reply.notes, *notes), fields=judged)
         if reply.finish_reason == "length":
             raise AnswerError("the answer was cut short; raise max_tokens, or load with a larger ctx", reply)

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator, Coroutine, Generator, Iterator, Seque
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, overload
 
-from thinkstrict.errors import RunError
+from thinkstrict.errors import ArgumentError, Error, RunError
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.result import Result
-from thinkstrict.options import declared
+from thinkstrict.options import EvaluateOptions, declared
 from thinkstrict.replies import Value
 
 if TYPE_CHECKING:
@@ -72,16 +72,21 @@ class Results(Sequence[Result[Value]]):
         try:
             return next(self._steps, None)
         except BaseException as error:
-            if isinstance(error, RunError):
-                error.args = (re.sub(r"(?<![\w-])--([a-z-]+)", _as_keyword, str(error)),)
+            if isinstance(error, RunError | ArgumentError):
+                name_keywords(error)
             self._error = error
             raise
+
+
+def name_keywords(error: Error) -> None:
+    """Has the message name Python's keywords, in place of the commands' flags."""
+    error.args = (re.sub(r"(?<![\w-])--([a-z-]+)", _as_keyword, str(error)),)
 
 
 def _as_keyword(flag: re.Match[str]) -> str:
     name = flag[1].replace("-", "_")
     spelled = {"redo": "redo=True", "no_schema_in_prompt": "schema_in_prompt=False", "prompt": "prompt"}
-    return spelled.get(name, name if name in declared() else flag[0])
+    return spelled.get(name, name if name in declared(EvaluateOptions) else flag[0])
 
 
 def results_of(runner: "Runner", steps: "Steps") -> Results[Any]:

@@ -2,19 +2,20 @@
 
 import contextlib
 import functools
-import hashlib
 import logging
 import os
 import time
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import pydantic_core
 
 from thinkstrict.client.asker import Deferred, ModelAsker
+from thinkstrict.client.calibrating import take_calibration, template_of
 from thinkstrict.client.options import checked
 from thinkstrict.client.request import Request
 from thinkstrict.client.restating import restated
@@ -43,6 +44,8 @@ Steps = Generator[Result[Any] | None, None, None]
 class Runner:
     task: Task
     tally: Tally
+    asked = 0  # inputs, in this use
+    is_kept = True  # its output is not a temporary one
 
     def __init__(
         self, model: Session | Deferred, schema: object, options: Mapping[str, Any], *, is_fair: bool = False
@@ -50,17 +53,20 @@ class Runner:
         """With `is_fair`, no input is its own example."""
         self._is_fair = is_fair
         self._model, self._schema, self.options = model, schema, checked(options, ExtractOptions)
+        if calibration := take_calibration(self.options):
+            self.options["calibration"] = calibration
         self._asked = {name: value for name, value in self.options.items() if name in declared(Options)}
         self._examples = self._asked.pop("examples", None)
+        self._calibration = self._asked.pop("calibration", None)
         self._request = Request(schema, self._asked)
         self._encoding = codec(value_of("encoding", self.options))
         self._output = Path(self.options["output"]).expanduser() if "output" in self.options else None
         self.stop = Future[None]()  # another thread ends the run by giving this a result
 
     def batch(self, rows: object, prompt: str) -> Steps:
-        checked(self.options, RunOptions)
-        with open_source(rows, self._encoding, template := Template(prompt)) as source:
-            asker = self._begin("batch", prompt, template)
+        checked(self.options | {"calibration": None}, RunOptions)
+        with open_source(rows, self._encoding, Template(prompt)) as source:
+            asker = self._begin("batch", prompt)
             yield from self._steps(batching(self.task, source, asker, self.options), "row")
 
     def extract(self, paths: Any, prompt: str) -> Steps:
@@ -70,16 +76,25 @@ class Runner:
         if not isinstance(prompt, str):
             raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
         files = list_files([Path(each).expanduser() for each in paths], self._output)
+<<<<<<< Updated upstream
         asker = self._begin(
             "extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
         )
         unit = "file" if value_of("per", self.options) == "file" else "row"
         yield from self._steps(extracting(self.task, files, asker, self.options), unit)
+=======
+        asker = self._begin("extract", prompt)
+        yield from self._steps(extracting(self.task, files, asker, self.options), "file")
+>>>>>>> Stashed changes
 
-    def _begin(self, kind: Literal["batch", "extract"], prompt: str, template: Template) -> ModelAsker:
+    def task_for(self, kind: Literal["batch", "extract"], prompt: str) -> Task:
+        self._begin(kind, prompt)
+        return self.task
+
+    def _begin(self, kind: Literal["batch", "extract"], prompt: str) -> ModelAsker:
         kind_of_answer, asked = self._request.answer_type, dict(self._asked)
         schema, adapter = kind_of_answer.json_schema, kind_of_answer.adapter
-        shaping = asked | {name: each for name, each in kind_of_answer.fields.items() if name in ("regex", "grammar")}
+        shaping = self._request.shaping
         if kind == "extract":
             has_fields = schema is not None or "regex" in shaping or "choice" in shaping
             shaping = {"confidence": has_fields, "grounded": schema is not None} | shaping
@@ -89,18 +104,13 @@ class Runner:
                 "confidence": has_fields or shaping["confidence"] or None,
                 "grounded": shaping["grounded"] or None,
             }
-        if "files" in shaping:
-            shaping["files"] = [
-                hashlib.sha256(Path(each).expanduser().read_bytes()).hexdigest() for each in asked["files"]
-            ]
         if isinstance(self._model, Deferred):
             self._request.check()
         teacher = None
         if self._examples is not None:
             is_fair = self._is_fair or bool(self.options.get("redo"))
-            teacher = Teacher(
-                self._examples, self._request.label_schema, template, self._encoding, self._output, is_fair
-            )
+            template, label_schema = template_of(kind, prompt), self._request.label_schema
+            teacher = Teacher(self._examples, label_schema, template, self._encoding, self._output, is_fair)
             shaping["examples"] = None if teacher.is_own else teacher.digest()  # so that a new correction stops no run
         schemas = self._schema, schema if adapter else self._schema
         asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop, teacher)
@@ -115,6 +125,9 @@ class Runner:
             validate=kind_of_answer.parse if adapter else None,
             restate=adapter and functools.partial(restated, adapter),
         )
+        if self._calibration:
+            own = {"examples": teacher.digest()} if teacher and teacher.is_own and teacher.labels else {}
+            self._calibration.refuse_other(replace(self.task, options={**self.task.options, **own}))
         return asker
 
     def _steps(self, opening: AbstractContextManager[tuple[Work, Plan]], unit: str) -> Steps:
@@ -124,18 +137,18 @@ class Runner:
             if plan.done:
                 log.info(f"{output} has {len(plan.done):,} of the {total:,} {unit}s already")
             yield None
-            began, fresh = time.monotonic(), 0
+            began = time.monotonic()
             is_shown = value_of("progress", self.options) and len(plan.done) < total
             try:
                 with status(total, len(plan.done), shown=is_shown) as show:
                     for result, is_new in work.results(plan):
                         tally.add(result)
                         if is_new:
-                            fresh += 1
-                            so_far = Tally(total, len(plan.done) + fresh, tally.failed, unit=unit)
-                            show(so_far.rows, so_far.estimate(fresh, time.monotonic() - began))
+                            self.asked += 1
+                            so_far = Tally(total, len(plan.done) + self.asked, tally.failed, unit=unit)
+                            show(so_far.rows, so_far.estimate(self.asked, time.monotonic() - began))
                         yield result
             except BaseException:
-                if output and tally.rows:
+                if output and self.is_kept and tally.rows:
                     log.info(f"stopped after {unit} {tally.rows:,}; the same command carries on from there")
                 raise

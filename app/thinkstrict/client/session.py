@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import tenacity
 
+from thinkstrict.client.calibrating import check_model
 from thinkstrict.client.chunks import Collector
 from thinkstrict.client.loop import BackgroundLoop
 from thinkstrict.client.request import Request
@@ -64,6 +65,9 @@ class Session:
 
     async def _exchange(self, request: Request, content: bytes, listener: Listener | None) -> Reply[None]:
         collector, heard = Collector(), False
+        if request.calibration:
+            offered = await self.models()
+            check_model(request.calibration, next((each for each in offered if each.name == request.model), offered[0]))
 
         async def attempt() -> Reply[None]:
             nonlocal collector, heard

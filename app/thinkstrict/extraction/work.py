@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from grammars import GrammarError
 from thinkstrict.errors import ArgumentError, Error
 from thinkstrict.extraction.asking import Asker, may_pass_now
+from thinkstrict.extraction.calibration import calibrated
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run
 from thinkstrict.extraction.task import Task
@@ -42,7 +43,8 @@ class Work:
         said: set[str] = set()
         for key in plan.keys:
             stored = self.run.lines.get(key) if key in plan.done else None
-            result = self.run.corrected(stored or self.run.add(next(plan.fresh)))
+            own = calibrated(stored or next(plan.fresh), self.options.get("calibration"))
+            result = self.run.corrected(own if own is stored else self.run.add(own))
             flags = [f"{result.name}: {each}" for each in result.flags.values()]
             for text in flags if stored else (*_remarks(result, self.run.remarks.get(key)), *flags):
                 if text not in said and len(said) < _MOST_SAID:
