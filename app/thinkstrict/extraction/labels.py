@@ -134,6 +134,15 @@ class Labels:
                 for line in [self._drop(each) | {"file": place} for each, place in moved]:
                     self._merge(line)
 
+    def respell(self, row: int, old: Any, new: Any) -> None:
+        """Has the labels of a row follow it, when its cells are read as another text."""
+        self.refresh()
+        subjects = Subject.of({"input": old, "row": row}), Subject.of({"input": old})
+        if any(each in self._lines for each in subjects):
+            with self.changing():
+                for line in filter(None, map(self._drop, subjects)):
+                    self._merge(line | {"input": new})
+
     def strays(self, files: Iterable[Subject]) -> dict[str, Subject]:
         """By content, the labelled files that are not among these."""
         present = {each.whole for each in files}

@@ -66,6 +66,8 @@ class Result(Generic[Value]):
     path: str = ""  # of the file, from the run's folder
     flags: Mapping[str, str] = field(default_factory=dict)  # by pointer, a reason to check it besides its confidence
     reading: Mapping[str, Any] | None = None  # names the text that a file was read as, which the offsets are in
+    #: By column, the value and the number format of each cell of a workbook that is not text, as in ["0.15", "0%"].
+    cells: Mapping[str, list[str]] = field(default_factory=dict)
     make_value: Callable[[], Any] | None = field(default=None, compare=False)
 
     @functools.cached_property
@@ -126,7 +128,7 @@ class Result(Generic[Value]):
             report["fields"] = {pointer: each.to_json() for pointer, each in self.fields.items()}
         line |= {"thinkstrict": report, "job": self.job, "version": VERSION}
         optional = {"flags": dict(self.flags), "id": self.id, "path": self.id and self.path, "reading": self.reading}
-        return line | {key: each for key, each in optional.items() if each}
+        return line | {key: each for key, each in (optional | {"cells": dict(self.cells)}).items() if each}
 
     @classmethod
     def from_line(cls, line: Mapping[str, Any], exact_line: Mapping[str, Any]) -> "Result[Any]":
@@ -142,7 +144,7 @@ class Result(Generic[Value]):
             text=line.get("text") or line.get("written", ""),
             **{
                 key: line[key]
-                for key in ("error", "thought", "cause", "job", "path", "flags", "reading")
+                for key in ("error", "thought", "cause", "job", "path", "flags", "reading", "cells")
                 if key in line
             },
         )

@@ -142,7 +142,8 @@ class Run:
         if stored is None and self.task.kind == "extract":
             stored = Result(0, shown_input, id=key, path=shown_input["file"])
         stored = stored or Result(int(key), shown_input)
-        result = replace(stored, exact_input=shown_input)
+        # A row of a batch stays the same row, though its cells may have been read as another text since.
+        result = replace(stored, exact_input=shown_input) if stored.id else stored
         models = layout.cells(stored.exact_answer) if subject_of(result) == subject_of(stored) else {}
         marks, shown = self.marks(result), layout.cells(shown_answer)
         for path, cell in cells.items():

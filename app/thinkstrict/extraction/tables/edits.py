@@ -12,7 +12,7 @@ from thinkstrict.extraction.pointers import Path
 from thinkstrict.extraction.tables.book import Book, Formula, UnsafeError
 from thinkstrict.extraction.tables.grid import Grid, find_grid
 from thinkstrict.extraction.tables.spelling import Spelling, as_shown
-from thinkstrict.extraction.tables.table import MAIN, Table
+from thinkstrict.extraction.tables.table import MAIN, Table, Typed
 
 _MOST_COMPARED = 10_000  # pairs of a strange row and a missing one
 
@@ -82,7 +82,7 @@ class Edits:
         inputs = [name for name, each in grid.header.items() if each.role == "input"]
         fields = [name for name, each in grid.fields.items() if not (each.column.items or each.column.options)]
         for names, least in ((inputs, 1), (fields, 2)):  # one field alone may well be corrected to another row's value
-            written = {key: tuple(_mark(self.values[key][name]) for name in names) for key in grid.keys.values()}
+            written = {key: tuple(_mark(self._written(key, name)) for name in names) for key in grid.keys.values()}
             found = {
                 key: tuple(_mark(self._as_read(grid, row, name)) for name in names) for row, key in grid.keys.items()
             }
@@ -100,9 +100,12 @@ class Edits:
         if heading.role == "field":
             return self.corrections.get(key, {}).get(heading.column.path, self.values[key][name])
         if self.is_same(grid, row, name, self.values[key][name]):
-            return self.values[key][name]
-        cell = grid.cell(row, name)
-        return Number(cell) if type(cell) in (int, float) else cell
+            return self._written(key, name)
+        return _exact(grid.cell(row, name))
+
+    def _written(self, key: str, name: str) -> Any:
+        value = self.values[key][name]
+        return _exact(value.value) if isinstance(value, Typed) and not self.book.is_text else value
 
     def _resembles(self, grid: Grid, row: int, key: str) -> bool:
         values = self.values[key]
@@ -187,6 +190,10 @@ def _rows_by_key(grid: Grid) -> dict[str, list[int]]:
     for row, key in grid.keys.items():
         rows.setdefault(key, []).append(row)
     return rows
+
+
+def _exact(cell: Any) -> Any:
+    return Number(cell) if type(cell) in (int, float) else cell
 
 
 def _mark(value: Any) -> str:

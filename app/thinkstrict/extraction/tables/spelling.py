@@ -18,6 +18,7 @@ from thinkstrict.extraction import exact
 from thinkstrict.extraction.columns import Column
 from thinkstrict.extraction.tables.book import Formula
 from thinkstrict.extraction.tables.csv_book import as_text
+from thinkstrict.extraction.tables.table import Typed
 from thinkstrict.extraction.tables.xlsx_book import DIGITS, as_cell
 
 _NUMBERS = {
@@ -57,6 +58,8 @@ class Spelling:
     def is_same(self, cell: Any, value: Any, format: str | None = None) -> bool:
         if cell is None or (isinstance(cell, str) and not cell.strip()):
             return value in (None, []) or (isinstance(value, str) and not value.strip())
+        if isinstance(value, Typed) and not isinstance(cell, str):
+            return bool(cell == value.value)
         if isinstance(cell, str) and (cell == value or _plain(cell) in _spellings(value)):
             return True
         if isinstance(value, bool):

@@ -1,6 +1,7 @@
 """What a table shows of a run, whatever file it is written to."""
 
 import functools
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,26 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\ud800-\udfff]")
 _MOST_REMARKS = 8  # on one cell
 
 
+class Typed(str):
+    """The text that a cell of the input showed. A workbook is given its value and its number format instead."""
+
+    def __new__(cls, text: str, *_: str) -> "Typed":
+        return super().__new__(cls, text)
+
+    def __init__(self, text: str, stored: str, number_format: str) -> None:
+        self._stored, self.number_format = stored, number_format
+
+    @property
+    def value(self) -> Any:
+        from openpyxl.styles.numbers import is_date_format, is_timedelta_format
+        from openpyxl.utils.datetime import from_excel
+
+        value = json.loads(self._stored.lower())
+        if isinstance(value, bool) or not is_date_format(self.number_format):
+            return value
+        return from_excel(value, timedelta=is_timedelta_format(self.number_format))
+
+
 class Heading(NamedTuple):
     role: Literal["key", "input", "field", "own"]
     source: str = ""  # the input's key, or one of OWN
@@ -33,6 +54,7 @@ class ShownRow:
     own: dict[str, str]
     remarks: dict[str, str]  # by pointer, on the fields that are worth checking
     first: list[Any] = field(default_factory=list)  # the answer as it was written, if the person has changed it since
+    cells: dict[str, list[str]] = field(default_factory=dict)  # as its result has them
 
     @classmethod
     def of(cls, result: Result[Any]) -> "ShownRow":
@@ -44,6 +66,7 @@ class ShownRow:
             result.exact_answer,
             own,
             {each: cleaned(_remark(result, each)) for each in result.doubts},
+            cells=dict(result.cells),
         )
 
 
@@ -106,7 +129,8 @@ class Table:
 
     def values(self, row: ShownRow) -> dict[str, Any]:
         """Of the main sheet, by heading."""
-        cells, inputs = self.layout.cells(row.answer), row.input or {}
+        cells, inputs = self.layout.cells(row.answer), dict(row.input or {})
+        inputs |= {name: Typed(inputs[name], *each) for name, each in row.cells.items()}
         sources = {"input": inputs, "own": row.own, "key": {"": row.name}}
         return {
             name: cells.get(each.column.path) if each.role == "field" else sources[each.role].get(each.source)

@@ -21,7 +21,7 @@ from openpyxl.utils import get_column_letter
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.tables.book import Formula, UnsafeError, place
 from thinkstrict.extraction.tables.shifting import MOST_ROWS, Shift
-from thinkstrict.extraction.tables.table import cleaned
+from thinkstrict.extraction.tables.table import Typed, cleaned
 from thinkstrict.extraction.tables.xlsx_shifting import shift_sheet
 
 DIGITS, _LONGEST_TEXT, _LONGEST_TITLE, _FIRST_YEAR = 15, 32_767, 31, 1900  # Excel's own limits
@@ -149,6 +149,8 @@ def title_of(name: str) -> str:
 
 def as_cell(value: Any, format: str | None) -> tuple[Any, str | None]:
     """The value for a cell, and its number format. What Excel would round or shift stays text."""
+    if isinstance(value, Typed):
+        return value.value, value.number_format
     if isinstance(value, exact.Number):
         number = Decimal(value)
         if len(value.replace(".", "").strip("-0")) > DIGITS or abs(number.adjusted()) >= DIGITS:
