@@ -47,6 +47,9 @@ _DIGESTS = ("examples", "files")  # a run stores only those of these options
 class Evaluator:
     """It checks all that it can before a model is needed."""
 
+    _source: Run | None  # whose corrections are the labels
+    _stored: Run | None  # the replies so far
+
     def __init__(self, labels: Any, schema: object, prompt: str | None, options: Mapping[str, Any]) -> None:
         if not isinstance(prompt, str | None):
             raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
@@ -147,7 +150,7 @@ class Evaluator:
         if self._source and not self._is_own:  # what was drawn from that run's sure values is no sample of another's
             labels = [replace(each, how=dict.fromkeys(each.how, "accepted")) for each in labels]
         if not self._source:
-            needed = Template(self._prompt).fields if "{" in (self._prompt or "").replace("{{", "") else ()
+            needed = Template(self._prompt).fields if self._prompt and names_fields(self._prompt) else ()
             encoding = value_of("encoding", self._options)
             labels = read_labels(self._given, self._answer_schema, needed=needed, encoding=encoding)
         if not (labels := [each for each in labels if each.cells]):

@@ -90,10 +90,10 @@ class Scorer:
 
 def _scores(at: _Place, label: Any, answer: Any, fields: Mapping[str, Field]) -> Iterator[Score]:
     if isinstance(label, dict) and (label or not at.is_whole):
-        given = answer if isinstance(answer, dict) else {}
-        unlabelled = [key for key in given if key not in label] if at.is_whole else []
-        for key in (*label, *(key for key in unlabelled if _leaves(at.shape.member(key), given[key]))):
-            yield from _scores(at.member(key), label.get(key), given.get(key), fields)
+        members = answer if isinstance(answer, dict) else {}
+        unlabelled = [key for key in members if key not in label] if at.is_whole else []
+        for key in (*label, *(key for key in unlabelled if _leaves(at.shape.member(key), members[key]))):
+            yield from _scores(at.member(key), label.get(key), members.get(key), fields)
     elif isinstance(label, list) and label:
         yield from _items(at, label, answer if isinstance(answer, list) else [], fields)
     elif isinstance(answer, list) and answer and not _leaves(at.shape, label):

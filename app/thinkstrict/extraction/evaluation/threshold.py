@@ -6,7 +6,7 @@ inputs. Thresholds are tried from the top down, and a failure ends a sequence, s
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,7 +20,7 @@ _MOST_STEPS = 50
 _STARTS = (1.5, 4, 16)
 _MOST_AT_START = 0.9  # of the inputs
 _GROWTHS = 1.25 ** np.arange(1, 40)
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 
 class Finding(NamedTuple):
@@ -93,13 +93,13 @@ def _lowest(steps: list[_Step], precision: float, growth: float) -> float | None
 
 def _holds(step: _Step, precision: float, risk: float) -> bool:
     """The first test weighs each input alike. The second, which is approximate, weighs each value alike."""
-    total, wrong = step.passing @ step.inputs, step.wrong @ step.inputs
+    total, wrong = float(step.passing @ step.inputs), float(step.wrong @ step.inputs)
     if wrong >= (1 - precision) * total:
         return False
     if step.passing.max() == 1:  # the binomial test
         return bool(betainc(total - wrong, wrong + 1, precision) <= risk)
-    spread = (step.wrong - wrong / total * step.passing) ** 2 @ step.inputs
-    size = effective_size(total - wrong, total, spread, step.passing**2 @ step.inputs, step.inputs.sum())
+    spread = float((step.wrong - wrong / total * step.passing) ** 2 @ step.inputs)
+    size = effective_size(total - wrong, total, spread, float(step.passing**2 @ step.inputs), step.inputs.sum())
     return _wins_bet(step, precision, risk) and wilson(1 - wrong / total, size, RISK)[0] >= precision
 
 
