@@ -29,7 +29,7 @@ def evaluate(
     with Evaluator(labels, flags.schema, prompt, options) as evaluator, contextlib.ExitStack() as stack:
         model = None
         if evaluator.needs_model or target.model or target.url is not None:
-            model = stack.enter_context(target.for_run(options.get("parallel")))
+            model = stack.enter_context(target.for_run(flags.options.get("parallel")))
         try:
             evaluation = evaluator.evaluation(model)
         except UnavailableError as error:

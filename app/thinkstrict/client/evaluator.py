@@ -26,6 +26,7 @@ from thinkstrict.extraction.evaluation.cases import (
     asked_of,
     cases_of,
     corrections_of,
+    names_fields,
     prompt_for,
     replies_to,
 )

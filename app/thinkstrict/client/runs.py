@@ -51,7 +51,7 @@ class Runner:
         self, model: Session | Deferred, schema: object, options: Mapping[str, Any], *, is_fair: bool = False
     ) -> None:
         """With `is_fair`, no input is its own example."""
-        self._is_fair = is_fair
+        self._given, self._is_fair = options, is_fair
         self._model, self._schema, self.options = model, schema, checked(options, ExtractOptions)
         if calibration := take_calibration(self.options):
             self.options["calibration"] = calibration
@@ -64,7 +64,7 @@ class Runner:
         self.stop = Future[None]()  # another thread ends the run by giving this a result
 
     def batch(self, rows: object, prompt: str) -> Steps:
-        checked(self.options | {"calibration": None}, RunOptions)
+        checked(self._given, RunOptions)
         with open_source(rows, self._encoding, Template(prompt)) as source:
             asker = self._begin("batch", prompt)
             yield from self._steps(batching(self.task, source, asker, self.options), "row")
@@ -76,16 +76,9 @@ class Runner:
         if not isinstance(prompt, str):
             raise ArgumentError(f"prompt must be a text, not {prompt!r:.80}", "prompt")
         files = list_files([Path(each).expanduser() for each in paths], self._output)
-<<<<<<< Updated upstream
-        asker = self._begin(
-            "extract", prompt, Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
-        )
+        asker = self._begin("extract", prompt)
         unit = "file" if value_of("per", self.options) == "file" else "row"
         yield from self._steps(extracting(self.task, files, asker, self.options), unit)
-=======
-        asker = self._begin("extract", prompt)
-        yield from self._steps(extracting(self.task, files, asker, self.options), "file")
->>>>>>> Stashed changes
 
     def task_for(self, kind: Literal["batch", "extract"], prompt: str) -> Task:
         self._begin(kind, prompt)

@@ -53,9 +53,13 @@ def are_files(labels: Sequence[Label]) -> bool:
     return bool(labels[0].file)
 
 
+def names_fields(prompt: str) -> bool:
+    return "{" in prompt.replace("{{", "")
+
+
 def prompt_for(labels: Sequence[Label], given: str | None) -> str:
     """An input that is one text follows a prompt that does not name it."""
-    if given is not None and "{" in given.replace("{{", ""):
+    if given and names_fields(given):
         return given
     columns = list(labels[0].input) if isinstance(labels[0].input, dict) else ["text"]
     if len(columns) != 1:
