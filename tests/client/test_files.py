@@ -1,3 +1,4 @@
+import PIL.Image
 import pytest
 
 from scripts.benchmarks.harness.files import as_pdf
@@ -12,7 +13,7 @@ def test_evidence_names_the_file_and_page_or_the_callers_own_message(model, serv
     server.backend.script = Continues('["Ada", "Oslo", "Riga", "Bern"]')
     reply = model.ask("Or Riga?", list[str], files=[pdf, str(code)], system="Bern", confidence=True, think=False)
     assert [each.evidence for each in reply.fields.values()] == [
-        Evidence(None, 11, 14, "Ada", str(pdf), 2),
+        Evidence(None, 11, 14, "Ada", str(pdf), 2, pytest.approx((0.08, 0.034, 0.106, 0.044), abs=0.005)),
         Evidence(None, 8, 12, "Oslo", str(code)),
         Evidence(0, 3, 7, "Riga"),
         Evidence("system", 0, 4, "Bern"),
@@ -34,7 +35,7 @@ def test_pictures_and_the_pages_of_a_scan_go_before_the_question(model, server, 
 
 
 def test_a_photo_that_is_too_large_to_send_is_scaled_down(model, server, tmp_path):
-    (photo := tmp_path / "a.png").write_bytes(saved(noise(size=(2400, 2400)), compress_level=0))
+    (photo := tmp_path / "a.png").write_bytes(saved(PIL.Image.new("RGB", (2400, 2400), "teal"), compress_level=0))
     server.backend.script = Continues("Ada")
     model.ask("Who?", files=[photo], think=False)
     assert "[2048x2048]" in server.backend.text()

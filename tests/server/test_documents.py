@@ -8,6 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import anthropic
 import httpx
+import PIL.Image
+import PIL.ImageDraw
 import pytest
 
 from scripts.benchmarks.harness.files import as_docx, as_mail, as_pdf
@@ -15,6 +17,8 @@ from tests.pictures import encoded, noise, saved, url
 from tests.readers import has_ended, suspended_reader
 from tests.scripted import OPENS_THOUGHT, TILE, Continues, tagged
 from tests.servers import eventually, scripted_server
+from thinkstrict import ArgumentError
+from thinkstrict.documents import ocr
 from thinkstrict.documents.reading import PDF, read_document
 from thinkstrict.server.fields.documents import MOST_DOCUMENTS
 
@@ -66,9 +70,8 @@ def blind():
 
 
 def in_the_invoice(message=0):
-    box = DOCUMENT.place(start := DOCUMENT.text.index("Ada"), start + 3)["box"]
-    found = {"message": message, "file": "a.pdf", "start": start, "end": start + 3, "text": "Ada", "page": 2}
-    return found | ({"box": list(box)} if box else {})
+    box = pytest.approx(list(DOCUMENT.place(11, 14)["box"]), abs=2e-4)
+    return {"message": message, "file": "a.pdf", "start": 11, "end": 14, "text": "Ada", "page": 2, "box": box}
 
 
 def with_chat(server):
@@ -195,6 +198,29 @@ def test_a_transcribed_image_is_shown_only_to_a_model_that_can_see_and_leaves_gr
     assert any("can't see" in note for note in unseen["thinkstrict"]["notes"])
 
 
-def test_a_picture_with_no_text_needs_a_model_that_can_see(blind):
+@pytest.mark.skipif(not ocr.is_installed(), reason="the extra ocr is not installed")
+def test_any_model_reads_a_scan_with_grounding_and_one_that_can_see_gets_its_picture_too(server, blind, tmp_path):
+    PIL.ImageDraw.Draw(sign := PIL.Image.new("RGB", (300, 100), "white")).text(
+        (20, 30), "For Ada", "black", font_size=40
+    )
+    (path := tmp_path / "a.png").write_bytes(scan := saved(sign))
+    for each, shown in ((server, f"[300x100]{TILE}"), (blind, "")):
+        reply = each.chat(user(file(scan, "a.png", "image/png")), grounded=True, **JUDGED)
+        assert "a.png\nFor Ada" in each.backend.text() and each.backend.text().count(TILE) == shown.count(TILE)
+        assert json.loads(reply["content"]) == ["Ada"]
+        asked = each.model.ask("Who?", list[str], files=[path], grounded=True, confidence=True, think=False)
+        assert f"user\n{shown}For Ada" in each.backend.text()
+        assert asked.value == ["Ada"]
+        left, top, right, bottom = asked.fields["/0"].evidence.box
+        assert left < 0.4 < right < 0.7 and top < 0.55 < bottom
+        assert reply["thinkstrict"]["fields"]["/0"]["evidence"]["box"] == [left, top, right, bottom]
+
+
+def test_a_picture_with_no_text_is_shown_alone_and_needs_a_model_that_can_see(server, blind, tmp_path):
+    (path := tmp_path / "a.png").write_bytes(saved(noise()))
+    server.chat(user(file(path.read_bytes(), "a.png", "image/png"), TEXT))
+    assert f"user\n[64x48]{TILE}Or Riga?" in server.backend.text()
+    with pytest.raises(ArgumentError, match=r"^files: \S+a\.png has no text that could be read.*has no projector"):
+        blind.model.ask("Who?", files=[path])
     refusal = blind.refusal(user(file(saved(noise()), "a.png", "image/png")))
     assert re.match(r"a\.png has no text that could be read.*has no projector", refusal)

@@ -111,8 +111,8 @@ def attach(data: bytes, kind: Kind, encoding: str = "utf-8-sig", *, stop: thread
 
 
 def _with_pictures(document: Document) -> Attached:
-    shown = (page for page in document.pages if page.is_picture or not document.text.strip())
-    drawn = filter(None, (page.draw() for page in shown if page.draw))
+    # One by one, so that none is drawn once the room is full.
+    drawn = filter(None, (page.draw() for page in document.pages if page.draw and page.is_picture))
     undrawn = tuple(replace(page, draw=None) for page in document.pages)  # so that the file's bytes are not kept
     attached = Room().fitted(Attached(replace(document, pages=undrawn)), drawn)
     if not (attached.is_transcribed or attached.pictures):
