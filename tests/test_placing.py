@@ -3,7 +3,7 @@ from thinkstrict.placing import Shown, placed
 from thinkstrict.replies import Evidence, Field
 
 WORDS = (Word(0, 3, (0.1, 0.2, 0.3, 0.25)), Word(4, 7, (0.4, 0.2, 0.5, 0.3), sureness=0.5))
-DOCUMENT = Document((Page("Cover", 1), Page("For Ada", 2, words=Words(WORDS))))
+DOCUMENT = Document((Page("Cover", 1), Page("For Ada", 2, words=Words.of(WORDS))))
 SECOND_PAGE = Shown("a.pdf", DOCUMENT, at=100, start=7, end=14)
 
 
