@@ -83,6 +83,21 @@ class Continues:
         return logits
 
 
+class Weighs:
+    """Writes each of these replies with the given probability, as a model does that knows no others."""
+
+    def __init__(self, replies, after="assistant\n"):
+        self.replies, self.after = replies, after
+
+    def __call__(self, words, tokens, slot):
+        text = b"".join([words.pieces[token] for token in tokens]).rpartition(self.after.encode())[2]
+        weights = np.full(words.size, 1e-30)
+        for reply, weight in self.replies.items():
+            if reply.encode().startswith(text):
+                weights[Continues(reply, after=self.after)(words, tokens, slot).argmax()] += weight
+        return np.log(weights).astype(np.float32)
+
+
 def babbles(words, tokens, slot):
     """Random logits that depend on the last few tokens alone, as a real model's depend on its context alone."""
     random = np.random.default_rng([len(tokens), *tokens[-3:]])

@@ -28,7 +28,7 @@ class Chances(NamedTuple):
 class Distribution(NamedTuple):
     """Over the options of an enum, a choice or a boolean."""
 
-    probabilities: dict[str, float]  # the likeliest first
+    probabilities: dict[str, float]  # the chosen option's, and then the others from the likeliest down
     chosen: str
 
 

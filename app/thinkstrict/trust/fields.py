@@ -22,5 +22,5 @@ class Field:
     evidence: Evidence | None = None
     wanted: str | None = None  # what the model would have written, if it was overruled
     signals: tuple[float, ...] = ()  # what the confidence was computed from, for fitting its weights
-    probabilities: dict[str, float] | None = None  # of each option of an enum, a choice or a boolean, likeliest first
+    probabilities: dict[str, float] | None = None  # of each option of an enum, a choice or a boolean, its own first
     is_borrowed: bool = False  # an example in the prompt has this value, and no source does

@@ -69,10 +69,10 @@ class KVCache:
         """Takes out what a pass added to the slot but was not yet entered in `held`."""
         self._cut(slot, len(self.held[slot]))
 
-    def plan_checkpoint(self, slot: int, length: int) -> None:
-        """Asks for a checkpoint in a prompt, unless the slot is past that point or has one shortly before it."""
+    def plan_checkpoint(self, slot: int, length: int, least_gap: int = _LEAST_GAP) -> None:
+        """Asks for a checkpoint, unless the slot is past that point or has one shortly before it."""
         earlier = [0, *self._checkpoints.lengths(slot), *self._planned[slot]]
-        is_near = any(0 <= length - each < _LEAST_GAP for each in earlier)
+        is_near = any(0 <= length - each < least_gap for each in earlier)
         if self._memory.checkpoint_bytes and length >= len(self.held[slot]) and not is_near:
             self._planned[slot].add(length)
 

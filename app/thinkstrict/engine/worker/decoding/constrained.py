@@ -87,15 +87,14 @@ class ConstrainedAnswer(OpenAnswer):
         self.end_if_whole()
 
     def advance(self, logits: Logits, draw: Draw, report: Report) -> None:
+        self.restrict(logits, self.tokens)
         self.choosing.see(self.state, self.tokens, logits)
         if probe := self._overrulings.probe:
-            logits[self._banned] = -np.inf
             self._overrulings.go_on(int(logits.argmax()))
             if self._overrulings.probe:
                 return
             self.choosing.after_probe(self.state, probe)
             logits, report = probe.logits, probe.report
-        self.restrict(logits, self.tokens)
         own = logits.copy() if self.trace or self._filter.owed else logits  # before anything is pinned or banned
         self._steering.restrict(logits, self.state, self._ends)
         wanted = int(logits.argmax())
@@ -120,8 +119,10 @@ class ConstrainedAnswer(OpenAnswer):
             self._append(token)
 
     def show(self, tree: OptionTree, path: Path, logits: Logits) -> None:
-        """Gives a tree the logits of a branch, with the bias and the penalties that the answer's own have."""
-        adjust(logits := logits.copy(), self._job.sampling, [*tree.root.before, *path])
+        """Gives a tree the logits of a branch, with the bias, the penalties and the bans that the answer's own have."""
+        logits, written = logits.copy(), [*tree.root.before, *path]
+        adjust(logits, self._job.sampling, written)
+        self.restrict(logits, written)
         tree.read(path, logits)
 
     def decide(self, spare_tokens: int) -> None:

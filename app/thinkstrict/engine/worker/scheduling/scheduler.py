@@ -153,7 +153,10 @@ class Scheduler:
             fork.slot = self._kv_cache.lend(fork.tokens)
             fork.computed_tokens = len(self._kv_cache.held[fork.slot])
         if scoring.waiting and not generation.forks and not scoring.needs_logits:
-            scoring.start_next(generation.sequence)
+            sequence = generation.sequence
+            shared = scoring.start_next(sequence).shared
+            sequence.computed_tokens = self._kv_cache.truncate(sequence.slot, sequence.computed_tokens)
+            self._kv_cache.plan_checkpoint(sequence.slot, shared, least_gap=1)
 
     def _run_tile(self, job_id: int, sequence: Sequence, first: ImageToken) -> None:
         span = self._batcher.tile_span(sequence, first)

@@ -22,9 +22,10 @@ class Scoring(Phase):
     def needs_logits(self) -> bool:
         return self.current is not None and not self.current.finished
 
-    def start_next(self, sequence: Sequence) -> None:
+    def start_next(self, sequence: Sequence) -> Branch:
         self.current = self.waiting.pop(0)
         sequence.rewrite(0, self.current.tokens)
+        return self.current
 
     def fork(self, prompt_tokens: int) -> Sequence:
         """A sequence of its own for the next branch."""

@@ -9,6 +9,7 @@ class Branch(ABC):
     """It has all that it needs, so it can run in any slot of the KV cache, and be moved to another halfway."""
 
     tokens: list[int]  # all that the model is given, from the start of the prompt
+    shared = 0  # how many of those the next branches are likely to start with too
 
     @property
     @abstractmethod

@@ -18,6 +18,7 @@ class OptionBranch(Branch):
     def __init__(self, prompt: list[int], answer: ConstrainedAnswer, tree: OptionTree, path: Path) -> None:
         """`prompt` ends where the answer starts."""
         self.tokens = [*prompt, *tree.root.before, *path]
+        self.shared = len(prompt) + len(tree.root.before)
         self._answer, self._tree, self._path = answer, tree, path
         self._rest = tree.branch(path)
         self._has_ended = False
@@ -58,6 +59,6 @@ def distributions(written: Mapping[OptionTree, int], reread: Iterable[OptionTree
         pointer, names, shares = tree.root.pointer, tree.root.options.names, tree.probabilities()
         if pointer in again:
             shares += _SHARE_WITHOUT_THOUGHT * (again[pointer] - shares)
-        ranked = {names[each]: float(shares[each]) for each in (-shares).argsort(kind="stable")}
-        found[pointer] = Distribution(ranked, names[option])
+        ranked = [option, *(-shares).argsort(kind="stable").tolist()]
+        found[pointer] = Distribution({names[each]: float(shares[each]) for each in ranked}, names[option])
     return found
