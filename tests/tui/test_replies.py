@@ -6,9 +6,10 @@ from tests.pictures import noise, saved
 from tests.scripted import TILE, Continues
 from tests.tui.driver import SCHEMA, THOUGHT, workbench
 from thinkstrict import Part
-from thinkstrict_tui.chat import Reply, Settings
+from thinkstrict_tui.chat import Constraint, Reply, Report, Settings
 from thinkstrict_tui.history import History
 from thinkstrict_tui.streaming import add
+from thinkstrict_tui.wording import verdict
 
 pytestmark = pytest.mark.anyio
 
@@ -125,6 +126,13 @@ async def test_a_doubtful_value_is_named_and_grounding_leaves_it_out(server, tmp
         await user.press("f12")
         await user.sees("grounded")
         assert (await user.gets_reply("ctrl+r")).answer == '{"city": null}'
+
+
+def test_each_runner_up_that_had_a_chance_is_named():
+    chances = {"/topic": {"bug": 0.8, "fee": 0.15, "other": 0.05}, "/paid": {"true": 0.999, "false": 0.001}}
+    fields = {pointer: {"confidence": 0.8, "probabilities": each} for pointer, each in chances.items()}
+    reply = Reply(settings=Settings(), report=Report.model_validate({"fields": fields}))
+    assert verdict(reply, Constraint()).plain == "Runner-up: “fee” (15%) in /topic"
 
 
 async def test_with_settling_the_trial_answer_is_shown_while_the_model_thinks(server, tmp_path):

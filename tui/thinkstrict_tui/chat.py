@@ -68,6 +68,7 @@ class JudgedField(BaseModel):
     confidence: float
     evidence: Evidence | None = None
     wanted: str | None = None
+    probabilities: dict[str, float] | None = None  # the written option's first, and then the runner-up's
 
 
 class Report(BaseModel):

@@ -25,6 +25,7 @@ _JSON_STYLES: dict[Role, str] = {
 }
 _CONFIDENCE_STYLES = ((DOUBTFUL, "$text-success"), (0.4, "$text-warning"), (0.0, "bold $text-error"))
 _MOST_LISTED = 8
+_LEAST_RUNNER_UP = 0.01
 _ENDED_BY = {
     "model": "model",
     "end_of_text": "end-of-text",
@@ -110,10 +111,21 @@ def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
         listed = ", ".join(f"{at or 'the answer'} ({confidence:.0%})" for confidence, at in doubts[:_MOST_LISTED])
         more = f" and {len(doubts) - _MOST_LISTED} more" * (len(doubts) > _MOST_LISTED)
         yield f"? Worth checking: {listed}{more}", "$text-warning"
+    if runners_up := _runners_up(report):
+        yield f"Runner-up: {', '.join(runners_up[:_MOST_LISTED])}", MUTED
     if THINK_FIELD in report.ignored and reply.settings.think:
         yield "This model did not think", MUTED
     for note in report.notes:
         yield f"Note: {note}", MUTED
+
+
+def _runners_up(report: Report) -> list[str]:
+    """For each enum, choice or boolean that has one worth naming, the likeliest first."""
+    found = []
+    for pointer, field in report.fields.items():
+        for option, chance in list((field.probabilities or {}).items())[1:2]:
+            found.append((chance, f"“{option:.80}” ({chance:.0%})" + (f" in {pointer}" if pointer else "")))
+    return [text for chance, text in sorted(found, reverse=True) if chance >= _LEAST_RUNNER_UP]
 
 
 def figures(reply: Reply, *, stacked: bool = False) -> Content:
