@@ -64,6 +64,12 @@ class Field:
     def is_doubtful(self) -> bool:
         return self.confidence < (DOUBTFUL if self.threshold is None else self.threshold)
 
+    @property
+    def runner_up(self) -> tuple[str, float] | None:
+        """The likeliest option that was not written, with its probability. The one that was comes first."""
+        others = list((self.probabilities or {}).items())[1:]
+        return others[0] if others else None
+
     @classmethod
     def from_json(cls, members: Mapping[str, Any]) -> "Field":
         found = members.get("evidence")

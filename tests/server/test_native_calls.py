@@ -9,7 +9,7 @@ from jsonschema import validate
 
 from tests.architectures import ARCHITECTURES, template_of
 from tests.archive import archived_vocabulary
-from tests.scripted import Continues, babbles
+from tests.scripted import Continues, Weighs, babbles
 from tests.servers import scripted_server
 from tests.vocabularies import vocabulary
 from thinkstrict.prompt.call_format import sample_calls
@@ -105,6 +105,24 @@ def test_words_may_come_first_or_alone_and_a_longer_name_is_told_apart(server):
     reply = ask(server, "Let me see. " + native(server, {"count": 1}).replace("NAME", "NAME_too"))
     assert (reply["content"], reply["tool_calls"][0]["function"]["name"]) == ("Let me see. ", "NAME_too")
     assert ask(server, 'No {"call": 1}.')["content"] == 'No {"call": 1}.'
+
+
+def test_a_listed_argument_is_the_likeliest_whole_option(server):
+    wines = {"red wine": 0.35, "red port": 0.25, "white": 0.4}
+    own = server.own
+    calls = {native(server, {"wine": wine}).removeprefix(own.trigger): chance for wine, chance in wines.items()}
+
+    def script(words, tokens, slot):
+        has_begun = own.trigger.encode() in b"".join(words.pieces[each] for each in tokens).rpartition(b"Go.")[2]
+        before = Continues(f"Hm.{own.closing}{own.trigger}", after=own.opening)
+        return (Weighs(calls, after=own.trigger) if has_begun else before)(words, tokens, slot)
+
+    server.backend.script = script
+    schema = {"type": "object", "properties": {"wine": {"enum": list(wines)}}, "required": ["wine"]}
+    reply = server.chat("Go.", tools=tools(schema), temperature=0, max_tokens=900, confidence=True)
+    assert json.loads(reply["tool_calls"][0]["function"]["arguments"]) == {"wine": "white"}
+    probabilities = reply["thinkstrict"]["fields"]["/calls/0/wine"]["probabilities"]
+    assert probabilities == pytest.approx(wines, abs=0.001)
 
 
 def test_a_call_may_end_the_thought(server):

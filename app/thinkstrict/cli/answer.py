@@ -82,5 +82,6 @@ def _print_remarks(reply: Reply[Any]) -> None:
         if evidence := field.evidence:
             place = (evidence.file or "the prompt") + (f", page {evidence.page}," if evidence.page else "")
             facts.append(f"{place} says {evidence.text!r:.80}")
+        facts += ["the runner-up is {!r:.80} at {:.2f}".format(*field.runner_up)] if field.runner_up else []
         facts += [f"the model wanted {field.wanted!r:.80}"] if field.wanted is not None else []
         say(f"check {pointer or 'the answer'}: {', '.join(facts)}")

@@ -173,6 +173,8 @@ def _remark(result: Result[Any], pointer: str) -> str:
         facts.append(f"{f'Page {evidence.page}' if evidence.page else 'The text'} says: {evidence.text:.300}")
     else:
         facts.append("No evidence was found.")
+    if judged.runner_up:
+        facts.insert(1, "The runner-up is {:.100}, at {:.2f}.".format(*judged.runner_up))
     if judged.wanted is not None:
         facts.append(f"The model wanted: {judged.wanted:.100}")
     return " ".join(facts)
