@@ -42,7 +42,7 @@ def test_a_document_comes_back_as_it_was_read():
     here, there = read_document(TWO_PAGES, PDF), isolated.read(TWO_PAGES, PDF)
     assert there.text == here.text and there.place(7, 10) == here.place(7, 10)
     assert [len(page.words) for page in there.pages] == [1, 2]
-    assert isolated.draw(there, 2) == here.pages[1].draw()
+    assert there.pages[1].draw() == here.pages[1].draw()
 
 
 @pytest.mark.parametrize("name", ["a.pdf", "a.eml"])

@@ -6,7 +6,7 @@ from threading import Event
 from typing import Any
 
 from thinkstrict.documents import json_form
-from thinkstrict.documents.document import Document, DocumentError
+from thinkstrict.documents.document import Document
 from thinkstrict.documents.processes import ask
 from thinkstrict.documents.reading import TEXT, Kind, read_document
 from thinkstrict.images import Image
@@ -24,14 +24,7 @@ def restored(members: Mapping[str, Any], data: bytes | None = None) -> Document:
     return json_form.from_json(members, data, _drawn)
 
 
-def draw(document: Document, number: int, attachment: str | None = None) -> Image | None:
-    """The picture of the page with this number, or None if it is blank. Nothing is read or recognised again."""
-    for page in document.pages:
-        if page.draw and page.number == number and page.attachment == attachment:
-            return page.draw()
-    raise DocumentError(f"has no picture of a page {number}")
-
-
-def _drawn(function: str | None, data: bytes, *arguments: Any) -> Image | None:
-    picture = ask("draw", data, function, *arguments) if function else data
+def _drawn(function: str, data: bytes, *arguments: Any) -> Image | None:
+    """What each page's `draw` calls. Nothing is read or recognised again."""
+    picture = ask("draw", data, function, *arguments)
     return Image(picture) if picture else None

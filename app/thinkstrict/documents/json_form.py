@@ -1,6 +1,6 @@
 """A document as JSON, in which it leaves the reading process and is stored.
 
-It holds no picture, but how to draw each page: a reader's function, and its arguments after the bytes that it draws
+It holds no picture, but how to draw each page: a reader's `draw`, and its arguments after the bytes that it draws
 from. Those are the file's own, or an inner file's, such as a mail's attachment, which the JSON then holds.
 """
 
@@ -22,13 +22,8 @@ def to_json(document: Document, data: bytes) -> Json:
     """`data` is the file that it was read from."""
     inner: dict[bytes, int] = {}
 
-    def drawing(draw: Callable[[], Image | None]) -> Json | None:
-        if isinstance(draw, functools.partial):
-            name, (source, *arguments) = _named(draw)
-        elif image := draw():
-            name, source, arguments = None, image.data, []
-        else:
-            return None
+    def drawing(draw: Callable[[], Image | None]) -> Json:
+        name, (source, *arguments) = _named(draw)
         index = None if source == data else inner.setdefault(source, len(inner))
         return {"by": name, "inner": index, "arguments": arguments}
 
@@ -60,10 +55,10 @@ class _Drawing(functools.partial[Image | None]):
     """The `draw` of a page that came from JSON. Its first argument is the name of the reader's function."""
 
 
-def _named(draw: "functools.partial[Any]") -> tuple[str | None, tuple[Any, ...]]:
+def _named(draw: Callable[[], Image | None]) -> tuple[str, tuple[Any, ...]]:
     if isinstance(draw, _Drawing):
         return draw.args[0], draw.args[1:]
-    assert not draw.keywords
+    assert isinstance(draw, functools.partial) and not draw.keywords
     return f"{draw.func.__module__.removeprefix(f'{__package__}.')}:{draw.func.__name__}", draw.args
 
 

@@ -27,10 +27,9 @@ def _read(data: bytes, kind: Kind, encoding: str) -> bytes:
 
 
 def _draw(data: bytes, name: str, *arguments: Any) -> bytes:
-    function = pkgutil.resolve_name(f"{__package__}.{name}")
-    if not function.__module__.startswith(f"{__package__}."):  # the name comes from a stored file
+    if not name.endswith(":draw"):  # the name comes from a stored file
         raise DocumentError(f"can't be drawn by {name}")
-    image = function(data, *arguments)
+    image = pkgutil.resolve_name(f"{__package__}.{name}")(data, *arguments)
     return image.data if image else b""
 
 
