@@ -20,7 +20,7 @@ from scripts.benchmarks.harness.client import Json, Server, all_running
 from scripts.benchmarks.harness.documents import normal, read_sets
 from scripts.benchmarks.harness.peer import DEFAULTS, OURS, add_peer_option, both_commands
 from scripts.benchmarks.harness.results import Results, table
-from thinkstrict.documents.pictures import data_url, user_message
+from thinkstrict.documents.message import data_url, user_message
 from thinkstrict.images import Image
 from thinkstrict.models.catalog import load_catalog
 from thinkstrict.models.projectors import projector_of
@@ -71,14 +71,16 @@ def _image(scan: Path, *, as_png: bool) -> Image:
 def _ask(server: Server, image: Image, document: Json) -> Json:
     urls = [data_url(image)]
     shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": document["schema"]}}
-    messages = [user_message(document["instruction"], urls)]
+    messages = [user_message(document["instruction"], urls, transcribed=False)]
     seconds, reply = server.timed("", messages=messages, response_format=shape, max_tokens=_MOST_TOKENS)
     gbnf = grammars.compile_schema(document["schema"]).gbnf
     again, same = server.timed("", messages=messages, grammar=gbnf, max_tokens=_MOST_TOKENS)
     tokens = reply["timings"]["prompt_n"] + reply["timings"]["cache_n"]
     texts = {"schema": reply["content"], "gbnf": same["content"]}
     for key, (question, fields) in _SHORT.items():
-        _, short = server.timed("", messages=[user_message(question, urls)], max_tokens=_SHORT_TOKENS, **fields)
+        _, short = server.timed(
+            "", messages=[user_message(question, urls, transcribed=False)], max_tokens=_SHORT_TOKENS, **fields
+        )
         texts[key] = short["content"].strip()
     return {"id": document["id"], "seconds": seconds, "again": again, "tokens": tokens} | texts
 

@@ -22,7 +22,7 @@ import psutil
 from scripts.launch import Launched
 from scripts.trials.subject import subject
 from thinkstrict import images
-from thinkstrict.documents.pictures import user_message
+from thinkstrict.documents.message import user_message
 from thinkstrict.runtime import limits as runtime_limits
 from thinkstrict.server import limits
 from thinkstrict.server.fields.options import MAX_CHOICES
@@ -63,7 +63,7 @@ def _conversation(turns: int) -> bytes:
 def _pictures(count: int = 1, side: int = 8) -> bytes:
     PIL.Image.new("1", (side, side)).save(file := io.BytesIO(), "PNG")
     url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return _chat(messages=[user_message("Hi", [url] * count)])
+    return _chat(messages=[user_message("Hi", [url] * count, transcribed=False)])
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
-"""Reads a photo or a scan by OCR, and writes images into a message. OCR and Pillow are imported when first needed."""
+"""Reads a photo or a scan by OCR. OCR and Pillow are imported when first needed."""
 
-import base64
 import functools
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from thinkstrict.documents.document import MOST_SCANNED_PAGES, Document, DocumentError, Page, Words, joined, refuse_over
 from thinkstrict.images import MOST_ELONGATION, Image, ImageError
@@ -132,13 +131,3 @@ def _named(numbers: list[str]) -> str:
 def as_jpeg(pixels: "PIL.Image.Image") -> Image:
     pixels.save(file := io.BytesIO(), "JPEG", quality=_QUALITY)
     return Image(file.getvalue())
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
-
-
-def user_message(text: str, image_urls: Iterable[str]) -> dict[str, Any]:
-    """The images come first, so that they stay cached when the text changes."""
-    parts: list[Any] = [{"type": "image_url", "image_url": {"url": url}} for url in image_urls]
-    return {"role": "user", "content": parts + [{"type": "text", "text": text}] * bool(text) if parts else text}
