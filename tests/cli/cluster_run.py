@@ -1,6 +1,7 @@
 """The part of test_cluster.py that runs inside the namespace. Prints what it saw."""
 
 import contextlib
+import gzip
 import json
 import shutil
 import socket
@@ -46,6 +47,12 @@ def main(model):
             seen["answer_now"] = http.post("/v1/requests/any/answer").status_code
             stored = http.post("/v1/responses", json={"input": "Hi", "max_output_tokens": 1}).json()
             seen["stored"] = [stored["store"], http.get(f"/v1/responses/{stored['id']}").json()["error"]["message"]]
+            questions = {str(number): {"type": "noul", "instructions": "Is it late?"} for number in range(6)}
+            body = gzip.compress(json.dumps({"state": "It is midnight.", "questions": questions}).encode())
+            decided = http.post("/v1/systemone", content=body, headers={"content-encoding": "gzip"}).json()
+            seen["decided"] = [each["noul"] for each in decided["answers"].values()]
+            body = {"input": "It is midnight.", "questions": [{"type": "predicate", "instructions": "Is it late?"}]}
+            seen["decided"] += [each["probability"] for each in http.post("/v1/decisions", json=body).json()["answers"]]
         seen["workers"] = len(workers(cluster))
         seen["gpus"] = [worker.environ()["CUDA_VISIBLE_DEVICES"] for worker in workers(cluster)]
         seen["dashboard"] = any(each.laddr.port == 8265 for each in psutil.net_connections())

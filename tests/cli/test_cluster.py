@@ -31,6 +31,7 @@ def test_every_row_is_answered_once_though_a_replica_is_killed_and_one_that_stay
     assert seen["gpus"] == ["", ""]
     assert seen["stored"][0] is False
     assert "under Ray no response is kept" in seen["stored"][1]
+    assert [0 < each < 1 for each in seen["decided"]] == [True] * 7
     assert 0 < seen["rows_at_kill"] < ROWS
     assert (seen["batch"], seen["extract"], seen["cluster"]) == (0, 0, 0), result.stderr
     [file] = lines_of((tmp_path / "files.jsonl").read_text())

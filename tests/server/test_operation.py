@@ -71,6 +71,12 @@ GETS = ["/health", "/v1/models", "/api/tags", "/api/version"]
 BY_ID = [("get", "/v1/models/{id}"), ("get", "/v1/responses/{id}"), ("delete", "/v1/responses/{id}")]
 ANSWER_NOW = "/v1/requests/{id}/answer"
 WAVE = {"name": "wave"}
+CRITERIA = [("noul", {"true": "It is"}), ("choice", {"a": None, "b": "Bee"}), ("score", ["low", ["high"]])]
+QUESTIONS = [
+    {"type": "predicate", "name": "p"},
+    {"type": "choice", "choices": [{"value": "a"}, {"value": True}]},
+    {"type": "score", "levels": [{"label": "low"}, {"label": "high", "description": "Tall"}]},
+]
 POSTS = [
     ("/v1/chat/completions", {"messages": MESSAGES, "guided_choice": ["a"], "top_logprobs": 1}),
     ("/v1/chat/completions", {"messages": MESSAGES, "tools": TOOLS, "tool_choice": TOOLS[0]}),
@@ -81,6 +87,11 @@ POSTS = [
     ("/v1/messages", {"messages": MESSAGES, "thinking": {"type": "enabled"}}),
     ("/v1/messages", {"messages": MESSAGES, "tools": [WAVE], "tool_choice": WAVE | {"type": "tool"}}),
     ("/v1/messages/count_tokens", {"messages": MESSAGES}),
+    (
+        "/v1/systemone",
+        {"state": {"a": 1}, "questions": {kind: {"type": kind, "criteria": each} for kind, each in CRITERIA}},
+    ),
+    ("/v1/decisions", {"input": "Hello", "questions": [{"instructions": "Well?"} | each for each in QUESTIONS]}),
     ("/api/chat", {"messages": MESSAGES, "stream": False, "options": {"seed": 1}}),
     ("/api/generate", {"prompt": "Hello", "stream": False, "format": "json", "options": {"num_predict": 9}}),
     ("/api/show", {"model": "scripted"}),
