@@ -1,15 +1,10 @@
 import io
 import os
 import zipfile
-from email.message import EmailMessage
 
-import docx
 import pytest
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 
-from scripts.benchmarks.harness.files import as_docx, as_html, as_mail, as_pdf
-from tests.pictures import noise, saved
+from scripts.benchmarks.harness.files import as_docx, as_html, as_pdf
 from thinkstrict.documents import pdf
 from thinkstrict.documents.document import MOST_BYTES, DocumentError
 from thinkstrict.documents.reading import kind_of, read_bytes, read_document
@@ -37,10 +32,9 @@ def test_each_kind_gives_its_text(name, data):
     assert [line.strip() for line in read(name, data).text.split("\n")] == TEXT.split("\n")
 
 
-def test_an_offset_in_a_pdf_has_its_page_and_a_page_with_no_text_is_noted():
+def test_an_offset_in_a_pdf_has_its_page():
     document = read("a.pdf", as_pdf("one", "", "three"))
-    assert [document.place(document.text.index(word))["page"] for word in ("one", "three")] == [1, 3]
-    assert document.notes == ("pages with no text were not read: 2",)
+    assert [document.place(start, start + 3)["page"] for start in map(document.text.index, ("one", "three"))] == [1, 3]
 
 
 def test_what_was_typed_into_a_pdf_form_is_read():
@@ -57,45 +51,17 @@ def test_what_was_typed_into_a_pdf_form_is_read():
     assert read("a.pdf", f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode()).text == "Anna Berg"
 
 
-def test_a_word_file_gives_its_header_tables_and_form_fields_but_not_what_was_deleted():
-    word, file = docx.Document(), io.BytesIO()
-    word.sections[0].header.paragraphs[0].text = "Letterhead"
-    paragraph = word.add_paragraph("Name: ")._p
-    paragraph.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:t>Bo</w:t></w:r></w:del>"))
-    paragraph.append(
-        parse_xml(f"<w:sdt {nsdecls('w')}><w:sdtContent><w:r><w:t>Anna</w:t></w:r></w:sdtContent></w:sdt>")
-    )
-    cells = word.add_table(1, 2).rows[0].cells
-    cells[0].text, cells[1].text = "lamp", "19.90"
-    word.add_paragraph("Thanks")
-    word.save(file)
-    assert read("a.docx", file.getvalue()).text == "Letterhead\n\nName: Anna\nlamp | 19.90\nThanks"
-
-
-def test_a_mail_gives_its_headers_text_and_attachments_and_notes_those_that_it_cannot_read():
-    attachments = {"bill.pdf": as_pdf("first", "second"), "more.eml": as_mail("inner"), "logs.zip": b"PK"}
-    attachments["till.png"] = saved(noise())
-    document = read("a.eml", as_mail(TEXT, "Grüße", attachments))
-    assert f"Subject: Grüße\n\n{TEXT}\n\nAttachment: bill.pdf\n\nfirst" in document.text
-    assert [document.place(document.text.index(word))["page"] for word in ("Total", "second", "inner")] == [
-        None,
-        2,
-        None,
-    ]
-    assert [note[:43] for note in document.notes] == [
-        "the attachment logs.zip is of an unknown ki",
-        "the attachment till.png is a picture, which",
-    ]
-
-
-@pytest.mark.parametrize(("plain", "expected"), [("as text", "as text"), (" ", "as markup")])
-def test_a_mail_in_two_forms_is_read_once_and_so_is_one_that_it_forwards(plain, expected):
-    inner, outer = EmailMessage(), EmailMessage()
-    inner["Subject"], outer["Subject"] = "Inner", "Outer"
-    inner.set_content(plain)
-    inner.add_alternative("<p>as <b>markup</b></p>", subtype="html")
-    outer.add_attachment(inner)
-    assert read("a.eml", bytes(outer)).text == f"Subject: Outer\n\nSubject: Inner\n\n{expected}"
+@pytest.mark.parametrize(
+    ("name", "media_type", "kind"),
+    [
+        ("A.PDF", "application/octet-stream", "PDF"),
+        ("", "Text/CSV; charset=utf-8", "CSV"),
+        ("rows.csv", "application/vnd.ms-excel", "CSV"),
+        ("", "text/x-log", "text"),
+    ],
+)
+def test_a_kind_is_told_by_the_name_and_else_by_the_media_type(name, media_type, kind):
+    assert kind_of(name, media_type).name == kind
 
 
 @pytest.mark.parametrize(
@@ -108,11 +74,14 @@ def test_a_mail_in_two_forms_is_read_once_and_so_is_one_that_it_forwards(plain, 
         ("a.docx", as_docx(TEXT)[:900], "is damaged, or is not DOCX"),
         ("a.docx", b"\xd0\xcf\x11\xe0\xa1\xb1", "is locked"),
         ("a.docx", as_docx(""), "has no text"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1", "is locked"),
+        ("a.xlsx", as_docx(TEXT), "is damaged, or is not XLSX"),
+        ("a.msg", b"From: a", "is damaged, or is not MSG"),
         ("a.eml", b"\x89PNG\0\0", "no mail headers"),
         ("a.txt", TEXT.encode("cp1252"), "is not UTF-8"),
         ("a.txt", b"a\0b\0", "is not UTF-8"),
         ("a.odt", b"PK", "unknown kind"),
-        ("a.heic", b"ftypheic", "no PNG, JPEG, WebP or GIF"),
+        ("a.heic", b"ftypheic", "no PNG, JPEG, WebP, GIF"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

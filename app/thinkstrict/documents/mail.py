@@ -1,66 +1,185 @@
 """Reads a mail: its headers, its text and its attachments."""
 
+import codecs
+import contextlib
 import email
 import email.policy
-from collections.abc import Iterator
-from email.message import MIMEPart
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from email.headerregistry import HeaderRegistry
+from email.message import Message
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import turbohtml.detect  # which registers the codecs that browsers use, as whatwg-LABEL
 
 from thinkstrict.documents.document import Document, DocumentError, joined
 from thinkstrict.documents.markup import read_html
-from thinkstrict.documents.reading import HTML, PDF, TEXT, kind_of, read_document
+from thinkstrict.documents.pictures import read_embedded
+from thinkstrict.documents.reading import HTML, PICTURE, kind_of, read_attached
+from thinkstrict.documents.unpacking import unpacking
 
-_TYPES = {"text/html": HTML, "application/pdf": PDF}  # for an attachment whose name does not tell
-_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_BODIES = ("text/plain", "text/html")
+_UNSEEN = re.compile(r".*/(x-)?(pkcs7-signature|pgp-signature|pgp-keys|applefile|amp-html|watch-html|enriched)")
+_AS_TEXT = HeaderRegistry(use_default_map=False)  # so that a faulty address or date is given as it stands
+
+
+class Part(NamedTuple):
+    """A mail's text or an attachment, however the mail was stored."""
+
+    media_type: str
+    content: "bytes | Mail"
+    name: str = ""
+    charset: str | None = None
+    urls: tuple[str, ...] = ()  # by which the HTML may show it
+
+
+class Mail(NamedTuple):
+    headers: Mapping[str, str | None]
+    parts: Iterable[Part]
+
+
+class _Policy(email.policy.EmailPolicy):
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        return super().header_fetch_parse(name, _relabelled(value))
 
 
 def read_mail(data: bytes) -> Document:
-    return _mail(email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default))
-
-
-def _mail(message: MIMEPart) -> Document:
+    message = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=_Policy())
     if not message.keys():
         raise DocumentError("is damaged, or is not EML: it has no mail headers")
-    headers = "\n".join(f"{name}: {message[name]}" for name in _HEADERS if name in message)
-    return joined([Document.of(headers), *map(_mail_part, _leaves(message))])
+    document = as_read(_mail(message))
+    if any(type(defect).__name__.endswith("BoundaryNotFoundDefect") for defect in message.defects):
+        return replace(document, unread=(*document.unread, "the mail breaks off before its end"))
+    return document
 
 
-def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
-    """A mail's text and its attachments. Where the text is there in several forms, one is taken."""
-    if part.get_content_maintype() != "multipart":
-        yield part
-        return
-    inner = [leaf for each in part.iter_parts() for leaf in _leaves(each)]
-    if part.get_content_subtype() == "alternative":
-        plain = [each for each in inner if _is_body(each, "text/plain") and _content(each).strip()]
-        inner = [each for each in inner if not _is_body(each, "text/html" if plain else "text/plain")]
-    yield from inner
-
-
-def _is_body(part: MIMEPart, content_type: str) -> bool:
-    return part.get_content_type() == content_type and not part.get_filename()
-
-
-def _content(part: MIMEPart) -> bytes:
-    return content if isinstance(content := part.get_payload(decode=True), bytes) else b""
-
-
-def _mail_part(part: MIMEPart) -> Document:
-    """An attachment that can't be read is a note, and so is not the end of the mail."""
-    name, main_type = part.get_filename(), part.get_content_maintype()
-    if main_type == "image" and part["Content-ID"] and not part.is_attachment():  # a logo in the text
-        return Document()
-    kind = kind_of(name or "") or _TYPES.get(part.get_content_type()) or (TEXT if main_type == "text" else None)
-    charset = part.get_content_charset()
-    try:
-        if part.get_content_type() == "message/rfc822":
-            document = _mail(part.get_content())
-        elif name or main_type != "text":
-            document = read_document(_content(part), kind, charset or "utf-8-sig")
+def as_read(mail: Mail) -> Document:
+    parts = list(mail.parts)
+    markup = b"".join(each.content for each in parts if _is_body(each, "text/html") and isinstance(each.content, bytes))
+    shown: dict[str, bytes] = {}  # the pictures that have a place in the text
+    rest = []
+    for part in parts:
+        urls = [url for url in part.urls if url.encode(errors="replace") in markup]
+        if urls and isinstance(part.content, bytes) and kind_of(part.name, part.media_type) is PICTURE:
+            shown |= dict.fromkeys(urls, part.content)
         else:
-            text = _content(part).decode("utf-8" if charset in (None, "us-ascii") else str(charset), "replace")
-            document = read_html(text) if kind is HTML else Document.of(text.replace("\r\n", "\n"))
-    except DocumentError as error:
-        return Document(notes=(f"the attachment {name or part.get_content_type()} {error}",))
-    if document.images:
-        return Document(notes=(f"the attachment {name} is a picture, which is read only as a file of its own",))
-    return joined([Document.of(f"Attachment: {name}" if name else ""), document])
+            rest.append(part)
+    headers = "\n".join(f"{name}: {' '.join(text.split())}" for name in HEADERS if (text := mail.headers.get(name)))
+    names: set[str] = set()
+    read = (_body(each, shown) if _is_body(each, *_BODIES) else _attachment(each, names) for each in rest)
+    return joined([Document.of(headers), *read])
+
+
+def _is_body(part: Part, *media_types: str) -> bool:
+    return part.media_type in media_types and not part.name
+
+
+def _body(part: Part, pictures: Mapping[str, bytes]) -> Document:
+    assert isinstance(part.content, bytes)
+    codec = _codec(part.charset)
+    if part.media_type == "text/plain":
+        document = Document.of(part.content.decode(codec or "utf-8-sig", "replace").replace("\r\n", "\n").strip("\n"))
+    elif codec:
+        document = read_html(part.content.decode(codec, "replace").encode(errors="replace"), "utf-8", pictures)
+    else:
+        document = read_html(part.content, None, pictures)
+    return _checked(document, part)
+
+
+def _checked(document: Document, part: Part) -> Document:
+    assert isinstance(part.content, bytes)
+    if "\ufffd" in document.text and "\ufffd".encode() not in part.content:
+        return replace(document, unread=(*document.unread, f"some of its text is not {part.charset or 'UTF-8'}"))
+    return document
+
+
+def _attachment(part: Part, names: set[str]) -> Document:
+    """One that can't be read flags the row, and is not the end of the mail."""
+    name = _unique(" ".join(part.name.split()) or "unnamed", names)
+    subject, kind = f"the attachment {name}", kind_of(part.name, part.media_type)
+    if isinstance(part.content, Mail):
+        try:
+            with unpacking():
+                document = as_read(part.content)
+        except DocumentError as error:
+            document = Document(unread=(f"{subject} {error}",))
+    elif kind is PICTURE:
+        picture = read_embedded(part.content)
+        document = replace(picture, unread=tuple(f"{subject}: {each}" for each in picture.unread))
+    elif kind is HTML:
+        document = _body(part._replace(media_type="text/html"), {})
+    else:
+        document = read_attached(subject, part.content, kind, _codec(part.charset))
+        if kind and kind.is_text:
+            document = _checked(document, part)
+    if not document.text.strip():
+        return Document(notes=document.notes, unread=document.unread)
+    pages = (Document.of(f"Attachment: {name}").pages[0], *document.pages)
+    named = (replace(each, attachment=f"{name}/{each.attachment}" if each.attachment else name) for each in pages)
+    return replace(document, pages=tuple(named))
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    free, number, ending = name, 1, PurePath(name).suffix
+    while free in taken:
+        number += 1
+        free = f"{name.removesuffix(ending)} ({number}){ending}"
+    taken.add(free)
+    return free
+
+
+def _codec(label: str | None) -> str | None:
+    """A browser's for that label, which is often wider than Python's: gb2312 means GB18030, and Latin-1 has a euro."""
+    if label and label.lower() not in ("us-ascii", "ascii"):  # which many programs write over any text
+        with contextlib.suppress(LookupError, ValueError):
+            return codecs.lookup(f"whatwg-{label}").name
+        with contextlib.suppress(LookupError, ValueError):
+            "".encode(label)  # refuses a codec that is not for text
+            own = codecs.lookup(label).name
+            return own if own == label else _codec(own)
+    return None
+
+
+def _relabelled(header: str) -> str:
+    """With the browser's codec for each encoded word."""
+    return re.sub(r"=\?([\w.:-]+)(?=\?[bBqQ]\?)", lambda found: f"=?{_codec(found[1]) or found[1]}", header)
+
+
+def _mail(message: Message) -> Mail:
+    raw = {name.title(): re.sub("[\r\n]", "", value) for name, value in reversed(list(message.raw_items()))}
+    return Mail({name: str(_AS_TEXT(name, _relabelled(raw[name]))) for name in HEADERS if name in raw}, _parts(message))
+
+
+def _parts(part: Any) -> Iterator[Part]:
+    """Where the text is there in several forms, the last that has any is taken, as a mail program does."""
+    media_type, name = part.get_content_type(), part.get_filename() or ""
+    if media_type == "multipart/alternative" and part.is_multipart():
+        forms = [list(_parts(each)) for each in part.iter_parts()]
+        chosen = next((form for form in reversed(forms) if any(map(_has_text, form))), None)
+        yield from (each for form in forms for each in form if form is chosen or not _is_body(each, *_BODIES))
+    elif media_type in ("message/rfc822", "message/global") and part.is_multipart():
+        inner = _mail(part.get_payload(0))
+        yield Part(media_type, inner, name or inner.headers.get("Subject") or "")
+    elif part.is_multipart():
+        yield from (leaf for each in part.get_payload() for leaf in _parts(each))
+    elif not _UNSEEN.fullmatch(media_type):
+        content = part.get_payload(decode=True) or b""
+        if str(part.get_param("format")).lower() == "flowed":  # its lines were broken for the way alone
+            joint = b"" if str(part.get_param("delsp")).lower() == "yes" else b" "
+            content = re.sub(rb"(?m)(?<!^--) \r?\n(?=[^>\r\n])", joint, content)
+        urls = [str(part.get("Content-Location", ""))]
+        if id := str(part.get("Content-ID", "")).strip("<> "):
+            urls.append(f"cid:{id}")
+        yield Part(media_type, content, name, part.get_content_charset(), tuple(filter(None, urls)))
+
+
+def _has_text(part: Part) -> bool:
+    if not (_is_body(part, *_BODIES) and isinstance(part.content, bytes)):
+        return False
+    if part.media_type == "text/plain":
+        return bool(part.content.strip())
+    page = turbohtml.parse(part.content, positions=False).remove("head, style, script")
+    return bool(page.text.strip())

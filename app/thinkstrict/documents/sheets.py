@@ -1,0 +1,85 @@
+"""Reads a workbook or a CSV file as a document."""
+
+import csv
+import io
+import itertools
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+
+from lxml import etree
+
+from thinkstrict.documents.document import MOST_CHARACTERS, Document, joined, refuse_over
+from thinkstrict.documents.grids import Row, as_tables
+from thinkstrict.documents.pictures import read_embedded
+from thinkstrict.documents.unpacking import opened
+from thinkstrict.documents.workbook import Sheet, visible_sheets
+
+_DELIMITERS = "\t;,|"  # of two that fit as well, the first is the less likely to be text
+_SAMPLE = 50  # rows
+_MOST_NAMED = 3  # cells
+
+
+def read_xlsx(data: bytes) -> Document:
+    with opened(data, ".xlsx") as package:
+        return joined(itertools.chain(map(_sheet, visible_sheets(io.BytesIO(data))), _drawn(package)))
+
+
+def _sheet(sheet: Sheet) -> Document:
+    rows: list[Row] = []
+    faults: list[str] = []
+    last, length, is_partly_hidden = 0, 0, False
+    for number, cells in sheet.rows():
+        if number > last + 1:
+            rows.append({})
+        last, hidden = number, cells.keys() if number in sheet.hidden_rows else sheet.hidden_columns
+        shown = {column: cell for column, cell in cells.items() if column not in hidden}
+        is_partly_hidden |= len(shown) < len(cells)
+        if shown:
+            rows.append({column: cell.text for column, cell in shown.items() if cell.text})
+            faults += (f"sheet {sheet.title}, {cell.fault}" for cell in shown.values() if cell.fault)
+            refuse_over(length := length + sum(map(len, rows[-1].values())), MOST_CHARACTERS, "characters")
+    text = as_tables(rows)
+    notes = (f"hidden rows or columns of sheet {sheet.title} were left out",) if is_partly_hidden else ()
+    return Document(Document.of(text and f"# {sheet.title}\n{text}").pages, notes, tuple(faults[:_MOST_NAMED]))
+
+
+def _drawn(package: zipfile.ZipFile) -> Iterator[Document]:
+    """The text boxes and pictures that lie over the cells."""
+    for name in package.namelist():
+        if re.fullmatch(r"xl/drawings/[^/]*\.xml", name):
+            drawing = etree.fromstring(package.read(name), etree.XMLParser(resolve_entities=False))
+            etree.strip_elements(drawing, "{*}Fallback")
+            lines = ("".join(text.text or "" for text in each.iter("{*}t")) for each in drawing.iter("{*}p"))
+            yield Document.of("\n".join(filter(None, lines)))
+        elif re.fullmatch(r"xl/media/[^/]+(?<!\.svg)", name):
+            yield read_embedded(package.read(name))
+
+
+def read_csv(text: str) -> Document:
+    """One that can't be split into cells is given as it stands."""
+    refuse_over(len(text), MOST_CHARACTERS, "characters")
+    stated = re.match(r'"?sep=(.)"?\n', text)  # a first line that Excel reads
+    body = text[stated.end() :] if stated else text
+    delimiter = stated[1] if stated else max(_DELIMITERS, key=lambda each: _evenness(body, each))
+    try:
+        rows = [{column: cell for column, cell in enumerate(row) if cell.strip()} for row in _rows(body, delimiter)]
+    except csv.Error:
+        return Document.of(text)
+    return Document.of(as_tables(rows) if stated or _evenness(body, delimiter) > 0 else text)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _evenness(text: str, delimiter: str) -> int:
+    """How many of the first rows have the usual number of cells, if that is more than one."""
+    try:
+        widths = [len(row) for row in itertools.islice(_rows(text, delimiter), _SAMPLE) if row]
+    except csv.Error:
+        return 0
+    width, count = max(Counter(widths).items(), key=lambda each: each[::-1], default=(0, 0))
+    # One heading over rows with a comma in each may well be one column, of numbers with decimal commas.
+    return 0 if width < 2 or (delimiter == "," and width == 2 and widths[0] == 1) else count
