@@ -51,8 +51,13 @@ def read_table(lines: Iterable[str], name: str, header: Header, fields: Sequence
 def _record(line: int, cells: list[str], names: list[str]) -> Record:
     if any(cell.strip() for cell in cells[len(names) :]):
         return Record(line, error=f"{len(cells)} cells under {len(names)} columns; quote a cell that has the delimiter")
-    values: dict[str, str] = {}
-    for place, (name, cell) in enumerate(itertools.zip_longest(names, cells, fillvalue=""), 1):
+    return Record(line, {name: cells[at] if at < len(cells) else "" for name, at in by_name(names, cells).items()})
+
+
+def by_name(names: list[str], cells: list[str]) -> dict[str, int]:
+    """The index of each of a row's values. One whose heading is empty or taken is named by its column."""
+    found: dict[str, int] = {}
+    for index, (name, cell) in enumerate(itertools.zip_longest(names, cells, fillvalue="")):
         if name or cell.strip():
-            values[name if name and name not in values else f"{name} (column {place})".lstrip()] = cell
-    return Record(line, values)
+            found[name if name and name not in found else f"{name} (column {index + 1})".lstrip()] = index
+    return found
