@@ -105,6 +105,10 @@ class Labels:
         others = (each for each in contents if each not in (subject.content, ""))
         return [self._lines[subject._replace(content=each)]["answer"] for each in others]
 
+    def lines_about(self, subject: Subject) -> list[dict[str, Any]]:
+        """All that bears on this input. A line is replaced and never changed, so these can be compared later."""
+        return [*self._fitting(subject), *self.outdated(subject)]
+
     def put(self, about: Mapping[str, Any], path: pointers.Path, mark: Mark | None) -> None:
         """With None, the cell has no label any more. Call it inside `changing`."""
         subject, pointer = Subject.of(about), pointers.pointer_to(path)

@@ -1,5 +1,6 @@
 """Counts a run's results, and says how far it has come."""
 
+import shlex
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -29,6 +30,12 @@ class Tally:
         if self.overruled:
             counts.append(f"in {self.overruled:,} the grammar overruled the model")
         return "; ".join(counts)
+
+    def ending(self, output: object) -> str:
+        """The summary and, if a stored run has something to check, the command for that."""
+        if not (output and (self.failed or self.to_check)):
+            return self.summary()
+        return f"{self.summary()}. To check them: thinkstrict review {shlex.quote(str(output))}"
 
     def estimate(self, fresh: int, seconds: float) -> str:
         """From the `fresh` rows of this run, since those that were resumed took no time."""

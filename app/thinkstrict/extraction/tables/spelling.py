@@ -38,6 +38,19 @@ _FALSE = "false no n 0 falsch nein faux non falso onwaar falskt falsk usann epä
 _TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 
 
+class AmbiguousError(ValueError):
+    def __init__(self, cell: Any, readings: list[Any]) -> None:
+        super().__init__(f"{cell!r} could be {' or '.join(map(exact.dumps, readings))}; write it as one of those")
+        self.readings = readings
+
+
+class UnfitCellError(ValueError):
+    def __init__(self, cell: Any, reading: Any, column: Column) -> None:
+        unfit = f"{as_shown(cell)!r:.80} does not fit the schema of {column.name} ({column.fault(reading)})"
+        super().__init__(f"it is empty, and the schema requires {column.name}" if reading is None else unfit)
+        self.reading = reading
+
+
 class Spelling:
     """Of one file. Its other cells tell whether `1,234` has a decimal mark, and whether `1/2/2031` is in January."""
 
@@ -85,14 +98,10 @@ class Spelling:
         for group in groups:
             fitting = {exact.dumps(each): each for each in group if not column.fault(each)}
             if len(fitting) > 1:
-                raise ValueError(f"{cell!r} could be {' or '.join(fitting)}; write it as one of those")
+                raise AmbiguousError(cell, list(fitting.values()))
             if fitting:
                 return fitting.popitem()[1]
-        if groups[0] == [None]:
-            raise ValueError(f"it is empty, and the schema requires {column.name}")
-        raise ValueError(
-            f"{as_shown(cell)!r:.80} does not fit the schema of {column.name} ({column.fault(groups[0][0])})"
-        )
+        raise UnfitCellError(cell, groups[0][0], column)
 
     def _readings(self, cell: Any, old: Any, column: Column) -> Iterator[list[Any]]:
         """From the likeliest kind of value to the least. Two of one kind are a doubt."""

@@ -1,0 +1,149 @@
+"""The list of a run's rows, with what is left to check, and the spot check's sample.
+
+A large run is summed up a little at each call, so that its first rows show as soon as those of a small one.
+"""
+
+import hashlib
+import heapq
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from thinkstrict.extraction.labels import Subject
+from thinkstrict.extraction.leaves import is_same, leaves
+from thinkstrict.extraction.pointers import is_within
+from thinkstrict.extraction.result import Result
+from thinkstrict.extraction.run import Run, subject_of
+
+_SECONDS_AT_ONCE = 0.1
+_PREVIEW = 120  # characters
+
+
+class Drawn(NamedTuple):
+    """A sure value, with its place in the order in which the spot check draws them."""
+
+    lot: bytes
+    key: str
+    cell: str
+    is_done: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    key: str
+    name: str
+    rank: int  # doubtful, failed, or neither. A row keeps it when it is checked, so that the list holds still
+    status: str  # doubtful, failed, corrected, accepted or sure
+    doubts: int
+    preview: str
+    words: str  # what a search looks in
+    sure: tuple[Drawn, ...]
+    sampled: int  # of those
+    subject: Subject
+
+    @property
+    def is_left(self) -> bool:
+        return self.status in ("doubtful", "failed")
+
+
+FILTERS: dict[str, Callable[[Summary], bool]] = {
+    "all": lambda row: True,
+    "left": lambda row: row.is_left,
+    "failed": lambda row: row.status == "failed",
+    "corrected": lambda row: row.status == "corrected",
+    "checked": lambda row: row.status in ("corrected", "accepted"),
+    "sure": lambda row: row.status == "sure",
+}
+
+
+class Listing:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._rows: dict[str, Summary] = {}
+        self._places: dict[str, object] = {}
+        self._labels: dict[str, object] = {}  # what each row was summed up with
+        self._due: dict[str, None] = {}
+        self._stamps: tuple[object, object] = (), ()
+
+    def catch_up(self) -> None:
+        run = self._run
+        if self._stamps[0] != run.stamp:
+            places = {key: (place, run.job) for key, place in run.lines.places().items()}
+            self._due = {key: None for key in places if key in self._due or places[key] != self._places.get(key)}
+            self._rows = {key: row for key, row in self._rows.items() if key in places}
+            self._places = dict(places)
+        if self._stamps != (run.stamp, run.labels.stamp):
+            changed = [key for key, row in self._rows.items() if self._labels[key] != self._labels_of(row.subject)]
+            self._due = dict.fromkeys(changed) | self._due
+        self._stamps = run.stamp, run.labels.stamp
+        until = time.monotonic() + _SECONDS_AT_ONCE
+        for key in list(self._due):
+            if stored := run.lines.get(key):
+                self._rows[key] = row = _summary(run, stored)
+                self._labels[key] = self._labels_of(row.subject)
+            del self._due[key]
+            if time.monotonic() > until:
+                break
+
+    def counts(self) -> dict[str, int]:
+        statuses = Counter(row.status for row in self._rows.values())
+        return {
+            "rows": len(self._places),
+            "pending": len(self._due),
+            "flagged": sum(row.rank < 2 for row in self._rows.values()),
+            "left": statuses["doubtful"] + statuses["failed"],
+            "failed": statuses["failed"],
+            "sure": sum(len(row.sure) for row in self._rows.values()),
+            "sampled": sum(row.sampled for row in self._rows.values()),
+        }
+
+    def rows(self, search: str = "", only: str = "all", *, with_key: str | None = None) -> list[Summary]:
+        """`with_key` is a row that is listed though it may not fit, such as the one that was just checked."""
+        terms, fits = search.casefold().split(), FILTERS[only]
+        rows = (self._rows[key] for key in self._places if key in self._rows)
+        found = (row for row in rows if row.key == with_key or (fits(row) and all(t in row.words for t in terms)))
+        return sorted(found, key=lambda row: row.rank)
+
+    def sample(self, size: int) -> list[Drawn]:
+        """Each sure value is as likely to be in it, and a larger sample begins with the smaller one."""
+        return heapq.nsmallest(size, (each for row in self._rows.values() for each in row.sure))
+
+    def _labels_of(self, subject: Subject) -> object:
+        return self._run.labels.lines_about(subject)
+
+
+def _summary(run: Run, stored: Result[Any]) -> Summary:
+    result, marks, subject, layout = run.corrected(stored), run.marks(stored), subject_of(stored), run.task.layout
+    doubts, first_doubts = result.doubts, stored.doubts
+    if result.error or doubts:
+        status = "failed" if result.error else "doubtful"
+    elif marks:
+        status = "accepted" if is_same(result.exact_answer, stored.exact_answer) else "corrected"
+    else:
+        status = "sure"
+    sure = []
+    for path, column in layout.columns.items() if not stored.error else ():
+        pointer, mark = column.pointer, marks.get(path)
+        if not any(is_within(each, pointer) or is_within(pointer, each) for each in first_doubts):
+            lot = hashlib.blake2b(ascii((subject.content, subject.part, stored.key, pointer)).encode(), digest_size=8)
+            is_done = bool(mark and mark.how == "sampled" and (not isinstance(mark.cell, list) or "" in mark.checked))
+            sure.append(Drawn(lot.digest(), stored.key, pointer, is_done))
+    values, given = _texts(result.exact_answer), [] if stored.id else _texts(stored.exact_input)
+    return Summary(
+        key=stored.key,
+        name=stored.name,
+        rank=1 if stored.error or result.error else 0 if doubts or first_doubts else 2,
+        status=status,
+        doubts=len(doubts),
+        preview=(" · ".join([*given, *values][:8]) or result.error or "")[:_PREVIEW],
+        words="\n".join([stored.name, *given, *values, result.error or ""]).casefold(),
+        sure=tuple(sure),
+        sampled=sum(each.is_done for each in sure),
+        subject=subject,
+    )
+
+
+def _texts(value: Any) -> list[str]:
+    return [each for each in leaves(value).values() if isinstance(each, str) and each]

@@ -1,0 +1,56 @@
+// The last screen: how right the run was, its table, and the command for the next files.
+
+import { get, post } from "./api.js";
+import { byId, counted, element, percent, tell } from "./dom.js";
+import * as list from "./list.js";
+
+const dialog = byId("ending");
+
+export function start(onSpotCheck) {
+  byId("ending-close").addEventListener("click", () => dialog.close());
+  byId("sample-more").addEventListener("click", () => {
+    dialog.close();
+    onSpotCheck();
+  });
+  byId("copy").addEventListener("click", async () => {
+    getSelection().selectAllChildren(byId("command"));
+    await navigator.clipboard.writeText(byId("command").textContent);
+    byId("copy").textContent = "Copied";
+  });
+}
+
+export async function show() {
+  const [{ counts, unit }, { score, command, table }] = await Promise.all([list.refresh(), get("outcome")]);
+  byId("ending-title").textContent = counts.left ? `${counted(counts.left, unit)} still to check` : "Nothing is left to check";
+  byId("score").replaceChildren(...told(score, counts));
+  tell(byId("sample-more"), counts.sampled < counts.sure ? (counts.sampled ? "Spot-check more values" : "Start the spot check") : null);
+  byId("command").textContent = command;
+  byId("copy").textContent = "Copy";
+  tell(byId("table-state"), table && `Updating ${table}…`);
+  dialog.showModal();
+  byId("ending-title").focus(); // and not a button, which one Enter too many would press
+  if (table) updated(table).then((text) => tell(byId("table-state"), text));
+}
+
+async function updated(table) {
+  try {
+    const [problem] = await post("table");
+    return problem ? `${table} was left as it is: ${problem}. The download is a new table.` : `${table} has your corrections.`;
+  } catch (error) {
+    return error.message;
+  }
+}
+
+function told({ right, of, estimate, is_fair }, { sampled }) {
+  const line = (text) => element("p", {}, text);
+  const figure = (number, text) => element("p", { class: "figure" }, element("strong", {}, number), " ", text);
+  if (!of) return [line("No value has been checked yet. A spot check of a random sample tells how right the run is.")];
+  const checked = figure(`${right.toLocaleString("en")} of ${of.toLocaleString("en")}`, "values that you checked were right.");
+  if (!estimate) {
+    const advice = "You picked those, so they say little about the rest. A spot check of a random sample tells how right the whole run is.";
+    return is_fair ? [checked] : [checked, line(advice)];
+  }
+  const [low, high] = estimate.interval.map(percent);
+  const basis = `The 95% interval is ${low} to ${high}, from a spot check of ${counted(sampled, "sure value")}.`;
+  return [figure(`About ${percent(estimate.share)}`, `of the run's values were right before your corrections. ${basis}`), checked];
+}
