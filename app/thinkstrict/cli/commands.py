@@ -14,6 +14,7 @@ from thinkstrict.cli.grammar import grammar
 from thinkstrict.cli.models import models
 from thinkstrict.cli.pull import pull
 from thinkstrict.cli.read import read
+from thinkstrict.cli.review import review
 from thinkstrict.cli.runs import batch, extract
 from thinkstrict.cli.serve import serve
 
@@ -24,7 +25,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve, cluster, chat, ask, batch, extract, evaluate, read, grammar, pull, models, doctor):
+for command in (serve, cluster, chat, ask, batch, extract, review, evaluate, read, grammar, pull, models, doctor):
     cli.command()(command)
 
 

@@ -55,8 +55,8 @@ def _run(flags: Flags, begin: Callable[["Runner"], "Steps"]) -> None:
                 if write:
                     write(as_line(result.to_line()))
     if runner.tally.failed:
-        raise FailedRowsError(runner.tally.summary())
-    say(runner.tally.summary())
+        raise FailedRowsError(runner.tally.ending(options.get("output")))
+    say(runner.tally.ending(options.get("output")))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Reads what `--schema` names: a JSON file, or a pydantic class, which then validates each answer too."""
+"""Reads what `--schema` names: a JSON file, a run's settings, or a pydantic class, which validates answers too."""
 
 from typing import Any
 
@@ -8,12 +8,14 @@ from grammars.wrappers import unwrapped
 from thinkstrict.cli.errors import CommandError
 from thinkstrict.cli.files import label, read_json
 from thinkstrict.client.classes import find_class
+from thinkstrict.extraction.storage import TASK
 
 
 def read_schema(name: str) -> TypeAdapter[Any] | dict[str, Any] | bool:
     if adapter := find_class(name):
         return adapter
-    value = unwrapped(read_json(name))
+    value = read_json(name)
+    value = value.get("schema") if name.endswith(TASK) and isinstance(value, dict) else unwrapped(value)
     if not isinstance(value, dict | bool):
         raise CommandError(f"{label(name)} is JSON, but not a schema, which is an object")
     return value
