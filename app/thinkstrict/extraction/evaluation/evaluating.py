@@ -87,4 +87,4 @@ def _save(path: Path, run: Run, sample: Sample, evaluation: Evaluation, threshol
     calibration.write(path, basis | {name: evaluation[name] for name in ("risk", "accepted") if name in evaluation})
     if calibration.precision and threshold is None:
         return f"{path} rescales the confidences. As it has no threshold, it marks every value for checking"
-    return f"{path} rescales the confidences, and marks those that are then under {calibration.least:.4f} for checking"
+    return f"{path} rescales the confidences, and marks those that are then under {calibration.least:.6g} for checking"

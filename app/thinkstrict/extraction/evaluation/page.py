@@ -104,6 +104,11 @@ def _excerpts(score: Score, text: str) -> list[Excerpt]:
 
 
 def _around(title: str, text: str, start: int, end: int) -> Excerpt:
-    before = text[:start] if start <= _AROUND else f"…{text[start - _AROUND : start]}"
-    after = text[end:] if len(text) - end <= _AROUND else f"{text[end : end + _AROUND]}…"
-    return Excerpt(title, before, text[start:end], after)
+    """With the line before and the line after, as far as they are near."""
+    before = "\n".join(text[max(start - _AROUND, 0) : start].split("\n")[-2:])
+    after = "\n".join(text[end : end + _AROUND].split("\n")[:2])
+    before, after = (
+        (f"…{before}" if len(before) == _AROUND else before),
+        (f"{after}…" if len(after) == _AROUND else after),
+    )
+    return Excerpt(title, before.lstrip(), text[start:end], after.rstrip())

@@ -15,6 +15,7 @@ from thinkstrict.trust.gist import GRADE
 
 _MOMENTS = {"date": datetime, "date-time": datetime, "time": time}
 _DASHES = regex.compile(r"[\p{Pd}\N{MINUS SIGN}]")
+_IN_NUMBERS = regex.compile(r"(?<=\d)\s+(?=[-.,]\s*\d)|(?<=\d\s*[.,]|[-+])\s+(?=\d)")
 _PARTS = regex.compile(
     rf"""(?P<sign>(?<![\pL\pN).+-])[-+](?=\p{{Sc}}?[.,]?\d) | (?<=\d)-$)
     | (?P<numeral>\d+(?:[.,]\d+)* | (?<![\pL\pN.,])[.,]\d+)
@@ -40,11 +41,11 @@ def keys_of(value: Any, format: str | None = None, *, is_option: bool = False) -
 
 @functools.lru_cache(maxsize=65_536)
 def _keys_of_text(text: str) -> frozenset[Hashable]:
-    """With its spaces and without them, so that `9, 43200` is both `9 43200` and `9,43200`."""
+    """With and without the spaces in its numbers, so that `9, 43200` is both `9 43200` and `9,43200`."""
     if not any(map(str.isalnum, text)):
         return frozenset()
     text = _DASHES.sub("-", unicodedata.normalize("NFKC", text).casefold()).strip()
-    return frozenset([("spaced", _said(text)), ("unspaced", _said("".join(text.split())))])
+    return frozenset([("spaced", _said(text)), ("unspaced", _said(_IN_NUMBERS.sub("", text)))])
 
 
 def _said(text: str) -> str:

@@ -16,9 +16,8 @@ from thinkstrict.extraction.evaluation.shares import effective_size, wilson
 
 RISK = 0.05  # the chance, over the draw of the labelled inputs, that a threshold is found which does not hold
 _MOST_STEPS = 50
-#: A sequence starts where so many times the fewest inputs that could ever suffice have a value that passes.
-_STARTS = (1.5, 4, 16)
-_MOST_AT_START = 0.9  # of the inputs
+_LATER_STARTS, _LATER_SHARE = 3, 0.3
+_FIRST_START = 1.8  # times the fewest inputs that could suffice, so that one error does not end it
 _GROWTHS = 1.25 ** np.arange(1, 40)
 Floats = NDArray[Any]
 
@@ -77,18 +76,31 @@ def _lowest(steps: list[_Step], precision: float, growth: float) -> float | None
     """The fallback procedure: the starts share the risk, and a test that succeeds hands its part on to the next."""
     if not steps:
         return None
-    sizes = np.array([growth * each.inputs.sum() for each in steps])
-    fewest, most = fewest_inputs(precision), _MOST_AT_START * sizes[-1]
-    wanted = [size for size in np.multiply(_STARTS, fewest) if size <= most] or [min(max(most, fewest), sizes[-1])]
-    starts = [int(np.argmax(sizes >= size)) for size in wanted]
+    risks = _risks(np.array([growth * each.inputs.sum() for each in steps]), fewest_inputs(precision))
     found, risk = None, 0.0
-    for index, step in enumerate(steps):
-        risk += RISK * starts.count(index) / len(starts)
+    for step, own in zip(steps, risks, strict=True):
+        risk += own
         if risk and _holds(step._replace(inputs=growth * step.inputs), precision, risk):
             found = step.threshold
         else:
             risk = 0.0
     return found
+
+
+def _risks(sizes: Floats, fewest: int) -> Floats:
+    """The risk that each step starts with. It goes by how many inputs pass each, and never by their errors.
+
+    Most goes to the first step with enough inputs. The later starts are for a task whose very surest values fall short.
+    """
+    risks = np.zeros(len(sizes))
+    first = np.argmax(sizes >= min(_FIRST_START * fewest, max(0.9 * sizes[-1], fewest), sizes[-1]))
+    if first and sizes[first - 1] >= 1.1 * fewest:  # where many confidences are equal, the next step is far down
+        first -= 1
+    later = np.linspace(first, len(sizes), _LATER_STARTS + 1, endpoint=False).astype(int)[1:]
+    share = _LATER_SHARE if sizes[-1] >= 2 * fewest else 0.0  # a small set can't spare any
+    risks[first] = RISK * (1 - share)
+    np.add.at(risks, later, RISK * share / _LATER_STARTS)
+    return risks
 
 
 def _holds(step: _Step, precision: float, risk: float) -> bool:

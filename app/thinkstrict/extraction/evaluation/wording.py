@@ -1,7 +1,6 @@
 """An evaluation, and its figures in words."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -82,8 +81,8 @@ def promise(figures: Json) -> Iterator[str]:
         return
     wanted, count = f"{100 * figures['precision']:g}%", figures["sample"]
     if figures["threshold"] is not None:
-        least = math.ceil(figures["threshold"] * 10_000) / 10_000
-        yield f"Threshold for {wanted}: confidence {least:.4f}, which {percent(figures['accepted'])} of values pass."
+        least = figures["threshold"]
+        yield f"Threshold for {wanted}: confidence {least:.6g}, which {percent(figures['accepted'])} of values pass."
         yield f"Right, of the labelled values that pass: {as_share(figures['passed'])}"
         yield f"In new inputs like these, on average at least {wanted} of an input's passing values are right."
         yield f"The chance that these labels gave a threshold for which that is false is at most {figures['risk']:.0%}."
