@@ -134,3 +134,12 @@ def test_a_runs_table_stands_for_its_corrections_which_follow_their_content(offi
     Path("inbox/b.txt").rename("inbox/renamed.txt")
     Path("inbox/d.txt").write_text("Another bill")
     assert [FileFinder().find(each.file) for each in (first, second)] == [Path("inbox/renamed.txt"), None]
+
+
+def test_a_copy_of_a_runs_table_labels_every_value_with_its_lists(office):
+    copy = Path(f"labels{office.output.suffix}")
+    copy.write_bytes(office.output.read_bytes())
+    labels = read_labels(copy, SCHEMA)
+    assert [(str(each.file.path), exact.plain(each.answer)) for each in labels] == [
+        (each["input"]["file"], each["answer"]) for each in office.stored()
+    ]

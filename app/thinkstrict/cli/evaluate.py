@@ -37,4 +37,5 @@ def evaluate(
                 raise
             say(f"note: the stored replies are scored as they are, since {error}")
             evaluation = evaluator.evaluation(None)
-    show(inert(json.dumps(evaluation, ensure_ascii=False) if as_json else str(evaluation)) + "\n")
+    text = json.dumps(evaluation, ensure_ascii=False) if as_json else str(evaluation)
+    show(inert(text).encode(errors="backslashreplace").decode() + "\n")

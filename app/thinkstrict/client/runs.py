@@ -23,6 +23,7 @@ from thinkstrict.client.session import Session
 from thinkstrict.documents.reading import codec
 from thinkstrict.errors import ArgumentError
 from thinkstrict.extraction.batch import batching
+from thinkstrict.extraction.evaluation.holding_out import held_out
 from thinkstrict.extraction.extract import extracting
 from thinkstrict.extraction.files import list_files
 from thinkstrict.extraction.result import Result
@@ -129,6 +130,8 @@ class Runner:
             self.tally = tally = Tally(total, unit=unit)
             if plan.done:
                 log.info(f"{output} has {len(plan.done):,} of the {total:,} {unit}s already")
+            if self._is_fair and self._examples is not None:
+                plan = plan._replace(fresh=(held_out(each) for each in plan.fresh))
             yield None
             began = time.monotonic()
             is_shown = value_of("progress", self.options) and len(plan.done) < total

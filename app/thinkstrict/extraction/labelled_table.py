@@ -2,14 +2,15 @@
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from thinkstrict.documents.document import DocumentError
 from thinkstrict.documents.reading import codec
 from thinkstrict.errors import RunError
-from thinkstrict.extraction import exact
+from thinkstrict.extraction import exact, pointers
 from thinkstrict.extraction.cached_columns import nested
 from thinkstrict.extraction.columns import Column, Layout
 from thinkstrict.extraction.rows.delimited import read_table
@@ -18,39 +19,53 @@ from thinkstrict.extraction.rows.sheets import read_sheets
 from thinkstrict.extraction.rows.template import folded, listed
 from thinkstrict.extraction.storage import naming
 from thinkstrict.extraction.tables.spelling import Spelling
+from thinkstrict.extraction.tables.xlsx_book import title_of
 
 _OF_A_FILE = ("file", "sha256", "page", "attachment")
 _INPUT = "input."  # before the name of an input's column, if a field has that name too
+
+
+class _Sheet(NamedTuple):
+    name: str  # for a message
+    lines: list[str]  # as those of a CSV
+    title: str = ""  # in a workbook
+
+
+class _Row(NamedTuple):
+    place: str
+    cells: dict[pointers.Path, Any]  # of the answer
+    others: dict[str, str]  # by heading
 
 
 def table_lines(
     path: Path, layout: Layout, needed: Sequence[str], encoding: str
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row's place, and the label as a line of JSON has it."""
-    refusals = []
-    for name, lines, is_text in _sheets(path, encoding):
+    sheets, refusals = list(_sheets(path, encoding)), []
+    titles = {folded(each.title): each for each in sheets if each.title}
+    lists = {at: titles.get(folded(title_of(each.name))) for at, each in layout.columns.items() if each.items and at}
+    for sheet in (each for each in sheets if each not in lists.values()):
         try:
-            header = _header(lines, name, _headings(layout))
+            header = _header(sheet, _headings(layout))
         except RunError as refusal:
             refusals.append(refusal)
         else:
-            return _rows(lines, name, header, layout, needed, is_text=is_text)
-    raise refusals[0] if refusals else RunError(f"{path} has no visible sheet")
+            return _labels(sheet, header, layout, needed, {at: each for at, each in lists.items() if each})
+    raise refusals[0] if refusals else RunError(f"{path} has no visible sheet with a row for each input")
 
 
-def _sheets(path: Path, encoding: str) -> Iterator[tuple[str, list[str], bool]]:
-    """Each as the lines of a CSV, with its name and whether it was one."""
+def _sheets(path: Path, encoding: str) -> Iterator[_Sheet]:
     with naming(path, "read"):
         data = io.BytesIO(path.read_bytes())
     try:
         if not path.suffix.lower().startswith(".xls"):
-            yield str(path), io.TextIOWrapper(data, codec(encoding)).readlines(), True
+            yield _Sheet(str(path), io.TextIOWrapper(data, codec(encoding)).readlines())
             return
         for title, rows in read_sheets(data):
             text = io.StringIO()
             spaced = ([cell.replace("\n", "\r") for cell in row] for row in rows)  # so that a row is one line
             csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(spaced)
-            yield f"{path} (sheet {title})", io.StringIO(text.getvalue(), newline="\n").readlines(), False
+            yield _Sheet(f"{path} (sheet {title})", io.StringIO(text.getvalue(), newline="\n").readlines(), title)
     except UnicodeError:
         advice = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
         raise RunError(f"{path} is not {encoding.removesuffix('-sig').upper()}; {advice}") from None
@@ -64,8 +79,9 @@ def _headings(layout: Layout) -> dict[str, Column]:
     return headings | {"label": layout.columns[()]} if () in layout.columns else headings
 
 
-def _header(lines: list[str], name: str, headings: dict[str, Column]) -> Header:
+def _header(sheet: _Sheet, headings: dict[str, Column]) -> Header:
     """The line that names the most fields."""
+    name, lines, _ = sheet
     top, known = folded("".join(lines[:HEADER_WITHIN])), set(map(folded, headings))
     found, refusals = [], []
     for heading in [each for each in headings if folded(each) in top][:HEADER_WITHIN]:
@@ -82,21 +98,32 @@ def _header(lines: list[str], name: str, headings: dict[str, Column]) -> Header:
     raise RunError(f"{name} {cause if first else 'is empty'}")
 
 
-def _rows(
-    lines: list[str], name: str, header: Header, layout: Layout, needed: Sequence[str], *, is_text: bool
+def _labels(
+    sheet: _Sheet, header: Header, layout: Layout, needed: Sequence[str], lists: dict[pointers.Path, _Sheet]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    columns, rows = _columns(name, header, _headings(layout), needed), {}
-    for record in read_table(lines, name, header, list(columns)):
-        place = f"{name}, {'line' if is_text else 'row'} {record.line}"
-        if record.values is None:
-            raise RunError(f"{place}: {record.error}")
-        rows[place] = record.values if is_text else {k: v.replace("\r", "\n") for k, v in record.values.items()}
-    distinct = {heading: {row[heading] for row in rows.values()} for heading in columns}
-    spelling = Spelling(header.delimiter if is_text else "", _samples(columns, distinct, is_text=is_text))
+    """`lists` are those that have a sheet of their own, as in a run's workbook, whose main sheet only counts them."""
+    columns = _columns(sheet.name, header, _headings(layout), needed)
     inputs = {folded(each.removeprefix(_INPUT)) for each in header.cells if each and each not in columns}
     if not inputs:
-        raise RunError(f"{name} has only the answer's columns; add the input's, or one named file")
+        raise RunError(f"{sheet.name} has only the answer's columns; add the input's, or one named file")
     is_of_files = "file" in inputs and not (needed and inputs.issuperset(map(folded, needed)))
+    rows = list(_rows(sheet, header, {key: each for key, each in columns.items() if each.path not in lists}))
+    for path, own in lists.items():
+        _add_items(rows, layout.columns[path], own)
+    for place, cells, others in rows:
+        given = {key.removeprefix(_INPUT): cell for key, cell in others.items() if key not in columns}
+        yield place, (_file(place, given) if is_of_files else {"input": given}) | {"answer": nested(cells)}
+
+
+def _rows(sheet: _Sheet, header: Header, columns: dict[str, Column]) -> Iterator[_Row]:
+    rows, is_text = {}, not sheet.title
+    for record in read_table(sheet.lines, sheet.name, header, list(columns)):
+        place = f"{sheet.name}, {'line' if is_text else 'row'} {record.line}"
+        if record.values is None:
+            raise RunError(f"{place}: {record.error}")
+        rows[place] = {heading: cell.replace("\r", "\n") for heading, cell in record.values.items()}
+    distinct = {heading: {row[heading] for row in rows.values()} for heading in columns}
+    spelling = Spelling(header.delimiter if is_text else "", _samples(columns, distinct, is_text=is_text))
     values: dict[tuple[str, str], Any] = {}
     for place, row in rows.items():
         for heading, column in columns.items():
@@ -107,9 +134,26 @@ def _rows(
                     if row[heading].strip() or len(column.path) < 2:
                         raise RunError(f"{place}, {heading}: {error}") from None
                     values[heading, row[heading]] = None  # its whole object may be absent, which is checked later
-        answer = nested({each.path: values[key, row[key]] for key, each in columns.items()})
-        given = {key.removeprefix(_INPUT): cell for key, cell in row.items() if key not in columns}
-        yield place, (_file(place, given) if is_of_files else {"input": given}) | {"answer": answer}
+        cells = {column.path: values[heading, row[heading]] for heading, column in columns.items()}
+        yield _Row(place, cells, {heading: cell for heading, cell in row.items() if heading not in columns})
+
+
+def _add_items(rows: list[_Row], column: Column, sheet: _Sheet) -> None:
+    """The sheet's first column is one of the main sheet's, and says whose each item is."""
+    assert column.items
+    header = _header(sheet, headings := _headings(column.items))
+    key, owners = header.cells[0], defaultdict(list)
+    for row in rows:
+        owners[row.others.get(key)].append(row.cells)
+        row.cells[column.path] = []
+    for place, cells, others in _rows(sheet, header, _columns(sheet.name, header, headings, ())):
+        if key not in others or others[key] not in owners:
+            raise RunError(f"{place}: its first cell must say which row of the main sheet it belongs to")
+        item = None
+        for path, cell in cells.items():
+            item = column.items.with_cell(item, path, cell)
+        for each in owners[others[key]] if item else ():
+            each[column.path].append(item)
 
 
 def _columns(name: str, header: Header, headings: dict[str, Column], needed: Sequence[str]) -> dict[str, Column]:

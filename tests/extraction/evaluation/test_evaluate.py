@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 import thinkstrict as library
+from scripts.benchmarks.harness.files import as_pdf
 from tests.extraction.office import BILLS, SCHEMA, reads_the_bill, save
 from tests.scripted import Continues
+from thinkstrict.extraction.calibration import Calibration
 from thinkstrict.extraction.evaluation.figures import figures_of_corrections
 from thinkstrict.extraction.run import Run
 
@@ -77,7 +79,7 @@ def test_against_says_what_was_fixed_and_broken(evaluate, server):
     assert (change["fixed"], change["broken"], change["p"]) == (1, 2, 1)
 
 
-def test_no_input_is_its_own_example_nor_its_copys(evaluate, server):
+def test_no_input_is_its_own_example_nor_its_copys(evaluate, server, thinkstrict):
     prompts, script = set(), server.backend.script
 
     def listening(words, tokens, slot):
@@ -86,9 +88,39 @@ def test_no_input_is_its_own_example_nor_its_copys(evaluate, server):
 
     server.backend.script = listening
     Path("labels.csv").write_text("text,item\nred sofa,couch\nRed sofa.,couch\nred desk,table\n")
-    assert evaluate(*FLAGS, "--examples", "labels.csv").returncode == 0
+    assert figures(evaluate(*FLAGS, "--examples", "labels.csv", "--json"))["notes"] == []
     shown = {("couch" in each, "table" in each) for each in prompts}
     assert shown == {(True, False), (False, True)}
+    thinkstrict("batch", "labels.csv", *FLAGS, "--examples", "labels.csv", "--url", server.url, "--output", "out.jsonl")
+    assert "saw its label" in evaluate("--run", "out.jsonl").stdout
+
+
+def test_a_choice_has_its_confused_pairs_and_a_page_its_own_label(server, folder):
+    Path("labels.csv").write_text("text,label\nbug,bug\nbug,billing\nbilling,billing\n")
+    found = server.model.evaluate("labels.csv", choice=["billing", "bug"], think=False)
+    assert found.confused == [{"field": "answer", "expected": "billing", "given": "bug", "count": 1}]
+    Path("a.pdf").write_bytes(as_pdf("bug", "billing"))
+    pages = [{"file": "a.pdf", "page": 2, "answer": "billing"}, {"file": "a.pdf", "page": 1, "answer": "billing"}]
+    found = server.model.evaluate(pages, choice=["billing", "bug"], think=False)
+    assert (found.right, [each["input"] for each in found.errors]) == (1, ["a.pdf, page 1"])
+
+
+def test_a_cancelled_evaluation_lets_go_of_its_run_and_is_resumed(server, folder):
+    pairs, options = [(f"no {each}", f"no {each}") for each in range(6)], {"think": False, "run": "r.jsonl"}
+
+    async def cancelled():
+        task = asyncio.create_task(server.model.aio.evaluate(pairs, parallel=1, **options))
+        while not (task.done() or (Path("r.jsonl").exists() and Path("r.jsonl").stat().st_size)):
+            await asyncio.sleep(0.005)
+        task.cancel()
+        await asyncio.wait([task])
+        return task.cancelled()
+
+    server.engine.pause = 0.005
+    assert asyncio.run(cancelled())
+    server.engine.pause = 0
+    found = server.model.evaluate(pairs, **options)
+    assert (found.right, 0 < found.asked < 6) == (6, True)
 
 
 def test_files_are_asked_as_in_extract_and_the_page_shows_text_as_text(server, folder):
@@ -105,6 +137,7 @@ def test_files_are_asked_as_in_extract_and_the_page_shows_text_as_text(server, f
     assert not any(each in page for each in ("<script", "<i>", "<b>Abel", "src=", "href="))
 
 
+@pytest.mark.parametrize("office", ["out.xlsx"], indirect=True)
 def test_a_runs_table_is_scored_by_its_corrections_which_are_no_fair_sample(office, thinkstrict):
     assert "has no corrections yet" in thinkstrict("evaluate", office.output).stderr
     office.type(B2="Huber GmbH")
@@ -113,6 +146,7 @@ def test_a_runs_table_is_scored_by_its_corrections_which_are_no_fair_sample(offi
     assert "needs a fair sample" in thinkstrict("evaluate", office.output, "--save", "c.json").stderr
 
 
+@pytest.mark.parametrize("office", ["out.csv"], indirect=True)
 def test_a_spot_check_gives_an_estimate_for_the_whole_run(office):
     with Run(office.output, is_locked=False) as run:
         results = list(run.lines)
@@ -186,3 +220,13 @@ def test_a_calibration_sets_confidence_and_check_and_is_refused_for_another_task
         server.model.ask("Item:\nno z", schema, think=False, calibration="other.json")
     with pytest.raises(library.ArgumentError, match="the model was other"):
         answered(calibration="other.json")
+
+
+def test_a_calibration_of_version_1_is_read_and_a_later_one_is_refused(tmp_path):
+    stored = Path(__file__).with_name("calibration-version-1.json")
+    field = Calibration.read(stored).applied(library.Field(0.8))
+    assert (field.confidence, field.threshold) == pytest.approx((2 / 3, 0.75), abs=1e-5)
+    assert field.is_doubtful
+    (tmp_path / "later.json").write_text(stored.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(library.ArgumentError, match="from a later thinkstrict"):
+        Calibration.read(tmp_path / "later.json")

@@ -8,6 +8,7 @@ from thinkstrict.errors import ArgumentError, RunError
 from thinkstrict.extraction.calibration import Calibration, calibrated, uncalibrated
 from thinkstrict.extraction.evaluation.cases import Case, replies_to
 from thinkstrict.extraction.evaluation.figures import change_from, figures_of, threshold_for
+from thinkstrict.extraction.evaluation.holding_out import is_held_out
 from thinkstrict.extraction.evaluation.sampling import Population, Sample, sample_of
 from thinkstrict.extraction.evaluation.scored import Scored, scored
 from thinkstrict.extraction.evaluation.scoring import Scorer
@@ -35,6 +36,8 @@ def evaluate(
     sample = sample_of(inputs, population)
     evaluation = Evaluation(figures_of(inputs, sample, population), **timing)
     evaluation["notes"] = notes = list(_notes(cases, results))
+    if "examples" in run.task.options and not all(is_held_out(each.result) for each in inputs):
+        notes.append(f"{run.output} is not evaluate's own, so an input that is among its examples saw its label")
     if earlier := options.get("against"):
         before = list(scored(cases, replies_to(cases, earlier), scorer))
         evaluation["against"] = {"run": str(earlier.output)} | change_from(before, inputs)

@@ -80,18 +80,15 @@ def change_from(earlier: Sequence[Scored], inputs: Sequence[Scored]) -> Json:
 
 def threshold_for(precision: float, sample: Sample, others: Sequence[float] | None) -> tuple[Json, float | None]:
     """Also returns it uncalibrated. `others` are the confidences of all values, where the sample is only of some."""
-    from thinkstrict.extraction.evaluation.threshold import RISK, find_threshold
+    from thinkstrict.extraction.evaluation.threshold import RISK, Search
 
     judged = [(each, score, score.field) for each, score in sample.values if score.field and score.field.confidence]
     numbers: dict[Hashable, int] = {}
     groups = [numbers.setdefault(each.case.content, len(numbers)) for each, *_ in judged]
-    found, needed = find_threshold(
-        [uncalibrated(field) for *_, field in judged],
-        [score.is_right for _, score, _ in judged],
-        groups,
-        precision,
-        sample.floor,
-    )
+    right = [score.is_right for _, score, _ in judged]
+    search = Search([uncalibrated(field) for *_, field in judged], right, groups, sample.floor)
+    found = search.threshold(precision)
+    needed = search.needed(precision) if found is None else None
     passing = [] if found is None else [each for each in judged if uncalibrated(each[2]) >= found]
     threshold = min((field.confidence for *_, field in passing), default=None)
     accepted = len(passing) / len(sample.values) if passing else 0.0

@@ -22,11 +22,6 @@ _GROWTHS = 1.25 ** np.arange(1, 40)
 Floats = NDArray[Any]
 
 
-class Finding(NamedTuple):
-    threshold: float | None
-    needed: int | None = None  # without one: about how many inputs would give one, if more can
-
-
 class _Step(NamedTuple):
     """The inputs that have a value at this threshold or above. Those with equal counts are together."""
 
@@ -41,22 +36,26 @@ def fewest_inputs(precision: float) -> int:
     return math.ceil(math.log(RISK) / math.log(precision))
 
 
-def find_threshold(
-    confidences: ArrayLike, right: ArrayLike, inputs: ArrayLike, precision: float, floor: float = 0.0
-) -> Finding:
-    """Each has an entry for each value, and `inputs` numbers their inputs from 0."""
-    steps = _steps(np.asarray(confidences, float), np.asarray(right, bool), np.asarray(inputs, int), floor)
-    if (threshold := _lowest(steps, precision, 1)) is not None:
-        return Finding(threshold)
-    count, fewest = len(np.unique(np.asarray(inputs))), fewest_inputs(precision)
-    # If there were more inputs like these. A few values at the very top that happen to be right promise nothing.
-    wide = [each for each in steps if 5 * each.passing @ each.inputs >= steps[-1].passing @ steps[-1].inputs]
-    growth = next((each for each in _GROWTHS if _lowest(wide, precision, each) is not None), None)
-    if growth is None:
-        return Finding(None, fewest if count < fewest else None)
-    needed = math.ceil(count * growth)
-    digits = max(len(str(needed)) - 2, 0)
-    return Finding(None, math.ceil(needed / 10**digits) * 10**digits)
+class Search:
+    def __init__(self, confidences: ArrayLike, right: ArrayLike, inputs: ArrayLike, floor: float = 0.0) -> None:
+        """Each has an entry for each value, and `inputs` numbers their inputs from 0."""
+        self._inputs = np.asarray(inputs, int)
+        self._steps = _steps(np.asarray(confidences, float), np.asarray(right, bool), self._inputs, floor)
+
+    def threshold(self, precision: float) -> float | None:
+        return _lowest(self._steps, precision, 1)
+
+    def needed(self, precision: float) -> int | None:
+        """About how many inputs like these would give a threshold, if any number would."""
+        count, fewest = len(np.unique(self._inputs)), fewest_inputs(precision)
+        values = [each.passing @ each.inputs for each in self._steps]
+        # A few values at the very top that happen to be right promise nothing.
+        wide = [step for step, own in zip(self._steps, values, strict=True) if 5 * own >= values[-1]]
+        growth = next((each for each in _GROWTHS if _lowest(wide, precision, each) is not None), None)
+        if growth is None:
+            return fewest if count < fewest else None
+        unit: int = 10 ** max(len(str(needed := math.ceil(count * growth))) - 2, 0)
+        return -(-needed // unit) * unit
 
 
 def _steps(confidences: Floats, right: NDArray[np.bool_], inputs: NDArray[np.int_], floor: float) -> list[_Step]:
