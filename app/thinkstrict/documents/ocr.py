@@ -19,12 +19,20 @@ from thinkstrict.documents.layout.page import Printed
 MISSING = "needs OCR, which is not installed; run: pip install 'thinkstrict[ocr]'"
 
 _ONE_AT_A_TIME = threading.Lock()  # the engine keeps a call's settings
-_SOUGHT_PIXELS = 1_000_000  # lines are sought in a copy of this size, and then read from the picture itself
+_FIRST_PIXELS, _MOST_PIXELS = 1_000_000, 2_500_000  # of the copy in which lines are sought
+_BEST_HEIGHT = 26  # pixels, of a line in that copy
 _TRIED_LINES = 4  # are read both ways up, unless they read well as they are
 _READS_WELL = 0.93
-_LEGIBLE = 0.6  # a line's mean sureness, below which it is left out
+_LEGIBLE, _LEGIBLE_SHORT = 0.6, 0.7  # a line's mean sureness, below which it is left out. Specks read as short lines
 _FONT = 0.8  # of a line's height, as it is found with a margin
 _SCRIPTS = regex.compile(r"[\p{Latin}\p{Han}\p{Hiragana}\p{Katakana}\p{Common}]")
+_SURE = 0.9
+_CENTS = regex.compile(r"(?<=\d[.,])\d\d(?![\d.,])")
+_LOOK_ALIKES = [
+    (regex.compile(r"[Oo](?=[.,]\d\d\b)|(?<=\b\d+[.,/]?)[Oo](?=[\d.,/]*\d\b)"), "0"),
+    (regex.compile(r"(?<=\b\p{Lu}{2,})0(?=\p{Lu}{2,}\b)"), "O"),
+    (regex.compile(r"(?<=\b\p{L}\p{Ll}+)1(?=\p{Ll}*\b)"), "l"),
+]
 
 
 class Line(NamedTuple):
@@ -59,14 +67,11 @@ def recognise(pixels: PIL.Image.Image) -> Recognised:
     """The words are placed in the picture as it is given, in pixels."""
     allowance.allow(allowance.SECONDS_A_SCAN)
     with _ONE_AT_A_TIME:
-        found = _find(pixels, 0)
-        if turn := _turn(pixels, found):
-            found = _find(pixels, turn)
-        return recognised([_read_any_way(pixels, corners) for corners in found])
+        return recognised([_read_any_way(pixels, corners) for corners in _lines(pixels)])
 
 
 def recognised(lines: list[Line]) -> Recognised:
-    legible = [line for line in lines if line.score >= _LEGIBLE]
+    legible = [line for line in lines if line.score >= (_LEGIBLE if line.places[3:] else _LEGIBLE_SHORT)]
     lost = sum(line.score < _LEGIBLE and _elongation(line.corners) > 4 for line in lines)
     return Recognised([word for line in legible for word in _words(line)], lost <= min(1, len(lines) // 10))
 
@@ -88,6 +93,8 @@ def _engine() -> Any:
         "Det.model_path": str(models / "PP-OCRv6_det_small.onnx"),
         "Det.limit_type": "max",
         "Det.limit_side_len": 8000,
+        "Det.thresh": 0.15,  # at the usual 0.3 and 0.5, many a lone digit is missed
+        "Det.box_thresh": 0.25,
         "Det.max_candidates": 10_000,
         "Rec.model_path": str(models / "PP-OCRv6_rec_small.onnx"),
         "Rec.rec_img_shape": [3, 48, 96],  # a shorter line is padded to this
@@ -98,18 +105,34 @@ def _engine() -> Any:
     return rapidocr.RapidOCR(params=settings)
 
 
-def _find(pixels: PIL.Image.Image, turn: int) -> list[Any]:
+def _find(pixels: PIL.Image.Image, turn: int, part: tuple[int, int, int, int], scale: float) -> list[Any]:
     """The corners of each line, clockwise from what is its top left after so many quarter turns anticlockwise."""
-    scale = min(1.5, math.sqrt(_SOUGHT_PIXELS / (pixels.width * pixels.height)))
-    width, height = (max(1, round(side * scale / 32)) * 32 for side in pixels.size)
-    upright = pixels.resize((width, height)).rotate(90 * turn, expand=True)
+    left, top, right, bottom = part
+    size = right - left, bottom - top
+    width, height = (max(1, round(side * scale / 32)) * 32 for side in size)
+    upright = pixels.resize((width, height), box=part).rotate(90 * turn, expand=True)
     found = _engine()(upright, use_cls=False, use_rec=False).boxes
     if found is None:
         return []
     shares = found / upright.size
     for _ in range(turn):
         shares = np.stack([1 - shares[..., 1], shares[..., 0]], axis=-1)
-    return list(shares * pixels.size)
+    return list(shares * size + (left, top))
+
+
+def _lines(pixels: PIL.Image.Image) -> list[Any]:
+    """A second look is taken at a page that is turned, and a closer one at small print, to find its lone digits."""
+    scale = min(1.5, math.sqrt(_FIRST_PIXELS / (pixels.width * pixels.height)))
+    if not (found := _find(pixels, 0, (0, 0, *pixels.size), scale)):
+        return []
+    turn = _turn(pixels, found)
+    height = float(np.median([min(_sides(corners)) for corners in found]))
+    left, top = np.maximum(np.min(found, axis=(0, 1)) - 8 * height, 0).astype(int).tolist()
+    right, bottom = np.minimum(np.max(found, axis=(0, 1)) + 8 * height, pixels.size).astype(int).tolist()
+    closer = min(_BEST_HEIGHT / height, math.sqrt(_MOST_PIXELS / ((right - left) * (bottom - top))))
+    if closer > 1.4 * scale:
+        return _find(pixels, turn, (left, top, right, bottom), closer)
+    return _find(pixels, turn, (0, 0, *pixels.size), scale) if turn else found
 
 
 def _sides(corners: Any) -> tuple[float, float]:
@@ -160,12 +183,34 @@ def _words(line: Line) -> Iterator[Printed]:
     start, end = (line.corners[0] + line.corners[3]) / 2, (line.corners[1] + line.corners[2]) / 2
     angle = math.atan2(end[1] - start[1], end[0] - start[0])
     length, height = _sides(line.corners)
-    half = min(float(np.median(np.diff(line.places))) if line.places[1:] else 1, height / length) / 2  # of a letter
+    pitch = min(float(np.median(np.diff(line.places))) if line.places[1:] else 1, height / length)
     sureness = [sure for letter, sure in zip(line.text, line.sureness, strict=True) if not letter.isspace()]
-    first = 0
-    for text in line.text.split():
-        last = first + len(text)
-        left, right = max(0, line.places[first] - half), min(1, line.places[last - 1] + half)
+    letters = "".join(_mended(line).split())
+    for first, last in itertools.pairwise([0, *_spaces(line, letters, pitch, height / length), len(letters)]):
+        left, right = max(0, line.places[first] - pitch / 2), min(1, line.places[last - 1] + pitch / 2)
         x, y = (start + (end - start) * (left + right) / 2).tolist()
-        yield Printed(text, x, y, (right - left) * length, _FONT * height, angle, first > 0, min(sureness[first:last]))
-        first = last
+        sizes = (right - left) * length, _FONT * height
+        yield Printed(letters[first:last], x, y, *sizes, angle, first > 0, min(sureness[first:last]))
+
+
+def _mended(line: Line) -> str:
+    """Where the model was unsure between look-alikes, such as O and 0, their neighbours decide."""
+    text = line.text
+    for pattern, letter in _LOOK_ALIKES:
+        for found in pattern.finditer(text):
+            if line.sureness[at := found.start()] < _SURE:
+                text = text[:at] + letter + text[at + 1 :]
+    return text
+
+
+def _spaces(line: Line, letters: str, pitch: float, height: float) -> Iterator[int]:
+    """The indexes of the `letters` that start a word. The model leaves some spaces out, and puts one before cents."""
+    written = set(itertools.accumulate(map(len, line.text.split())))
+    for at in range(1, len(letters)):
+        gap = line.places[at] - line.places[at - 1]
+        if at in written:
+            is_space = gap > 1.6 * pitch or not _CENTS.match(letters, at)
+        else:
+            is_space = gap > max(2.2 * pitch, height * (0.7 if letters[at - 1 : at + 1].isdigit() else 1.3))
+        if is_space:
+            yield at
