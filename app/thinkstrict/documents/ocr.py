@@ -17,6 +17,7 @@ from thinkstrict.documents import allowance
 from thinkstrict.documents.layout.page import Printed
 
 MISSING = "needs OCR, which is not installed; run: pip install 'thinkstrict[ocr]'"
+NO_TEXT = "has no text that OCR could find"
 
 _ONE_AT_A_TIME = threading.Lock()  # the engine keeps a call's settings
 _FIRST_PIXELS, _MOST_PIXELS = 1_000_000, 2_500_000  # of the copy in which lines are sought
@@ -49,6 +50,13 @@ class Line(NamedTuple):
 class Recognised(NamedTuple):
     words: list[Printed]
     is_whole: bool  # False if lines were seen that could not be read
+
+    @property
+    def fault(self) -> str | None:
+        """Why a page that is not blank was not read whole. It follows the page's name."""
+        if not self.is_whole:
+            return "has lines that OCR could not read"
+        return None if self.words else NO_TEXT
 
 
 def is_installed() -> bool:

@@ -12,14 +12,11 @@ from thinkstrict.images import MOST_ELONGATION, Image, ImageError
 if TYPE_CHECKING:
     import PIL.Image
 
-    from thinkstrict.documents.ocr import Recognised
-
 _SENT_AS_IT_IS = 2 << 20  # bytes. A larger file is scaled as the server would scale it, so that several fit a request
 _QUALITY = 90
 _MOST_NAMED = 10  # pages, in a message
 _ICON = 20, 150  # pixels. A picture with a side below its figure is too small for words
 _LOGO = 250_000  # pixels. A smaller picture is a logo, unless it has a figure or more than a few words
-_NO_TEXT = "has no text that OCR could find"
 _SUBFILE_TYPE = 254  # TIFF's tag, which is odd for a thumbnail
 
 
@@ -74,7 +71,7 @@ def _page(frame: _Frame, number: int) -> tuple[Page, str | None]:
     found = ocr.recognise(pixels) if ocr.is_installed() and not is_blank else None
     text, words, turn = lay_out(found.words if found else [], pixels.size)
     drawn = functools.partial(draw, frame.data, frame.index, turn)
-    fault = None if is_blank else shortfall(found) if found else ocr.MISSING
+    fault = None if is_blank else found.fault if found else ocr.MISSING
     return Page(text, number, drawn, words, is_picture=True), fault
 
 
@@ -89,6 +86,8 @@ def draw(data: bytes, index: int, turn: int) -> Image:
 
 def read_embedded(data: bytes) -> Document:
     """A picture inside another file. It gives nothing if it is a logo or an icon, and `unread` if it is damaged."""
+    from thinkstrict.documents import ocr
+
     try:
         width, height = _Frame(data).size
         if min(width, height) < _ICON[0] or max(width, height) < _ICON[1]:
@@ -99,18 +98,11 @@ def read_embedded(data: bytes) -> Document:
     faults = tuple(each.replace("the picture", "a picture", 1) for each in document.unread)
     is_small = width * height < _LOGO
     if is_small and len(document.text.split()) < 6 and not any(map(str.isdigit, document.text)):
-        return Document(notes=tuple(each for each in faults if not each.endswith(_NO_TEXT)))
-    if all(each.endswith(_NO_TEXT) for each in faults) and not document.text:  # a photo of something else
+        return Document(notes=tuple(each for each in faults if not each.endswith(ocr.NO_TEXT)))
+    if all(each.endswith(ocr.NO_TEXT) for each in faults) and not document.text:  # a photo of something else
         return Document(notes=faults)
     pages = (Page(page.text, words=Words.of(word._replace(box=None) for word in page.words)) for page in document.pages)
     return joined([Document(tuple(pages), unread=faults)])
-
-
-def shortfall(found: "Recognised") -> str | None:
-    """Why a page that is not blank was not read whole. It follows the page's name."""
-    if not found.is_whole:
-        return "has lines that OCR could not read"
-    return None if found.words else _NO_TEXT
 
 
 def on_pages(faults: Mapping[int, str]) -> tuple[str, ...]:

@@ -110,14 +110,24 @@ def _while_drawn_apart(sides: _Sides, _: list[Line]) -> int:
     return len(sides.left)
 
 
+def _until_table(sides: _Sides, _: list[Line]) -> int:
+    """The lines before a row of one, whose columns may leave the same gutter by chance."""
+
+    def is_row(left: Line, right: Line) -> bool:
+        has_cells = min(len(left), len(right)) > 1 and not any(cell.is_label for cell in left + right)
+        return has_cells or bool(left and right and right[0].is_value)
+
+    return next((count for count, halves in enumerate(zip(*sides, strict=True)) if is_row(*halves)), len(sides.left))
+
+
 def _while_close(sides: _Sides, lines: list[Line]) -> int:
-    """The lines before an empty one, or before a table's."""
-    plain = itertools.takewhile(lambda halves: max(map(len, halves)) < 3, zip(*sides, strict=True))
-    return min(len(list(plain)), _until_gap(lines, 2.4))
-
-
-def _to_the_end(sides: _Sides, _: list[Line]) -> int:
-    return len(sides.left)
+    """A heading may stand further from its block than the block's lines do from each other."""
+    count = min(_until_table(sides, lines), _until_gap(lines, 2.6))
+    pitches = [line[0].middle - above[0].middle for above, line in itertools.pairwise(lines[:count])]
+    gaps = (
+        at + 1 for at in range(1, len(pitches)) if pitches[at] > max(1.7 * pitches[at - 1], 1.8 * lines[at][0].size)
+    )
+    return next(gaps, count)
 
 
 def _are_unrelated(sides: _Sides) -> bool:
@@ -154,6 +164,6 @@ def _are_prose(sides: _Sides) -> bool:
 #: How far the blocks might reach, and what then shows that they are blocks.
 _SIGNS: tuple[tuple[Callable[[_Sides, list[Line]], int], Callable[[_Sides], bool]], ...] = (
     (_while_drawn_apart, _are_unrelated),
-    (_to_the_end, _are_prose),
+    (_until_table, _are_prose),
     (_while_close, _stand_alone),
 )

@@ -12,6 +12,7 @@ _VALUE = regex.compile(
     r"[-−+(]?(?:\p{Sc}|\p{Lu}{2,3}(?= |\d*[.,]\d))? ?[-−]?[.,]?\d[\d.,'/: -]*(?:[%\p{Sc}]|\p{L}{1,3})?[-)]?"
 )
 _NUMBER = regex.compile(r"[-−+(]?\p{Sc}?\d[\d.,']*[%\p{Sc})-]?")
+_CENTS = regex.compile(r"\d[.,]\d\d$")
 
 
 class Level(NamedTuple):
@@ -98,8 +99,8 @@ def _goes_on(last: Level, word: Level, gap: float) -> bool:
     size = max(last.size, word.size)
     if abs(word.middle - last.middle) > 0.5 * size or gap > WIDE * size or not (word.is_drawn or word.follows):
         return False
-    if gap > 0.75 * size and _NUMBER.fullmatch(last.text) and _NUMBER.fullmatch(word.text):
-        return False
+    if _NUMBER.fullmatch(last.text) and _NUMBER.fullmatch(word.text):  # one number in groups, or two cells
+        return gap < 0.75 * size and not _CENTS.search(last.text)
     return word.follows or gap < size
 
 

@@ -15,6 +15,7 @@ Parts = Iterator[Level | str]
 _MARKER = regex.compile(
     r"\(?(?:\d{1,2}(?:\.\d{1,2})*|\p{L}|[ivxIVX]{1,5})[.)]|\d{1,2}(?:\.\d{1,2})+|[^\p{Lu}\p{Lo}\d]|\[[ x]\]"
 )
+_TICKS = ("[x]", "[ ]")
 _MOST_NOTES = 8  # lines of one cell, between two rows of a table
 
 
@@ -34,7 +35,13 @@ def written(lines: list[Line]) -> Parts:
 
 
 def _with_marker(line: Line) -> Line:
-    """A list's number or a tick goes with its text."""
+    """A list's number goes with its text, and a box to tick with the label that is nearest."""
+    line = list(line)
+    for at in reversed([at for at, cell in enumerate(line) if cell.text in _TICKS]):
+        pairs = [left for left in (at - 1, at) if 0 <= left < len(line) - 1]
+        gaps = {left: line[left + 1].left - line[left].right for left in pairs}
+        if gaps and gaps[left := min(gaps, key=gaps.__getitem__)] < 1.2 * line[at].size:
+            line[left : left + 2] = [line[left].joined(line[left + 1])]
     if len(line) == 2 and _MARKER.fullmatch(line[0].text) and not line[1].is_value:
         return [line[0].joined(line[1])]
     return line
@@ -59,8 +66,9 @@ def _split_by_neighbours(lines: list[Line]) -> list[Line]:
     """Cells can be as close as words are. Then a row above or below shows where they part."""
     lines = list(lines)
     rows = [at for at, line in enumerate(lines) if len(line) > 1]
-    for at, other in [*itertools.pairwise(rows), *itertools.pairwise(reversed(rows))]:
-        if abs(at - other) <= 2:
+    downwards = [pair for step in (1, 2) for pair in zip(rows, rows[step:], strict=False)]
+    for at, other in [*downwards, *(pair[::-1] for pair in reversed(downwards))]:
+        if abs(at - other) <= 3:
             lines[other] = [part for cell in lines[other] for part in _split(cell, lines[at])]
     return lines
 
@@ -163,7 +171,9 @@ def _with_headings(columns: list[Column], rows: list[Line]) -> list[Column]:
         for at in range(len(columns) - 1)
         if any(lacks(rows[1:], head) and lacks(rows[:1], body) for head, body in ((at, at + 1), (at + 1, at)))
     ]:
-        at = min(pairs, key=lambda at: columns[at + 1][0] - columns[at][1])
+        run = [at for count, at in enumerate(pairs) if at == pairs[0] + count]
+        # Where headings and values alternate, the nearest is often the wrong one: text is set left, and numbers right.
+        at = run[0] if len(run) % 2 else min(run, key=lambda at: columns[at + 1][0] - columns[at][1])
         columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
     return columns
 
@@ -245,6 +255,6 @@ def _in_reading_order(words: list[Level]) -> list[Level]:
     ordered: list[Level] = []
     for start, end in itertools.pairwise([0, *ends, len(words)]):
         line = words[start:end][:: -1 if words[0].is_mirrored else 1]
-        order = direction.reading_order([word.text for word in line], is_mirrored=words[0].is_mirrored)
-        ordered += (line[at] for at in order)
+        order = direction.in_order([word.text for word in line], is_mirrored=words[0].is_mirrored)
+        ordered += (line[at]._replace(text=text) for at, text in order)
     return ordered

@@ -10,6 +10,8 @@ from pypdfium2 import PdfMatrix
 
 from thinkstrict.documents.document import Box
 
+Size = tuple[float, float]  # a page's, in points
+
 _DEEPEST = 15  # forms within forms
 
 
