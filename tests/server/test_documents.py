@@ -1,13 +1,14 @@
 """Documents in each dialect, sent as the openai and anthropic clients send them."""
 
+import http.client
 import io
 import json
 import re
+import select
 import uuid
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import anthropic
-import httpx
 import PIL.Image
 import PIL.ImageDraw
 import pytest
@@ -183,9 +184,13 @@ def test_reading_holds_up_no_other_request_and_a_document_is_read_once(server):
 
 
 def test_the_reading_ends_when_its_client_leaves(server):
+    clients = [http.client.HTTPConnection(server.url.removeprefix("http://")) for _ in range(2)]
     with suspended_reader() as reader:
-        with pytest.raises(httpx.ReadTimeout):
-            server.http.post(CHAT, json={"messages": user(file(as_pdf(uuid.uuid4().hex)))}, timeout=1)
+        for each in clients:
+            each.request("POST", CHAT, json.dumps({"messages": user(file(as_pdf(uuid.uuid4().hex)))}))
+        select.select([each.sock for each in clients], [], [])  # one is answered, so the other has the stuck reader
+        for each in clients:
+            each.close()
         eventually(lambda: has_ended(reader))
 
 
