@@ -15,7 +15,7 @@ from typing import Any
 
 from thinkstrict.documents import isolated, json_form
 from thinkstrict.documents.document import Document, DocumentError
-from thinkstrict.documents.reading import PDF, PICTURE, TEXT, kind_of, read_bytes
+from thinkstrict.documents.reading import TEXT, kind_of, read_bytes
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run
 from thinkstrict.extraction.storage import beside
@@ -83,7 +83,7 @@ class DocumentStore:
 
     def _path(self, name: str, sha256: str) -> Path:
         kind = kind_of(name)
-        way = f"{kind and kind.name} {'' if kind in (PDF, PICTURE) else self._encoding}"
+        way = f"{kind and kind.name} {self._encoding if kind and kind.is_text else ''}"
         return self._folder / f"{sha256}.{digest(way.encode())[:8]}{ENTRY}"
 
     def _write(self, path: Path, entry: Mapping[str, Any]) -> None:

@@ -53,7 +53,7 @@ class Room(NamedTuple):
 def whole(document: Document, pages: Sequence[int], *, with_pictures: bool) -> Part:
     """One part with all these pages, which are given by their indexes."""
     spans = tuple(_span_of(document, each) for each in _runs(pages))
-    pictures = tuple(page for index in pages if with_pictures and _has_picture(page := document.pages[index]))
+    pictures = tuple(page for index in pages if with_pictures and (page := document.pages[index]).is_picture)
     return Part(tuple(span for span in spans if document.text[slice(*span)].strip()), pictures)
 
 
@@ -105,7 +105,7 @@ def _cut(document: Document, pages: list[int], room: Room) -> Iterator[tuple[Spa
     """A picture is shown once. So pages that have pictures are cut between them, as far as their texts fit."""
     batches: list[tuple[list[int], list[Page]]] = []
     for index in pages:
-        new = [document.pages[index]] if room.pictures and _has_picture(document.pages[index]) else []
+        new = [document.pages[index]] if room.pictures and document.pages[index].is_picture else []
         if batches:
             batch, shown = batches[-1]
             fits = size_of([_span_of(document, [batch[0], index])]) <= room.characters
@@ -117,10 +117,6 @@ def _cut(document: Document, pages: list[int], room: Room) -> Iterator[tuple[Spa
     for batch, shown in batches:
         for number, span in enumerate(split(document.text, room.characters, _span_of(document, batch))):
             yield span, () if number else tuple(shown)
-
-
-def _has_picture(page: Page) -> bool:
-    return page.is_picture or bool(page.draw and not page.text)
 
 
 def _runs(pages: Sequence[int]) -> Iterator[list[int]]:
