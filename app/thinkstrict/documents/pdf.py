@@ -5,7 +5,6 @@ import functools
 import hashlib
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import PIL.Image
@@ -50,7 +49,6 @@ def read_pdf(data: bytes) -> Document:
             for index in range(len(pdf)):
                 read.append(_read(data, pdf, index, Sheet.as_written))
                 refuse_over(length := length + len(read[-1].page.text), MOST_CHARACTERS, "characters")
-<<<<<<< Updated upstream
         _recognise(data, read)
     faults = [(each.need, number, each.fault) for number, each in enumerate(read, 1) if each.fault]
     notes = on_pages({number: fault for need, number, fault in faults if need < Need.GREAT})
@@ -81,27 +79,6 @@ def _recognise(data: bytes, read: list[_Read]) -> None:
     for index in needy[MOST_SCANNED_PAGES:]:
         if read[index].need > Need.CHECK:
             read[index] = read[index]._replace(fault=f"needs OCR, past the limit of {MOST_SCANNED_PAGES} such pages")
-=======
-        wanting = sorted(
-            (index for index, each in enumerate(read) if each.need),
-            key=lambda at: (bool(read[at].page.text), -read[at].need),
-        )
-        refuse_over(sum(not read[index].page.text for index in wanting), MOST_SCANNED_PAGES, "pages with no text")
-        recognise = _remembering() if ocr.is_installed() else None
-        for count, index in enumerate(wanting):
-            if count < MOST_SCANNED_PAGES:
-                with _opened(data) as pdf:  # afresh, as PDFium keeps every picture that it has loaded
-                    read[index] = _Sheet(data, pdf, index).as_seen(recognise)
-            elif read[index].need > _Need.CHECK:
-                read[index] = read[index]._replace(
-                    fault=f"needs OCR, past the limit of {MOST_SCANNED_PAGES} such pages"
-                )
-    faults = {index + 1: each.fault for index, each in enumerate(read) if each.fault}
-    slight = {number: fault for number, fault in faults.items() if read[number - 1].need < _Need.GREAT}
-    grave = {number: fault for number, fault in faults.items() if number not in slight}
-    pages = tuple(replace(each.page, fault=grave.get(number)) for number, each in enumerate(read, 1))
-    return joined([Document(pages, on_pages(slight), on_pages(grave)), whole])
->>>>>>> Stashed changes
 
 
 def draw(data: bytes, index: int, turn: int) -> Image | None:
