@@ -6,13 +6,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from pathlib import Path
 from subprocess import PIPE
 
 import psutil
 import pytest
 
 from scripts.benchmarks.harness.files import as_mail, as_pdf
+from tests.conftest import SHARED_DATA
 from tests.readers import has_ended, only_reader, readers, suspended_reader
 from tests.servers import eventually
 from thinkstrict.documents import allowance, isolated
@@ -134,7 +134,7 @@ def test_it_works_in_a_script_with_no_main_guard_and_in_its_fork_and_ends_with_t
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
 @pytest.mark.parametrize("name", ["drawing_200mb.pdf", "paragraphs_2700k.docx", "unpacks_1200mb.xlsx"])
 def test_a_small_file_that_expands_names_a_limit_under_ulimit(name):
-    if not (path := Path(__file__).parents[3] / "shared/data/misread-files/big" / name).exists():
+    if not (path := SHARED_DATA / "misread-files/big" / name).exists():
         pytest.skip("../shared/data/misread-files is absent")
     command = ["sh", "-c", 'ulimit -v 2000000; exec "$@"', "sh", sys.executable, "-m", "thinkstrict", "read", path]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
