@@ -74,7 +74,7 @@ class Page:
     words: Words = field(default_factory=Words)
     attachment: str | None = None  # the name of the mail's attachment that it is in
     is_picture: bool = False  # a photo, or a page that needed OCR. A model that can see is shown it beside the text
-    unread: tuple[str, ...] = ()  # those of the document's `unread` that are about this page, and flag only its row
+    fault: str | None = None  # why some of it was not read. The document's `unread` has a line that ends with this
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import PIL.Image
@@ -53,7 +54,8 @@ def read_pdf(data: bytes) -> Document:
     faults = [(each.need, number, each.fault) for number, each in enumerate(read, 1) if each.fault]
     notes = on_pages({number: fault for need, number, fault in faults if need < Need.GREAT})
     unread += on_pages({number: fault for need, number, fault in faults if need == Need.GREAT})
-    return joined([Document(tuple(each.page for each in read), notes, unread)])
+    pages = (replace(each.page, fault=each.fault) if each.need == Need.GREAT else each.page for each in read)
+    return joined([Document(tuple(pages), notes, unread)])
 
 
 def _read(data: bytes, pdf: pypdfium2.PdfDocument, index: int, how: Callable[[Sheet], Found]) -> _Read:

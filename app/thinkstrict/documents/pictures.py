@@ -54,13 +54,12 @@ def read_picture(data: bytes) -> Document:
         read = [_page(_Frame(data, index), number) for number, index in enumerate(indexes, 1)]
     except ImageError as error:
         raise DocumentError(str(error)) from None
-    faults = {number: fault for number, (_, fault) in enumerate(read, 1) if fault}
+    faults = {number: page.fault for number, page in enumerate(read, 1) if page.fault}
     unread = on_pages(faults) if len(read) > 1 else tuple(f"the picture {fault}" for fault in faults.values())
-    return joined([Document(tuple(page for page, _ in read), unread=unread)])
+    return joined([Document(tuple(read), unread=unread)])
 
 
-def _page(frame: _Frame, number: int) -> tuple[Page, str | None]:
-    """With the reason, if not all of it was read."""
+def _page(frame: _Frame, number: int) -> Page:
     from thinkstrict.documents import ocr
     from thinkstrict.documents.layout.page import lay_out
 
@@ -72,7 +71,7 @@ def _page(frame: _Frame, number: int) -> tuple[Page, str | None]:
     text, words, turn = lay_out(found.words if found else [], pixels.size)
     drawn = functools.partial(draw, frame.data, frame.index, turn)
     fault = None if is_blank else found.fault if found else ocr.MISSING
-    return Page(text, number, drawn, words, is_picture=True), fault
+    return Page(text, number, drawn, words, is_picture=True, fault=fault)
 
 
 def draw(data: bytes, index: int, turn: int) -> Image:

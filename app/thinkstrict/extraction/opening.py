@@ -30,13 +30,16 @@ class Opened(NamedTuple):
     pages: tuple[int, ...] = ()  # their indexes
 
     def unread(self, shown: Iterable[Page]) -> list[str]:
-        """What the model is not given of this row, where it is `shown` these pages' pictures."""
+        """What the model is not given of this row, where it is `shown` these pages' pictures.
+
+        A picture makes up only for a text that is wholly missing, since grounding holds the answer to any other.
+        """
         if not self.document.unread:
             return []
-        seen, pages = set(map(id, shown)), self.document.pages
-        own = {each for index in self.pages if id(pages[index]) not in seen for each in pages[index].unread}
-        others = {each for page in pages for each in page.unread} - own
-        return [each for each in self.document.unread if each not in others]
+        seen, pages = {id(page) for page in shown if not page.text}, self.document.pages
+        own = {pages[index].fault for index in self.pages if id(pages[index]) not in seen}
+        others = tuple({page.fault for page in pages if page.fault and page.fault not in own})
+        return [each for each in self.document.unread if not each.endswith(others)]
 
 
 def opened(rows: Iterable[Due], store: DocumentStore, per: str) -> Generator[Opened, None, None]:
