@@ -5,7 +5,7 @@ import importlib.util
 import itertools
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +18,12 @@ from thinkstrict.documents.layout.page import Printed
 
 MISSING = "needs OCR, which is not installed; run: pip install 'thinkstrict[ocr]'"
 NO_TEXT = "has no text that OCR could find"
+BLANK, SPECKS = 0.00001, 0.0005  # of ink. A page with less is not read; is no loss if no text is found on it
 
 _ONE_AT_A_TIME = threading.Lock()  # the engine keeps a call's settings
 _FIRST_PIXELS, _MOST_PIXELS = 1_000_000, 2_500_000  # of the copy in which lines are sought
 _BEST_HEIGHT = 26  # pixels, of a line in that copy
+_SKEWED, _SIDEWAYS = math.radians(3), math.radians(20)  # a page is then set level; a line is then not one of its own
 _TRIED_LINES = 4  # are read both ways up, unless they read well as they are
 _READS_WELL = 0.93
 _LEGIBLE, _LEGIBLE_SHORT = 0.6, 0.7  # a line's mean sureness, below which it is left out. Specks read as short lines
@@ -63,25 +65,37 @@ def is_installed() -> bool:
     return all(map(importlib.util.find_spec, ("rapidocr", "onnxruntime")))
 
 
-def is_blank(pixels: PIL.Image.Image) -> bool:
-    """Paper's grain, and a scanner's shadow at the edge, are no ink."""
+def ink(pixels: PIL.Image.Image) -> float:
+    """The share of the picture that has any. Paper's grain, and a scanner's shadow at the edge, are none."""
     grey = np.asarray(pixels.convert("L").reduce(2), dtype=np.int16)
     down, across = (side // 25 for side in grey.shape)
     inner = grey[down : grey.shape[0] - down, across : grey.shape[1] - across]
-    return bool((abs(inner - np.median(inner)) > 24).mean() < 0.0001)
+    return float((abs(inner - np.median(inner)) > 24).mean())
 
 
 def recognise(pixels: PIL.Image.Image) -> Recognised:
     """The words are placed in the picture as it is given, in pixels."""
     allowance.allow(allowance.SECONDS_A_SCAN)
     with _ONE_AT_A_TIME:
-        return recognised([_read_any_way(pixels, corners) for corners in _lines(pixels)])
+        level, found = pixels, _find(pixels)
+        angle = _angle(pixels, found) if found else 0.0
+        if abs(angle) > _SKEWED:
+            level = pixels.rotate(math.degrees(angle), PIL.Image.Resampling.BICUBIC, expand=True, fillcolor="white")
+            found = _find(level)
+        lines = [_read_any_way(level, corners) for corners in _closer(level, found)]
+    words, is_whole = recognised(lines)
+    if level is not pixels:
+        words = [_turned_back(word, angle, level.size, pixels.size) for word in words]
+    return Recognised(words, is_whole)
 
 
 def recognised(lines: list[Line]) -> Recognised:
     legible = [line for line in lines if line.score >= (_LEGIBLE if line.places[3:] else _LEGIBLE_SHORT)]
-    lost = sum(line.score < _LEGIBLE and _elongation(line.corners) > 4 for line in lines)
-    return Recognised([word for line in legible for word in _words(line)], lost <= min(1, len(lines) // 10))
+    scores = [line.score for line in lines if _elongation(line.corners) > 2]
+    lost, poor = (sum(score < bar for score in scores) for bar in (_LEGIBLE, _READS_WELL))
+    is_whole = lost <= min(2, len(scores) // 10) and poor <= 0.4 * len(scores)
+    slope = _slope([line.corners for line in legible])
+    return Recognised([word for line in legible for word in _words(line, slope)], is_whole)
 
 
 def can_read(text: str) -> bool:
@@ -113,34 +127,29 @@ def _engine() -> Any:
     return rapidocr.RapidOCR(params=settings)
 
 
-def _find(pixels: PIL.Image.Image, turn: int, part: tuple[int, int, int, int], scale: float) -> list[Any]:
-    """The corners of each line, clockwise from what is its top left after so many quarter turns anticlockwise."""
-    left, top, right, bottom = part
-    size = right - left, bottom - top
-    width, height = (max(1, round(side * scale / 32)) * 32 for side in size)
-    upright = pixels.resize((width, height), box=part).rotate(90 * turn, expand=True)
-    found = _engine()(upright, use_cls=False, use_rec=False).boxes
-    if found is None:
-        return []
-    shares = found / upright.size
-    for _ in range(turn):
-        shares = np.stack([1 - shares[..., 1], shares[..., 0]], axis=-1)
-    return list(shares * size + (left, top))
+def _first_scale(pixels: PIL.Image.Image) -> float:
+    return min(1.5, math.sqrt(_FIRST_PIXELS / (pixels.width * pixels.height)))
 
 
-def _lines(pixels: PIL.Image.Image) -> list[Any]:
-    """A second look is taken at a page that is turned, and a closer one at small print, to find its lone digits."""
-    scale = min(1.5, math.sqrt(_FIRST_PIXELS / (pixels.width * pixels.height)))
-    if not (found := _find(pixels, 0, (0, 0, *pixels.size), scale)):
+def _find(pixels: PIL.Image.Image, scale: float | None = None) -> list[Any]:
+    """The corners of each line, clockwise from its top left."""
+    width, height = (max(1, round(side * (scale or _first_scale(pixels)) / 32)) * 32 for side in pixels.size)
+    found = _engine()(pixels.resize((width, height)), use_cls=False, use_rec=False).boxes
+    return [] if found is None else list(found / (width, height) * pixels.size)
+
+
+def _closer(pixels: PIL.Image.Image, found: list[Any]) -> list[Any]:
+    """Small print is sought again at a larger scale, since its lone digits are missed."""
+    if not found:
         return []
-    turn = _turn(pixels, found)
     height = float(np.median([min(_sides(corners)) for corners in found]))
     left, top = np.maximum(np.min(found, axis=(0, 1)) - 8 * height, 0).astype(int).tolist()
     right, bottom = np.minimum(np.max(found, axis=(0, 1)) + 8 * height, pixels.size).astype(int).tolist()
-    closer = min(_BEST_HEIGHT / height, math.sqrt(_MOST_PIXELS / ((right - left) * (bottom - top))))
-    if closer > 1.4 * scale:
-        return _find(pixels, turn, (left, top, right, bottom), closer)
-    return _find(pixels, turn, (0, 0, *pixels.size), scale) if turn else found
+    scale = min(_BEST_HEIGHT / height, math.sqrt(_MOST_PIXELS / ((right - left) * (bottom - top))))
+    if scale < 1.4 * _first_scale(pixels):
+        return found
+    closer = [np.add(corners, (left, top)) for corners in _find(pixels.crop((left, top, right, bottom)), scale)]
+    return closer if len(closer) >= 0.8 * len(found) else found
 
 
 def _sides(corners: Any) -> tuple[float, float]:
@@ -156,16 +165,41 @@ def _turned(corners: Any, turn: int) -> Any:
     return np.roll(corners, -turn, axis=0)
 
 
-def _turn(pixels: PIL.Image.Image, found: list[Any]) -> int:
-    """Most lines lie across or down the page. Which end they start at shows in how well they read."""
-    turn = int(sum(length - height for length, height in map(_sides, found)) < 0)
-    lines = sorted((_turned(corners, turn) for corners in found), key=lambda each: abs(_elongation(each) - 8))
-    tried = lines[:_TRIED_LINES]
+def _direction(corners: Any) -> float:
+    across, down = corners[1] - corners[0]
+    return math.atan2(down, across)
+
+
+def _angle(pixels: PIL.Image.Image, found: list[Any]) -> float:
+    """By which the text is turned, clockwise. Which end its lines start at shows in how well they read."""
+    lengthwise = [corners if _elongation(corners) > 1 else _turned(corners, 1) for corners in found]
+    doubled = sum(_elongation(corners) ** 2 * np.exp(2j * _direction(corners)) for corners in lengthwise)
+    angle = float(np.angle(doubled)) / 2  # doubled, since a line and its reverse lie the same way
+    if max(map(_elongation, lengthwise)) < 2:  # a few letters say nothing of it
+        return 0.0
+    along = [corners for corners in lengthwise if abs(math.sin(_direction(corners) - angle)) < 0.5]
+    along.sort(key=lambda corners: abs(_elongation(corners) - 8))
+    tried = [_turned(each, 0 if math.cos(_direction(each) - angle) > 0 else 2) for each in along[:_TRIED_LINES]]
     score = sum(_read(pixels, corners).score for corners in tried)
     if score >= _READS_WELL * len(tried):
-        return turn
+        return angle
     flipped = sum(_read(pixels, _turned(corners, 2)).score for corners in tried)
-    return turn + 2 if flipped > max(score, _LEGIBLE * len(tried)) else turn
+    return angle + math.pi if flipped > max(score, _LEGIBLE * len(tried)) else angle
+
+
+def _turned_back(word: Printed, angle: float, level: tuple[int, int], given: tuple[int, int]) -> Printed:
+    place = complex(word.x - level[0] / 2, word.y - level[1] / 2) * complex(math.cos(angle), math.sin(angle))
+    return word._replace(x=place.real + given[0] / 2, y=place.imag + given[1] / 2, angle=word.angle + angle)
+
+
+def _slope(lines: list[Any]) -> Callable[[float], float]:
+    """The lines' angle at each height. One line's own is rough, and in a photo it changes down the page."""
+    level = [corners for corners in lines if abs(_direction(corners)) < _SIDEWAYS]
+    heights, angles = [corners[:, 1].mean() for corners in level], list(map(_direction, level))
+    if sum(_elongation(corners) > 4 for corners in level) < 5 or np.ptp(heights) < 5 * _sides(level[0])[1]:
+        mean = float(np.average(angles, weights=[_elongation(corners) ** 2 for corners in level])) if level else 0.0
+        return lambda _: mean
+    return np.polynomial.Polynomial.fit(heights, angles, 1, w=[min(12, _elongation(corners)) for corners in level])
 
 
 def _read_any_way(pixels: PIL.Image.Image, corners: Any) -> Line:
@@ -187,18 +221,24 @@ def _read(pixels: PIL.Image.Image, corners: Any) -> Line:
     return Line(corners, read.txts[0], letters.confs, places)
 
 
-def _words(line: Line) -> Iterator[Printed]:
+def _words(line: Line, slope: Callable[[float], float]) -> Iterator[Printed]:
     start, end = (line.corners[0] + line.corners[3]) / 2, (line.corners[1] + line.corners[2]) / 2
-    angle = math.atan2(end[1] - start[1], end[0] - start[0])
+    if abs(angle := _direction(line.corners)) < _SIDEWAYS:
+        angle = float(slope((start[1] + end[1]) / 2))
     length, height = _sides(line.corners)
     pitch = min(float(np.median(np.diff(line.places))) if line.places[1:] else 1, height / length)
     sureness = [sure for letter, sure in zip(line.text, line.sureness, strict=True) if not letter.isspace()]
     letters = "".join(_mended(line).split())
-    for first, last in itertools.pairwise([0, *_spaces(line, letters, pitch, height / length), len(letters)]):
+    starts = list(_spaces(line, letters, pitch, height / length))
+    gaps = {at: line.places[at] - line.places[at - 1] for at in starts}
+    # A long line may have been found across a gutter, which is wider than its spaces.
+    widest = 1.3 * float(np.median(list(gaps.values()))) if len(gaps) > 7 else 1
+    for first, last in itertools.pairwise([0, *starts, len(letters)]):
         left, right = max(0, line.places[first] - pitch / 2), min(1, line.places[last - 1] + pitch / 2)
         x, y = (start + (end - start) * (left + right) / 2).tolist()
         sizes = (right - left) * length, _FONT * height
-        yield Printed(letters[first:last], x, y, *sizes, angle, first > 0, min(sureness[first:last]))
+        follows = first > 0 and gaps[first] <= widest
+        yield Printed(letters[first:last], x, y, *sizes, angle, follows, min(sureness[first:last]))
 
 
 def _mended(line: Line) -> str:

@@ -66,10 +66,11 @@ def _page(frame: _Frame, number: int) -> Page:
     if max(frame.size) > MOST_ELONGATION * min(frame.size):
         raise ImageError(f"is over {MOST_ELONGATION} times as long as it is wide; crop or split it")
     pixels = frame.pixels()
-    is_blank = ocr.is_blank(pixels)
-    found = ocr.recognise(pixels) if ocr.is_installed() and not is_blank else None
+    ink = ocr.ink(pixels)
+    found = ocr.recognise(pixels) if ocr.is_installed() and ink > ocr.BLANK else None
     text, words, turn = lay_out(found.words if found else [], pixels.size)
     drawn = functools.partial(draw, frame.data, frame.index, turn)
+    is_blank = ink <= (ocr.SPECKS if found and not text else ocr.BLANK)
     fault = None if is_blank else found.fault if found else ocr.MISSING
     return Page(text, number, drawn, words, is_picture=True, fault=fault)
 

@@ -12,7 +12,7 @@ import regex
 
 from thinkstrict.documents.layout.cells import Cell, Line, lines_of
 
-_GUTTER = 0.8  # ems, at least
+_GUTTER = 0.55  # ems, at least
 _POSTCODE = regex.compile(r"\b\d{4,6} \p{Lu}\p{L}|\p{L},? \p{Lu}{2,3},? \d{4,5}\b|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b")
 _LABELLED = regex.compile(r"\p{L}[ .]?[:：] ?\S")
 
@@ -139,13 +139,14 @@ def _are_unrelated(sides: _Sides) -> bool:
 def _stand_alone(sides: _Sides) -> bool:
     """Each is an address, or has labels of its own."""
 
-    def stands_alone(side: list[Line]) -> bool:
-        texts = [" ".join(cell.text for cell in line) for line in side if line]
-        postcodes = sum(bool(_POSTCODE.search(text)) for text in texts)
-        is_address = 0 < postcodes <= min(2, len(texts) / 2) and len(texts) < 12
-        return is_address or 2 * sum(bool(_LABELLED.search(text)) for text in texts) >= len(texts)
+    def is_address(texts: list[str]) -> bool:
+        return 0 < sum(bool(_POSTCODE.search(text)) for text in texts) <= min(2, len(texts) / 2) and len(texts) < 12
 
-    return all(map(stands_alone, sides))
+    both = [[" ".join(cell.text for cell in line) for line in side if line] for side in sides]
+    labelled = [
+        statistics.fmean(bool(_LABELLED.search(text)) for text in texts) for texts in both if not is_address(texts)
+    ]
+    return all(share >= (0.5 if len(labelled) < 2 else 0.6) for share in labelled)
 
 
 def _are_prose(sides: _Sides) -> bool:

@@ -97,7 +97,9 @@ def cells_of(words: list[Level]) -> list[Cell]:
 
 def _goes_on(last: Level, word: Level, gap: float) -> bool:
     size = max(last.size, word.size)
-    if abs(word.middle - last.middle) > 0.5 * size or gap > WIDE * size or not (word.is_drawn or word.follows):
+    if abs(word.middle - last.middle) > 0.5 * size or gap > WIDE * size:
+        return False
+    if not (word.is_drawn or word.follows):
         return False
     if _NUMBER.fullmatch(last.text) and _NUMBER.fullmatch(word.text):  # one number in groups, or two cells
         return gap < 0.75 * size and not _CENTS.search(last.text)

@@ -1,5 +1,6 @@
 """Sets a page's words level and upright, has them laid out, and keeps each one's place in the text."""
 
+import cmath
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -76,13 +77,15 @@ def _by_angle(printed: list[Printed]) -> Iterator[tuple[float, list[int]]]:
 
 def _parts(printed: list[Printed], groups: list[tuple[float, list[int]]]) -> Iterator[Level | str]:
     for angle, group in groups:
-        cosine, sine = math.cos(angle), math.sin(angle)
+        middle = sum(complex(printed[index].x, printed[index].y) for index in group) / len(group)
         # A page that is read from the right is mirrored, so that all else can read from the left.
         way = -1 if direction.is_from_right("".join(printed[index].text for index in group)) else 1
         level = []
         for index in group:
-            text, x, y, length, size, _, follows, sureness = printed[index]
-            along, down = way * (x * cosine + y * sine), y * cosine - x * sine
+            text, x, y, length, size, own, follows, sureness = printed[index]
+            place = complex(x, y) - middle
+            # Each line is followed at its own angle, since in a photo they fan out.
+            along, down = way * (place / cmath.rect(1, angle)).real, (place / cmath.rect(1, own)).imag
             text = _RULE.sub(lambda found: found[0][:3], text)
             sides = along - length / 2, along + length / 2
             level.append(Level(text, *sides, down, size, index, follows, sureness is None, way < 0))

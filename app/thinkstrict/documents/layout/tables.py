@@ -113,7 +113,8 @@ def _table(lines: list[Line], start: int) -> tuple[int, list[Column]]:
             break
         if is_apart and len(line) == 2 and not _lines_up(line[0], [lines[row] for row in rows]):
             continue
-        if wider and (len(wider) == len(columns) or len(rows) < 3 or not is_apart):
+        may_widen = len(rows) < 3 or not (is_apart or len(line) >= len(lines[start]) > 3)
+        if wider and (len(wider) == len(columns) or may_widen):
             columns = wider
             rows.append(at)
         elif len(line) > 3 or len(columns) < 4 or len(rows) < 2:

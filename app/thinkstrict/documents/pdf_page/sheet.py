@@ -76,20 +76,21 @@ class Sheet:
         """Only what has no sound text is drawn for OCR, so no word is read twice, and none is read worse."""
         written = self.as_written()
         pixels = graphics.rendered_alone(self._page, self._drawn, self._for_ocr, SHOWN_PIXELS)
-        ink = PIL.ImageOps.invert(pixels).getbbox()
-        if not ink or (not written.words and ocr.is_blank(pixels)):
+        part, ink = PIL.ImageOps.invert(pixels).getbbox(), ocr.ink(pixels)
+        if not part or (not written.words and ink <= ocr.BLANK):
             return written
         if not recognise:
             fault = ocr.MISSING if self._need > Need.CHECK else None
             return written._replace(is_picture=self._need != Need.SMALL, fault=fault)
-        found = recognise(PIL.ImageOps.expand(pixels.crop(ink), _MARGIN, "white"))
+        found = recognise(PIL.ImageOps.expand(pixels.crop(part), _MARGIN, "white"))
         other, text = ("".join(word.text for word in each) for each in (self._second_best, found.words))
         if other and (len(text) < len(other) / 2 or not ocr.can_read(other)):
             fault = "has letters that neither its fonts nor OCR can name" if self._is_doubtful else None
             return written._replace(is_picture=True, fault=fault)
-        if self._seen and found.is_whole and not self._is_doubtful and sum(map(str.isalnum, text)) < 2:
+        has_text = not found.is_whole or self._is_doubtful or sum(map(str.isalnum, text)) > 1
+        if not has_text and (self._seen or ink <= ocr.SPECKS):
             return written  # its pictures are not of text
-        scale, left, top = self._page.get_width() / pixels.width, ink[0] - _MARGIN, ink[1] - _MARGIN
+        scale, left, top = self._page.get_width() / pixels.width, part[0] - _MARGIN, part[1] - _MARGIN
         placed = [_moved(word, left, top, scale) for word in found.words]
         return Found(self._seen + _not_under(placed, self._seen), Need.GREAT, True, found.fault)
 
