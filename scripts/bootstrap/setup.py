@@ -56,8 +56,8 @@ def _set_up(venv: Venv, root: Path, wanted: dict[str, str]) -> None:
 
     development = "development" in wanted
     if not wanted.items() <= venv.recorded().items():
-        what, extra = ("the development tools", "[dev]") if development else ("its dependencies", "")
-        extra = "[dev,clients,ray]" if "slow" in wanted else extra
+        what, extra = ("the development tools", "[dev,ocr]") if development else ("its dependencies", "[ocr]")
+        extra = "[dev,ocr,clients,ray]" if "slow" in wanted else extra
         venv.install(f"thinkstrict and {what}", "--editable", f"{root}{extra}")
         venv.record(**wanted)
     if development:
