@@ -30,7 +30,7 @@ from thinkstrict.extraction.evaluation.cases import (
     prompt_for,
     replies_to,
 )
-from thinkstrict.extraction.evaluation.evaluating import NO_FAIR_SAMPLE, evaluate
+from thinkstrict.extraction.evaluation.evaluating import NO_FAIR_SAMPLE, check_targets, evaluate
 from thinkstrict.extraction.evaluation.wording import Evaluation
 from thinkstrict.extraction.labelled import Label, is_run, read_labels, store_corrections
 from thinkstrict.extraction.labelled_files import FileFinder
@@ -92,19 +92,9 @@ class Evaluator:
 
     def _prepare(self) -> None:
         self._open_files()
-        options, stored = self._options, self._stored
-        has_settings = self._prompt is not None or any(declared()[name].decides for name in options)
-        has_schema = self._schema is not None or any(name in options for name in _CONSTRAINTS)
-        basis = stored or self._source  # whose settings count where no schema is given
-        is_as_it_was = basis and not (has_settings or has_schema or options.get("redo"))
-        is_as_it_was = is_as_it_was and basis and options.get("model", basis.task.model) == basis.task.model
-        if is_as_it_was and "run" not in self._own:
-            self._stored = stored = self._source
-        self._is_as_stored = bool(is_as_it_was and stored)
-        self._is_own = bool(stored and self._source and stored.output.samefile(self._source.output))
-        if basis and not has_schema:
-            self._schema, self._prompt = basis.task.schema, self._prompt or basis.task.prompt or None
-            self._options = {name: each for name, each in basis.task.options.items() if name not in _DIGESTS} | options
+        self._is_as_stored = self._take_stored_settings()
+        stored, source, is_redone = self._stored, self._source, self._options.get("redo")
+        self._is_own = bool(stored and source and stored.output.resolve() == source.output.resolve())
         constraint = {name: self._options[name] for name in _CONSTRAINTS if name in self._options}
         request = Request(self._schema, constraint)
         task = Task("batch", "", request.answer_type.json_schema, request.shaping, "")
@@ -116,9 +106,34 @@ class Evaluator:
         elif self._prompt is None:
             self._prompt = EXTRACT_PROMPT
         self._cases = cases_of(labels, self._prompt or "", self._finder)
-        self._replies = replies_to(self._cases, stored) if stored else [None] * len(labels)
-        self._is_answered = all(self._replies) and not options.get("redo")
+        self._replies = replies_to(self._cases, stored) if stored and not is_redone else [None] * len(labels)
+        self._is_answered = all(self._replies)
         self._choose_defaults(task, labels)
+
+    def _take_stored_settings(self) -> bool:
+        """A run's settings count where no schema is given. Returns whether its replies are all that is to be scored."""
+        given, run = self._options, self._stored or self._source
+        if run is None:
+            return False
+        task = run.task
+        has_schema = self._schema is not None or any(name in given for name in _CONSTRAINTS)
+        has_settings = has_schema or self._prompt is not None or any(declared()[name].decides for name in given)
+        if not has_schema:
+            self._schema, self._prompt = task.schema, self._prompt or task.prompt or None
+            kept = {name: each for name, each in task.options.items() if name not in _DIGESTS}
+            self._options = ({"confidence": False, "grounded": False} if task.kind == "extract" else {}) | kept | given
+        if given.get("redo") or given.get("model", task.model) != task.model:
+            return False
+        if "run" in self._own:
+            return self._stored is not None and not has_settings
+        # The run's own flags, given once more, are no reason to ask again.
+        if has_settings and not (run.has_settings and self._asks_as(task)):
+            return False
+        self._stored = run
+        return True
+
+    def _asks_as(self, task: Task) -> bool:
+        return not self._runner(_absent(task)).task_for(task.kind, self._prompt or task.prompt).changes(task)
 
     def _open_files(self) -> None:
         own = self._own
@@ -137,7 +152,7 @@ class Evaluator:
             own["against"] = self._opened(own["against"])
         if "calibration" in self._options:
             own["calibration"] = Calibration.read(self._options["calibration"])
-        _check_targets(own)
+        check_targets(own)
 
     def _opened(self, path: Path) -> Run:
         try:
@@ -240,21 +255,3 @@ def _absent(task: Task) -> Deferred:
         raise RunError(f"{task.model} is needed; give --model or --url")
 
     return Deferred(task.model, task.fingerprint, load)
-
-
-def _check_targets(own: Mapping[str, Any]) -> None:
-    """So that no reply is asked for in vain, and that a slip overwrites neither labels nor replies."""
-    if "output" in own and own["output"].suffix.lower() not in (".html", ".htm"):
-        raise ArgumentError("output is the report's page, and must end in .html; replies go to --run", "output")
-    for name in ("output", "save"):
-        if name in own and (own[name].is_dir() or not own[name].parent.is_dir()):
-            raise ArgumentError(f"{name}: {own[name]} is a folder, or is in one that does not exist", name)
-    if (path := own.get("save")) is None:
-        return
-    if path.resolve() in (own[name].resolve() for name in ("run", "output") if name in own):
-        raise ArgumentError(f"save: {path} is named twice; choose another name", "save")
-    if path.exists() and path.stat().st_size:
-        try:
-            Calibration.read(path)
-        except ArgumentError:
-            raise ArgumentError(f"save: {path} exists, and is no calibration; choose another name", "save") from None

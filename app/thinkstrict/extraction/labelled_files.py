@@ -7,7 +7,8 @@ from pathlib import Path
 from thinkstrict.documents.document import DocumentError
 from thinkstrict.documents.reading import read_bytes
 from thinkstrict.errors import RunError
-from thinkstrict.extraction.files import digest, list_files
+from thinkstrict.extraction.document_store import digest
+from thinkstrict.extraction.files import list_files
 from thinkstrict.extraction.labelled import LabelledFile
 
 

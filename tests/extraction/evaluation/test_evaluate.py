@@ -144,6 +144,10 @@ def test_a_runs_table_is_scored_by_its_corrections_which_are_no_fair_sample(offi
     found = figures(thinkstrict("evaluate", office.output, "--json", "--precision", 0.5))
     assert (found["right"], found["of"], found["picked"], found["estimate"], found["sample"]) == (0, 1, 1, None, 0)
     assert "needs a fair sample" in thinkstrict("evaluate", office.output, "--save", "c.json").stderr
+    same = office.server.model.evaluate(office.output, SCHEMA, grounded=False, **QUICK)
+    office.server.backend.script, before = reads_the_bill, office.stored()
+    other = office.server.model.evaluate(office.output, prompt="Read loudly.")
+    assert (same.asked, other.asked, other.errors[0]["given"], office.stored()) == (0, 1, "HUBER", before)
 
 
 @pytest.mark.parametrize("office", ["out.csv"], indirect=True)

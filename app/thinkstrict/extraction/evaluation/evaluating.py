@@ -21,6 +21,24 @@ NO_FAIR_SAMPLE = (
 )
 
 
+def check_targets(options: Mapping[str, Any]) -> None:
+    """So that no reply is asked for in vain, and that a slip overwrites neither labels nor replies."""
+    if "output" in options and options["output"].suffix.lower() not in (".html", ".htm"):
+        raise ArgumentError("output is the report's page, and must end in .html; replies go to --run", "output")
+    for name in ("output", "save"):
+        if name in options and (options[name].is_dir() or not options[name].parent.is_dir()):
+            raise ArgumentError(f"{name}: {options[name]} is a folder, or is in one that does not exist", name)
+    if (path := options.get("save")) is None:
+        return
+    if path.resolve() in (options[name].resolve() for name in ("run", "output") if name in options):
+        raise ArgumentError(f"save: {path} is named twice; choose another name", "save")
+    if path.exists() and path.stat().st_size:
+        try:
+            Calibration.read(path)
+        except ArgumentError:
+            raise ArgumentError(f"save: {path} exists, and is no calibration; choose another name", "save") from None
+
+
 def evaluate(
     cases: Sequence[Case], run: Run, schema: Any, options: Mapping[str, Any], *, is_own: bool, timing: Mapping[str, Any]
 ) -> Evaluation:

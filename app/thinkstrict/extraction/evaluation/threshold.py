@@ -54,8 +54,9 @@ class Search:
         growth = next((each for each in _GROWTHS if _lowest(wide, precision, each) is not None), None)
         if growth is None:
             return fewest if count < fewest else None
-        unit: int = 10 ** max(len(str(needed := math.ceil(count * growth))) - 2, 0)
-        return -(-needed // unit) * unit
+        needed: int = math.ceil(count * growth)
+        unit: int = 10 ** max(len(str(needed)) - 2, 0)
+        return math.ceil(needed / unit) * unit
 
 
 def _steps(confidences: Floats, right: NDArray[np.bool_], inputs: NDArray[np.int_], floor: float) -> list[_Step]:
