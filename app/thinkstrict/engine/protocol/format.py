@@ -42,6 +42,7 @@ class AnswerFormat:
     calls: Calls | None = None
     open: str = ""  # a tag that the model writes before an answer and not before a call, such as gpt-oss's `final`
     close: str = ""  # the tag that ends the answer, such as </answer>
+    lead: str = ""  # the model is given it before the answer, of which it is no part: the quote before a choice
 
     @property
     def json_at(self) -> int | None:

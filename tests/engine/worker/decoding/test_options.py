@@ -112,6 +112,12 @@ def test_spellings_of_one_option_are_summed(ask):
     assert answer == "yes" and fields[""].probabilities == near({"yes": 0.6, "no": 0.4})
 
 
+def test_an_option_that_was_only_respelled_does_not_leave_the_next_one_overruled(ask):
+    replies = {"fuel": 1e-9, "Fuel": 0.25, "Fuel card": 0.15, "Fuel-card": 0.15, "no": 0.24, "yes": 0.21}
+    answer, fields = ask(replies, **choice("fuel", "fuel_card", "no", "yes"))
+    assert (answer, fields[""].wanted, fields[""].confidence) == ("fuel_card", None, pytest.approx(0.3))
+
+
 def test_options_that_differ_only_in_case_are_not_summed(ask):
     replies = {"fuel": 0.3, "Fuel": 0.3, "no": 0.4}
     assert ask(replies, **choice(*replies))[1][""].probabilities == near(replies)

@@ -32,7 +32,8 @@ class OpenAnswer(ABC):
         markup = frozenset(vocabulary.specials_in([job.format.calls.markup] if job.format.calls else []) - self._ends)
         banned = (vocabulary.controls | vocabulary.specials_in(job.tags)) - self._ends - markup
         self._banned: Tokens = np.fromiter(banned | vocabulary.suppressed, dtype=np.intp)
-        self.opening, self._owed = heal(vocabulary, job.prefill, markup)
+        prefilled, self._owed = heal(vocabulary, job.prefill, markup)
+        self.opening = (vocabulary.encode_text(job.format.lead) if job.format.lead else []) + prefilled
         self.spare_tokens = 0  # how many more the model may be given for a moment, and then have taken back
         self.finished = False
         self.stop: str | None = None

@@ -15,7 +15,7 @@ from thinkstrict.engine.worker.decoding.probe import Probe
 from thinkstrict.engine.worker.decoding.sampling import is_greedy
 from thinkstrict.engine.worker.decoding.state import DecodingState
 from thinkstrict.engine.worker.decoding.steering import END, Steering
-from thinkstrict.engine.worker.tokens import Logits, common_prefix
+from thinkstrict.engine.worker.tokens import Logits
 
 _MOST_CHECKED = 64  # options, against the grammar, where that may allow fewer than the schema lists
 
@@ -29,6 +29,7 @@ class Choosing:
         self._open: OptionTree | None = None
         self._final: set[bytes] = set()  # the answer's text before each value that is not to be changed again
         self.written: dict[OptionTree, int] = {}  # the option that each value has
+        self._written_by: dict[OptionTree, int] = {}  # how long the text was when it showed that, its end included
         self.undecided: OptionTree | None = None  # the answer waits for `decide`
 
     @property
@@ -39,8 +40,10 @@ class Choosing:
         """Called with the logits of each step. `tokens` are the state's, and then any probe's."""
         if self._is_on and not self._open and len(tokens) == len(state.tokens) and (root := self._root_at(state)):
             self._open = OptionTree(root)
+            if len(self._steering.owed(state.text)) > max(len(self._prefill) - len(state.text), 0):  # by a redraw
+                self._final.add(bytes(state.text[: root.start]))
         if tree := self._open:
-            tree.read(tuple(tokens[len(tree.root.before) :]), logits)
+            tree.read(tuple(tokens[tree.root.depth :]), logits)
 
     def follow(self, state: DecodingState, added: int, *, has_ended: bool = False) -> None:
         """Called when the text has grown by `added` bytes, or has ended."""
@@ -49,7 +52,7 @@ class Choosing:
         root = tree.root
         text = bytes(state.text[root.start :]) + (END if has_ended else b"")
         if (option := root.options.ended(text, added + has_ended)) is not None:
-            self._open, self.written[tree] = None, option
+            self._open, self.written[tree], self._written_by[tree] = None, option, root.start + len(text)
             may_change = self._is_greedy and bytes(state.text[: root.start]) not in self._final
             if may_change and (tree.rivals() or self._better(tree) is not None):
                 self.undecided = tree
@@ -59,9 +62,8 @@ class Choosing:
     def after_probe(self, state: DecodingState, probe: Probe) -> None:
         """An option that the model named in a way that the tree can't follow, as in a code fence, is kept."""
         if (tree := self._open) and self._steering.owed(state.text):
-            text = bytes(state.text[tree.root.start :]) + b"".join(
-                map(state.vocabulary.pieces.__getitem__, probe.tokens)
-            )
+            wanted = b"".join(state.vocabulary.pieces[token] for token in probe.tokens)
+            text = bytes(state.text[tree.root.start :]) + wanted
             if tree.root.options.ended(text + END, len(text) + 1) is None:
                 self._final.add(bytes(state.text[: tree.root.start]))
 
@@ -69,39 +71,30 @@ class Choosing:
         """The answer up to the end of a likelier option, if there is one and it can be written."""
         tree, self.undecided = self.undecided, None
         assert tree
-        root, texts = tree.root, tree.root.options.texts
-        self._final.add(bytes(state.text[: root.start]))
-        if (option := self._better(tree)) is None:
+        options, text = tree.root.options, bytes(state.text)
+        self._final.add(text[: tree.root.start])
+        if (better := self._better(tree)) is None:
             return None
-        start = (
-            state.text.index(texts[self.written[tree]][:1], root.start)
-            if self._format.kind != "choice" or root.pointer
-            else root.start
-        )
-        pinned = bytes(state.text[:start]) + texts[option]
-        before = state.at(max(start, len(self._prefill)))
+        start = len(text) - len(_from(text, tree.root.start, options))
+        option = options.texts[better]
+        pinned, before = text[:start] + option, state.at(max(start, len(self._prefill)))
         rest = pinned[len(before.text) :]
-        if len(state.vocabulary.encode_text(rest.decode(errors="ignore"))) > spare_tokens + len(state.tokens) - len(
-            before.tokens
-        ):
+        room = spare_tokens + len(state.tokens) - len(before.tokens)
+        needed = len(state.vocabulary.encode_text(rest.decode(errors="ignore")))
+        if needed > room or self._steering.bans(pinned) or not before.feed(rest):
             return None
-        if self._steering.bans(pinned) or not before.feed(rest):
-            return None
-        longer = (each for each in texts if each.startswith(texts[option]) and each != texts[option])
-        self._steering.ban(pinned + each[len(texts[option]) :][:1] for each in longer)
+        longer = (each for each in options.texts if each.startswith(option) and each != option)
+        self._steering.ban(text[:start] + each[: len(option) + 1] for each in longer)
         return pinned
 
     def forget_after(self, state: DecodingState) -> None:
         """Called when the answer has been rolled back to this state."""
-        trees = [*self.written, *filter(None, [self._open])]
-        self._open = self.undecided = None
-        for tree in trees:
-            root = tree.root
-            if common_prefix(root.before, state.tokens) < len(root.before):
-                self.written.pop(tree, None)
-            elif root.options.ended(text := bytes(state.text[root.start :]), len(text)) is None:
-                self.written.pop(tree, None)
-                self._open = tree
+        undone = [tree for tree in self.written if self._written_by[tree] > len(state.text)]
+        for tree in undone:
+            del self.written[tree], self._written_by[tree]
+        first = undone[0] if undone else self._open
+        self._open = first if first and first.root.depth <= len(state.tokens) else None
+        self.undecided = None
 
     def _better(self, tree: OptionTree) -> int | None:
         probabilities = tree.probabilities()
@@ -123,16 +116,16 @@ class Choosing:
         is_json = bool(pointer) or self._format.kind == "json"
         options = closed_set(listed, state.vocabulary, is_json=is_json, is_field=bool(pointer))
         begun = bytes(state.text[start:])
-        if not len(options.begun(begun)) or not (prior := self._prior(state, options, start, is_json=is_json)).any():
+        if not len(options.begun(begun)) or not (prior := self._prior(state, options, start)).any():
             return None
         lead = b" " if pointer and state.text.endswith((b":", b",")) else b""
         translation = state.translation and state.translation.clone()
-        return Root(pointer, options, list(state.tokens), start, begun, lead, prior, self._ends, translation)
+        return Root(pointer, options, len(state.tokens), start, begun, lead, prior, self._ends, translation)
 
-    def _prior(self, state: DecodingState, options: ClosedSet, start: int, *, is_json: bool) -> Weights:
+    def _prior(self, state: DecodingState, options: ClosedSet, start: int) -> Weights:
         """What each option's probability is multiplied by: 0 if the prefill or the grammar rules it out, else 1."""
         prior = np.ones(len(options.texts))
-        if fixed := max(bytes(state.text), self._prefill, key=len)[start:].lstrip(WHITESPACE if is_json else b""):
+        if fixed := _from(max(bytes(state.text), self._prefill, key=len), start, options):
             prior *= [each.startswith(fixed) or fixed.startswith(each) for each in options.texts]
         cursor = state.cursor
         if cursor and cursor.containers and len(prior) <= _MOST_CHECKED and _may_be_narrower(cursor):
@@ -140,6 +133,11 @@ class Choosing:
             matcher.feed(b"" if begun else b" ")
             prior *= [matcher.clone().feed(each[begun:]) == len(each[begun:]) for each in options.texts]
         return prior
+
+
+def _from(text: bytes, start: int, options: ClosedSet) -> bytes:
+    """The text from where the value starts. Whitespace may come before JSON, but is part of a choice."""
+    return text[start:].lstrip(WHITESPACE) if options.is_json else text[start:]
 
 
 def _listed(cursor: JsonCursor) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from thinkstrict.engine.worker.tokens import Tokens, common_prefix
 
 #: An option's last byte, and one that may make it another value.
 GOES_ON = re.compile(rb"(?s).[\w+#%-]|\d[.,]")
+_GAPS, _GAPS_AND_HYPHENS = bytes.maketrans(b"_", b" "), bytes.maketrans(b"_-", b"  ")
 _MANY = 256  # spellings. Among more, those that share a token with an earlier one are not tokenised themselves
 _MOST_TOLD_APART = 64
 _LOOK_AHEAD = 96  # bytes
@@ -34,8 +35,9 @@ class ClosedSet:
         """`options` are as the grammar has them, and so JSON texts if `is_json`."""
         self.texts = [each.encode() for each in options]
         self.names = _names(self.texts) if is_json else list(options)
-        self.vocabulary, self._is_json = vocabulary, is_json
-        self._is_loose = len({_folded(each) for each in self.texts}) == len(options)
+        self.vocabulary, self.is_json = vocabulary, is_json
+        self._gaps = _GAPS if any("-" in each for each in options) else _GAPS_AND_HYPHENS
+        self._is_loose = len(set(map(self._folded, self.texts))) == len(options)
         spellings = [
             _Spelling(text, option, is_json and not text[-1:].isdigit()) for option, text in enumerate(self.texts)
         ]
@@ -97,15 +99,18 @@ class ClosedSet:
 
     def _key(self, text: bytes) -> bytes:
         if self._is_loose:
-            return _folded(text)
-        return text.lstrip(WHITESPACE) if self._is_json else text
+            return self._folded(text)
+        return text.lstrip(WHITESPACE) if self.is_json else text
+
+    def _folded(self, text: bytes) -> bytes:
+        return text.lstrip(WHITESPACE).lower().translate(self._gaps)
 
     def _places(self, key: bytes) -> range:
         low = bisect_left(self._keys, key)
         return range(low, bisect_left(self._keys, key + b"\xff\xff", low))
 
     def _is_ending(self, last: bytes, following: bytes) -> bool:
-        if following == END or (self._is_json and following == b","):
+        if following == END or (self.is_json and following == b","):
             return True
         return bool(last) and not GOES_ON.match(last + following)
 
@@ -125,10 +130,6 @@ class ClosedSet:
 
 
 closed_set = functools.lru_cache(maxsize=256)(ClosedSet)
-
-
-def _folded(text: bytes) -> bytes:
-    return text.lstrip(WHITESPACE).lower().replace(b"_", b" ")
 
 
 def _respelled(own: _Spelling, *, is_json: bool, is_field: bool) -> Iterator[_Spelling]:

@@ -120,14 +120,16 @@ class ConstrainedAnswer(OpenAnswer):
 
     def show(self, tree: OptionTree, path: Path, logits: Logits) -> None:
         """Gives a tree the logits of a branch, with the bias, the penalties and the bans that the answer's own have."""
-        logits, written = logits.copy(), [*tree.root.before, *path]
+        logits, written = logits.copy(), [*self.state.tokens[: tree.root.depth], *path]
         adjust(logits, self._job.sampling, written)
         self.restrict(logits, written)
         tree.read(path, logits)
 
     def decide(self, spare_tokens: int) -> None:
         """Keeps the undecided value, or goes back to write a likelier option. Either may have been overruled."""
-        if (pinned := self.choosing.decide(self.state, spare_tokens)) is not None:
+        tree = self.undecided
+        if tree and (pinned := self.choosing.decide(self.state, spare_tokens)) is not None:
+            self._overrulings.forget_if_kept(tree.root.pointer, tree.root.options.texts[self.choosing.written[tree]])
             self.finished = False
             self._redraw(Redraw(pinned, keeps_the_rest=True))
 

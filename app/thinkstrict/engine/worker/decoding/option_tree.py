@@ -21,7 +21,7 @@ Path = tuple[int, ...]  # the tokens from the root to a node
 Weights = NDArray[np.float64]  # one for each option
 
 #: A node that can't change the answer is read if it has this share of the probability.
-WORTH_READING = 0.03
+_WORTH_READING = 0.05
 _CANDIDATES = 32  # the likeliest tokens, which are tried beside the tokeniser's own
 _MOST_BRANCHES = 32  # for one value, however many options it has
 _MOST_AT_ONCE = 8
@@ -35,7 +35,7 @@ class Root:
 
     pointer: str
     options: ClosedSet
-    before: list[int]  # the answer's tokens
+    depth: int  # how many of the answer's tokens come before it
     start: int  # the value's offset in the answer's text, or that of the whitespace before it
     begun: bytes  # the text from there that those tokens have
     lead: bytes  # the whitespace that is usual before the value
@@ -71,7 +71,11 @@ class OptionTree:
         if not (node := self._unread.pop(path, None)):
             return
         options, top = self.root.options, logits.max()
-        tokens = {*likeliest(logits, _CANDIDATES).tolist(), *self.root.ends, *self._usual_after(node)}
+        tokens = {
+            *likeliest(logits, _CANDIDATES).tolist(),
+            *self.root.ends,
+            *options.next_tokens(node.text, self.root.lead),
+        }
         scale = node.mass / float(np.exp(logits - top).sum())
         lost = node.mass
         for token in sorted(tokens):
@@ -108,7 +112,7 @@ class OptionTree:
         """The nodes to read next in order to know the probabilities."""
         if np.count_nonzero(self.root.prior) < 2:
             return []
-        return self._likeliest(WORTH_READING * self._scores().least.sum(), self.root.prior)
+        return self._likeliest(_WORTH_READING * self._scores().least.sum(), self.root.prior)
 
     def branch(self, path: Path) -> list[int]:
         """Counts a node as tried, and returns the tokens that can be read along with it."""
@@ -138,9 +142,6 @@ class OptionTree:
         floor = max(floor, _FAR_BEHIND * max(masses.values(), default=0.0))
         paths = sorted((path for path in masses if masses[path] > floor), key=masses.__getitem__, reverse=True)
         return paths[: min(_MOST_AT_ONCE, _MOST_BRANCHES - len(self._branched))]
-
-    def _usual_after(self, node: _Node) -> set[int]:
-        return self.root.options.next_tokens(node.text, self.root.lead)
 
     def _child(self, node: _Node, token: int, mass: float) -> _Node | None:
         options, vocabulary = self.root.options, self.root.options.vocabulary

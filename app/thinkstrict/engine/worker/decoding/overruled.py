@@ -41,6 +41,11 @@ class Overrulings:
     def forget_after(self, offset: int) -> None:
         self._refusals = {pointer: each for pointer, each in self._refusals.items() if each.offset <= offset}
 
+    def forget_if_kept(self, pointer: str, written: bytes) -> None:
+        """Before a value is replaced: a refusal that only changed its spelling says nothing of the next one."""
+        if (refusal := self._refusals.get(pointer)) and self._is_kept(pointer, refusal, written):
+            del self._refusals[pointer]
+
     def notice(self, logits: Logits, report: Report, spare_tokens: int) -> None:
         """Called when the likeliest token is illegal. It starts a probe if that is about a value."""
         state = self._legal.state
@@ -58,7 +63,9 @@ class Overrulings:
         """Gives the probe its next token. At its end, the wanted value is pinned if the grammar takes any spelling."""
         probe, state = self.probe, self._legal.state
         assert probe
-        if probe.take(None if token in self._legal.ends else token):
+        close = self._format.close.encode()
+        is_end = token in self._legal.ends or (close and state.vocabulary.pieces[token].startswith(close))
+        if probe.take(None if is_end else token):
             return
         self.probe, self._probed_at = None, len(state.text)
         if (wanted := probe.wanted) is None:  # it differs in form alone, as far as can be seen

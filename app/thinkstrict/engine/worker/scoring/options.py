@@ -1,5 +1,6 @@
 """Reads the nodes of an option tree that the answer itself did not pass through."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 
 from thinkstrict.engine.worker.decoding.constrained import ConstrainedAnswer
@@ -10,6 +11,7 @@ from thinkstrict.trust.chances import Distribution
 
 #: After a thought the model only copies its conclusion, so a reading without the thought has this share of the say.
 _SHARE_WITHOUT_THOUGHT = 1 / 3
+_MOST_IN_A_ROUND = 64  # each has a copy of the prompt
 
 
 class OptionBranch(Branch):
@@ -17,8 +19,8 @@ class OptionBranch(Branch):
 
     def __init__(self, prompt: list[int], answer: ConstrainedAnswer, tree: OptionTree, path: Path) -> None:
         """`prompt` ends where the answer starts."""
-        self.tokens = [*prompt, *tree.root.before, *path]
-        self.shared = len(prompt) + len(tree.root.before)
+        self.tokens = [*prompt, *answer.state.tokens[: tree.root.depth], *path]
+        self.shared = len(prompt) + tree.root.depth
         self._answer, self._tree, self._path = answer, tree, path
         self._rest = tree.branch(path)
         self._has_ended = False
@@ -49,7 +51,7 @@ def option_branches(
 ) -> list[Branch]:
     """For the nodes that are `due`. The latest value comes first, so that one slot can run them all by going back."""
     branches = (OptionBranch(prompt, answer, tree, path) for tree in reversed(list(trees)) for path in due(tree))
-    return [each for each in branches if each.length <= room]
+    return list(itertools.islice((each for each in branches if each.length <= room), _MOST_IN_A_ROUND))
 
 
 def distributions(written: Mapping[OptionTree, int], reread: Iterable[OptionTree]) -> dict[str, Distribution]:

@@ -22,7 +22,7 @@ class Rereading(Branch):
         starts = [len(self._legal.state.text), *written.ends]
         self._asked = [start in offsets for start in starts[: len(written.tokens)]]
         self.trees = [OptionTree(each.root) for each in answer.choosing.written]
-        self._tree_at = {len(each.root.before): each for each in self.trees}
+        self._tree_at = {each.root.depth: each for each in self.trees}
         self._tree: OptionTree | None = None
         for place in self._tree_at.keys() & range(len(self._asked)):
             self._asked[place] = True
@@ -44,7 +44,7 @@ class Rereading(Branch):
         self._tree = tree = self._tree_at.get(self._place, self._tree)
         if logits is not None and self._asked[self._place]:
             if tree:
-                self._answer.show(tree, tuple(self._written[len(tree.root.before) : self._place]), logits)
+                self._answer.show(tree, tuple(self._written[tree.root.depth : self._place]), logits)
             self._answer.restrict(logits := logits.copy(), state.tokens)
             tracing.record(self.trace, logits, self._legal, token)
         state.append(token)
