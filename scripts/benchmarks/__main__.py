@@ -11,11 +11,12 @@ import sys
 
 BENCHMARKS = {
     "busy": "tokens per second while another program takes a core, against an earlier checkout",
-    "choices": "a bare choice against the same choice in an object: right answers and confidence",
+    "choices": "right topics for messages, their confidence and their cost, against an earlier checkout",
     "conversation": "the share of a ten-turn tool conversation that comes from the KV cache, in each dialect",
     "extract": "the extract command: time and memory by size, and right fields by kind of file",
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",
     "mixed": "waits for a first token and gaps between tokens under a mixed load, against an earlier checkout",
+    "options": "what a choice among 1,000 options costs against one among 10",
     "overhead": "what the server adds to a bare llama_decode loop",
     "overruled": "how often `overruled` flags a value that the schema distorted",
     "quality": "right answers to word problems, with and without a thought",

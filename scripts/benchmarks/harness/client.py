@@ -43,6 +43,11 @@ class Server:
             reply["content"] += "".join(choice["delta"].get("content") or "" for choice in chunk["choices"])
         return seconds, reply
 
+    def cpu_seconds(self) -> float:
+        """Of the server and its child processes, so far."""
+        process = self.started.process
+        return sum(sum(each.cpu_times()[:2]) for each in [process, *process.children(recursive=True)])
+
     def megabytes(self) -> float:
         """Resident memory of the server and its child processes. A library that two of them share counts twice."""
         process = self.started.process
