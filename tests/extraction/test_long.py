@@ -186,3 +186,9 @@ def test_the_whole_document_is_read_where_passages_could_be_wrong(extract, field
     Path("a.txt").write_text(f"{FILLER * 110}The end.")
     [result] = extract("a.txt", thinkstrict.fields(fields), lambda _: answer, passages=True)
     assert ("The end." in "".join(extract.prompts), "passages" in "".join(result.notes)) == (True, False)
+
+
+def test_a_faulty_schema_is_refused_before_passages_are_chosen_by_it(extract):
+    Path("a.txt").write_text(FILLER * 110)
+    with pytest.raises(thinkstrict.ArgumentError, match="properties"):
+        extract("a.txt", {"type": "object", "properties": ["total"]}, passages=True)

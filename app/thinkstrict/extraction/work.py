@@ -15,7 +15,7 @@ from thinkstrict.extraction.calibration import calibrated
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run
 from thinkstrict.extraction.task import Task
-from thinkstrict.options import carried_by, flag_of
+from thinkstrict.options import carried_by, flag_of, value_of
 
 _MOST_SAID = 20  # notes and errors in the log; the output has them all
 
@@ -58,6 +58,8 @@ def working(
     task: Task, asker: Asker, options: Mapping[str, Any], check: Callable[[Run], None] | None = None
 ) -> Iterator[Work]:
     """`check` may refuse the stored run, before anything is changed. With no `output`, the run is a temporary one."""
+    if task.kind == "extract" and value_of("passages", options):
+        _check_schema(task)
     if (output := options.get("output")) is None:
         with tempfile.TemporaryDirectory() as folder, Run(Path(folder, "run"), task.kind, Path.cwd()) as run:
             run.begin(task, redo=False)
@@ -94,7 +96,7 @@ def working(
 
 
 def _check_schema(task: Task) -> None:
-    """A table is laid out by the schema, so a faulty one must not become the run's."""
+    """A table is laid out by the schema, and passages are chosen by it, before the server can refuse it."""
     try:
         task.layout  # noqa: B018
     except GrammarError as error:
