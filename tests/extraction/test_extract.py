@@ -169,11 +169,12 @@ def test_a_fault_of_the_job_is_said_and_changes_nothing(extract, options, messag
 
 
 def test_ask_reads_a_file_and_names_the_page_of_a_doubt(extract, thinkstrict, server):
-    save({"a.pdf": as_pdf("Cover", "For Ada", "", "P1 P1")})
-    server.backend.script = Continues('{"buyer": "P1 P1", "parts": ["P1 P1"]}')
-    result = thinkstrict("ask", "Who?", "--file", "inbox/a.pdf", "--url", server.url, *JOB[2:5], "--confidence")
-    assert json.loads(result.stdout)["buyer"] == "P1 P1"
-    assert "note: inbox/a.pdf: pages with no text were not read: 3" in result.stderr
+    save({"a.pdf": as_pdf("Cover", "", "For Ada")})
+    server.backend.script = Continues('{"buyer": "Adam"}')
+    options = "--fields", "buyer Ada|Bo", "--no-think", "--confidence", "--url", server.url
+    result = thinkstrict("ask", "Who?", "--file", "inbox/a.pdf", *options)
+    assert json.loads(result.stdout)["buyer"] == "Ada"
+    assert "inbox/a.pdf, page 3, says 'Ada'" in result.stderr
 
 
 @pytest.mark.parametrize(
