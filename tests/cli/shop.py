@@ -16,6 +16,7 @@ def repeats_the_question(words, tokens, slot):
     prompt = b"".join(words.pieces[token] for token in tokens).partition(b"<|im_start|>assistant")[0].decode()
     said = prompt.removesuffix("<|im_end|>\n").partition("\n\nWrite only the option")[0].rpartition("\n")[2]
     answer = json.dumps({"item": said}, ensure_ascii=False) if "JSON" in prompt else said
+    answer = json.dumps(said) if "one of these JSON strings" in prompt else answer
     return Continues(f"<think>\nHm.\n</think>\n\n{answer}", answer)(words, tokens, slot)
 
 

@@ -183,13 +183,14 @@ def test_overruled_fires_on_every_path_when_the_value_would_have_differed(ask):
     assert ask('{"qty": 250}', json_schema=small, tools=tool(PERSON))[1] == ["/qty"]
     assert ask(OURS.write([("f", '{"qty": 1}'), ("f", '{"qty": 250}')]), tools=tool(small))[1] == ["/calls/1/qty"]
     assert ask("250", json_schema=small["properties"]["qty"])[1] == [""]
-    assert ask("purple", guided_choice=["red", "blue"])[1] == [""]
+    assert ask('"purple"', guided_choice=["red", "blue"])[1] == [""]
     assert ask("New York", regex="[A-Z][a-z]+")[1] == ask("1234", regex="[0-9]{2}", tools=tool(PERSON))[1] == [""]
 
 
 def test_overruled_is_silent_on_a_choice_or_a_regex_that_only_lost_its_decoration(ask):
-    assert ask("**Blue**.", guided_choice=["red", "blue"]) == ("blue", [])
-    assert ask("The sky is blue.", "blue", guided_choice=["red", "blue"]) == ("blue", [])
+    assert ask('"Blue" it is.', guided_choice=["red", "blue"]) == ("blue", [])
+    assert ask("**Blue**.", guided_choice=["red", "blue"], schema_in_prompt=False) == ("blue", [])
+    assert ask("The sky is blue.", "blue", guided_choice=["red", "blue"], schema_in_prompt=False) == ("blue", [])
     assert ask("12.", regex="[0-9]+") == ask("12 apples", regex="[0-9]{2}") == ("12", [])
 
 
@@ -228,7 +229,8 @@ def test_signs_separators_and_negation_are_kept_or_else_overruled(ask, form, sch
     ],
 )
 def test_a_choice_is_overruled_by_a_sentence_that_denies_it(ask, wanted, choices):
-    assert ask(wanted, choices[0], guided_choice=choices) == (choices[0], [""])
+    assert ask(f'"{wanted}"', f'"{choices[0]}"', guided_choice=choices) == (choices[0], [""])
+    assert ask(wanted, choices[0], guided_choice=choices, schema_in_prompt=False) == (choices[0], [""])
 
 
 @pytest.mark.parametrize(
@@ -246,7 +248,7 @@ def test_only_a_wrapped_value_that_differs_is_overruled(ask):
     assert ask('{"topic": "stolen"}', '"lost"', json_schema=topic) == ('"lost"', [""])
     assert ask('{"topic": "lost", "why": "gone"}', '"lost"', json_schema=topic) == ('"lost"', [])
     assert ask('```json\n["a", "b"]', '["a", "b"]', json_schema=tags) == ('["a", "b"]', [])
-    assert ask('{"topic": "lost"}', guided_choice=["fee", "lost"]) == ("lost", [])
+    assert ask('{"topic": "lost"}', guided_choice=["fee", "lost"], schema_in_prompt=False) == ("lost", [])
 
 
 @pytest.mark.parametrize("copy", ["oar ", " oar", "Oar", "oar.", "o-ar"])

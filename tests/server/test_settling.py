@@ -63,7 +63,7 @@ BEGUN = [{"role": "user", "content": "Add them."}, {"role": "assistant", "conten
     [
         ('{"sum": @}', {"json_schema": SUM}, '{"sum": 7}'),
         ('{"sum": @}', {"json_schema": SUM, "messages": BEGUN, "think": True}, '{"sum": 7}'),
-        ("@", {"guided_choice": list("12347")}, "7"),
+        ('"@"', {"guided_choice": list("12347")}, "7"),
         ("@ cm", {"regex": r"\d cm"}, "7 cm"),
         (OURS.write([("add", '{"sum": @}')]), CALL, '{"sum": 7}'),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.meaning import Means
-from tests.scripted import OPENS_THOUGHT, Continues, babbles, tagged
+from tests.scripted import OPENS_THOUGHT, Continues, Weighs, babbles, tagged
 from tests.servers import chunks, scripted_server
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.trust.folding import letters
@@ -162,8 +162,17 @@ def test_an_overruled_value_has_no_confidence_and_says_what_was_wanted(ask):
 
 @pytest.mark.parametrize("constraint", [{"guided_choice": ["EUR", "USD"]}, {"regex": "[A-Z]{3}"}])
 def test_a_choice_or_a_regex_is_one_field(ask, constraint):
+    constraint |= {"schema_in_prompt": False}
     assert evidence(ask(Continues("EUR"), **constraint)[1]) == {"": "EUR"}
     assert confidences(ask(Torn("EUR", "USD"), **constraint)[1])[""] < SURE
+
+
+def test_a_choice_is_asked_for_in_quotes_that_are_no_part_of_the_answer(ask, server):
+    replies = {'"fuel"': 0.4, '"fuel card"': 0.35, '"fuel cap"': 0.25}
+    answer, report = ask(Weighs(replies), guided_choice=["fuel", "fuel card", "fuel cap"])
+    assert (answer, report["overruled"], confidences(report)) == ("fuel", [], {"": 0.4})
+    assert ask(Weighs(replies), guided_choice=["fuel card", "fuel cap"], prefill="fuel c")[0] == "fuel card"
+    assert ask(Continues('6" nail'), guided_choice=["screw", '6" nail'])[0] == '6" nail'
 
 
 def test_a_lone_number_is_one_field(ask):
@@ -236,6 +245,31 @@ def test_every_dialect_names_the_message_as_it_was_sent(server, route, body, pla
     text = server.http.post(f"/v1/{route}", json=body | {"stream": stream}).text
     report, _ = json.JSONDecoder().raw_decode(text.rpartition('"thinkstrict":')[2].lstrip())
     assert [each["evidence"]["message"] for each in report["fields"].values()] == places
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("chat/completions", {"messages": [{"role": "user", "content": "?"}]}),
+        ("messages", {"messages": [{"role": "user", "content": "?"}]}),
+        ("responses", {"input": "?"}),
+        ("completions", {"prompt": "assistant\n"}),
+    ],
+)
+def test_every_dialect_has_the_probabilities_of_a_choice(server, route, body):
+    replies = {"bug": 0.35, "billing": 0.25, "other": 0.4}
+    server.backend.script = Weighs(replies, after="assistant\n" if "prompt" in body else 'assistant\n"')
+    asked = {"guided_choice": ["billing", "bug", "other"], "confidence": True, "think": False, "temperature": 0}
+    field = server.http.post(f"/v1/{route}", json=body | asked).json()["thinkstrict"]["fields"][""]
+    assert field["probabilities"] == pytest.approx(replies)
+    assert field["confidence"] == 0.4
+
+
+def test_python_has_the_probabilities_and_the_runner_up_beside_tools_too(server):
+    server.backend.script = Weighs({"true": 0.7, "false": 0.3})
+    for more in ({}, {"tools": [{"type": "function", "function": {"name": "look"}}]}):
+        field = server.model.ask("?", bool, confidence=True, think=False, temperature=0, **more).fields[""]
+        assert (field.probabilities, field.runner_up) == ({"true": 0.7, "false": 0.3}, ("false", 0.3))
 
 
 def test_each_of_several_choices_has_its_own_fields(server):

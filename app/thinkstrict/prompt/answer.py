@@ -12,6 +12,7 @@ from thinkstrict.prompt.ask import Ask, ConstraintKind
 from thinkstrict.prompt.call_format import OURS
 from thinkstrict.prompt.calls import Calling
 from thinkstrict.prompt.constraints import JsonOptions, compile_calls, compile_constraint, dump
+from thinkstrict.prompt.hints import quotes_its_choice
 
 _KINDS: dict[ConstraintKind, AnswerKind] = {
     "json_schema": "json",
@@ -30,6 +31,8 @@ def answer_format(ask: Ask, calling: Calling | None, close: str, *, is_turn: boo
         return AnswerFormat(kind, _calls(calling, in_prose=kind == "prose"), calling.answer_open, close)
     if constraint and constraint.kind == "structural_tag":
         return AnswerFormat(kind, Calls(dump(constraint.value), tuple(_triggers(constraint.value))), "", close)
+    if quotes_its_choice(ask):
+        return AnswerFormat(kind, close='"', lead='"')
     return AnswerFormat(kind, None, "", close)
 
 

@@ -34,10 +34,23 @@ def hints_for(ask: Ask, grammar: Grammar | None) -> Hints:
     if ask.tools and ask.tools.required:
         # After the text, since the next turn is likely to demand no call, and then only this is lost from the cache.
         return Hints(after=f"Reply by calling {' or '.join(ask.tools.callable)}.")
+    if ask.constraint and quotes_its_choice(ask):
+        return describe(Constraint("json_schema", {"enum": list(ask.constraint.value)}))
     hints = describe(ask.constraint, grammar) if ask.constraint else Hints()
     if hints.before and ask.tools and ask.tools.callable:
         return hints._replace(before=f"Call a tool if you need one. Otherwise: {hints.before}")
     return hints
+
+
+def quotes_its_choice(ask: Ask) -> bool:
+    """Whether a choice is asked for as a JSON string, whose quotes are no part of the answer.
+
+    After an opening quote a small model names an option, where it would otherwise begin a sentence about one.
+    """
+    constraint, may_call = ask.constraint, ask.tools and ask.tools.callable
+    if not constraint or constraint.kind != "choice" or not ask.schema_in_prompt or ask.raw is not None or may_call:
+        return False
+    return all(dump(each) == f'"{each}"' for each in constraint.value)
 
 
 def describe(constraint: Constraint, grammar: Grammar | None = None) -> Hints:
