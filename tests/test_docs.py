@@ -12,7 +12,15 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/trust.md", "docs/constraints.md", "docs/thinking.md", "docs/prefill.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/trust.md",
+        "docs/classify.md",
+        "docs/constraints.md",
+        "docs/thinking.md",
+        "docs/prefill.md",
+    ],
 )
 def test_a_pages_examples_run_in_turn(small, small_model, thinking_template, page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
