@@ -53,7 +53,7 @@ def summary(figures: Json) -> Iterator[str]:
         yield f"Inputs with every labelled value right: {as_share(figures['inputs'])}"
     if errors := faults(figures):
         yield f"Errors: {errors}"
-    if unchecked := figures["unchecked"]:
+    if (unchecked := figures["unchecked"]) and unchecked["of"]:
         yield f"Right, of the values that are not marked for checking: {as_share(unchecked)}"
     if figures["picked"]:
         yield f"{figures['picked']:,} of the values were picked by a person, so these are not the shares of all values."
