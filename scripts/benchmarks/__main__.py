@@ -27,6 +27,7 @@ BENCHMARKS = {
     "schemas": "the schema compiler on a corpus of schemas, against llguidance",
     "settle": "right answers and time with `settle`, against fixed budgets",
     "speed": "wall time to a valid answer against llama-server",
+    "threshold": "how often evaluate's threshold fails, in simulation and on stored replies",
     "tools": "right tool calls against llama-server",
     "trust": "confidence and grounding on labelled documents",
     "turns": "time to the first token of a second turn on a hybrid model, against llama-server",

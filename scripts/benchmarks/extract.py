@@ -16,17 +16,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
-from typing import Any
-
-import openpyxl
 
 from scripts.benchmarks.harness.client import Json, ours, running
-from scripts.benchmarks.harness.documents import normal, read_sets
+from scripts.benchmarks.harness.documents import read_sets, scores_of
 from scripts.benchmarks.harness.files import as_docx, as_mail, as_pdf
 from scripts.benchmarks.harness.model import add_model_option
 from scripts.benchmarks.harness.results import table
+from thinkstrict.extraction import exact
+from thinkstrict.extraction.run import Run
 
 _KINDS: dict[str, Callable[[str], bytes]] = {"pdf": as_pdf, "docx": as_docx, "eml": as_mail}
 _GOODS = ("lamps", "chairs", "cables", "bolts", "hinges", "shelves")
@@ -100,17 +98,11 @@ def _by_kind(work: Path, url: str, receipts: list[Json]) -> str:
     rows = []
     for name, files in folders.items():
         _extract(work / name, files, receipts[0]["schema"], "--url", url, "--prompt", receipts[0]["instruction"])
-        header, *cells = openpyxl.load_workbook(work / f"{name}.xlsx").worksheets[0].values
-        marks = [
-            [_shown(row[header.index(key)]) == normal(value) for key, value in receipt["expected"].items()]
-            for row, receipt in zip(cells, receipts, strict=True)
-        ]
+        with Run(work / f"{name}.xlsx") as stored:
+            answers = [None if each.error else exact.dumps(each.exact_answer) for each in stored.lines]
+        marks = [[each.is_right for each in scores_of(*pair)] for pair in zip(receipts, answers, strict=True)]
         groups = [
             [own for own, each in zip(marks, kinds, strict=True) if kind in (None, each)] for kind in (None, *_KINDS)
         ]
         rows.append([name, *(f"{sum(map(sum, own))} of {sum(map(len, own))}" for own in groups)])
     return table(["right fields, from", "all", *(f"those that become .{kind}" for kind in _KINDS)], rows)
-
-
-def _shown(cell: Any) -> Any:
-    return normal(cell.date().isoformat() if isinstance(cell, datetime) else cell)

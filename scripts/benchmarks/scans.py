@@ -13,11 +13,10 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 import grammars
 from scripts.benchmarks.harness.client import Json, Server, all_running
-from scripts.benchmarks.harness.documents import normal, read_sets
+from scripts.benchmarks.harness.documents import read_sets, scores_of
 from scripts.benchmarks.harness.peer import DEFAULTS, OURS, add_peer_option, both_commands
 from scripts.benchmarks.harness.results import Results, table
 from thinkstrict.documents.message import data_url, user_message
@@ -85,24 +84,32 @@ def _ask(server: Server, image: Image, document: Json) -> Json:
     return {"id": document["id"], "seconds": seconds, "again": again, "tokens": tokens} | texts
 
 
-def _fields(answer: str) -> dict[str, Any] | None:
+def _valid(answer: str) -> str | None:
     try:
-        return {key: normal(value) for key, value in json.loads(answer).items()}
+        json.loads(answer)
     except ValueError:
         return None
+    return answer
+
+
+def _agree(one: str, other: str, schema: Json) -> bool:
+    if not _valid(one):
+        return not _valid(other)
+    return all(each.is_right for each in scores_of({"schema": schema, "expected": json.loads(one)}, _valid(other)))
 
 
 def _report(results: list[Json], documents: dict[str, Json]) -> None:
     by_server = {who: [each for each in results if each["who"] == who] for who in (OURS, DEFAULTS)}
     lines = []
     for who, own in by_server.items():
-        answers = [(_fields(each["schema"]), documents[each["id"]]["expected"]) for each in own]
-        right = [(got or {}).get(key) == normal(value) for got, wanted in answers for key, value in wanted.items()]
+        valid = sum(bool(_valid(each["schema"])) for each in own)
+        right = [score.is_right for each in own for score in scores_of(documents[each["id"]], _valid(each["schema"]))]
         sums = (f"{sum(each[key] for each in own):.1f}" for key in ("seconds", "again"))
-        lines.append([who, sum(got is not None for got, _ in answers), f"{sum(right)} of {len(right)}", *sums])
+        lines.append([who, valid, f"{sum(right)} of {len(right)}", *sums])
     print(table(["", "valid answers", "right fields", "seconds", "asked again, seconds"], lines))
     pairs = list(zip(*by_server.values(), strict=True))
     print(f"\nOf {len(pairs)} scans, thinkstrict was sooner on {sum(a['seconds'] < b['seconds'] for a, b in pairs)}.")
-    for key in ("tokens", *_SHORT, "gbnf", "schema"):
-        same = [_fields(a[key]) == _fields(b[key]) if key == "schema" else a[key] == b[key] for a, b in pairs]
-        print(f"The same {key}: {sum(same)}.")
+    for key in ("tokens", *_SHORT, "gbnf"):
+        print(f"The same {key}: {sum(a[key] == b[key] for a, b in pairs)}.")
+    same = sum(_agree(a["schema"], b["schema"], documents[a["id"]]["schema"]) for a, b in pairs)
+    print(f"The same schema: {same}.")

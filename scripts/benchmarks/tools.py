@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.benchmarks.harness.client import Json, Server, running
-from scripts.benchmarks.harness.documents import normal, read_sets
+from scripts.benchmarks.harness.documents import read_sets
 from scripts.benchmarks.harness.model import add_model_option, model_file
 from scripts.benchmarks.harness.peer import DEFAULTS, OURS, add_peer_option, both_commands
 from scripts.benchmarks.harness.results import Results, table
@@ -107,7 +107,12 @@ def _fits(given: Any, accepted: Any) -> bool:
         )
     if isinstance(accepted, list):
         return isinstance(given, list) and len(given) == len(accepted) and all(map(_fits, given, accepted))
-    return bool(normal(given) == normal(accepted))
+    return bool(_normal(given) == _normal(accepted))
+
+
+def _normal(value: Any) -> Any:
+    """Strings are compared by their letters and digits, in any case. One that has neither counts as absent."""
+    return ("".join(filter(str.isalnum, value.casefold())) or None) if isinstance(value, str) else value
 
 
 def _report(results: list[Json]) -> str:

@@ -5,9 +5,10 @@ import json
 import lzma
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from scripts.benchmarks.harness.client import Json
+from thinkstrict.extraction import exact
+from thinkstrict.extraction.evaluation.scoring import Score, Scorer
 
 
 def read_sets(path: Path, split: str) -> list[list[Json]]:
@@ -28,6 +29,7 @@ def prompt_for(document: Json) -> str:
     return f"{document['instruction']}\n\n{document['text']}"
 
 
-def normal(value: Any) -> Any:
-    """Strings are compared by their letters and digits, in any case. One that has neither counts as absent."""
-    return ("".join(filter(str.isalnum, value.casefold())) or None) if isinstance(value, str) else value
+def scores_of(document: Json, answer: str | None) -> list[Score]:
+    """By the rules of `evaluate`. None stands for an answer that was cut short."""
+    scorer, label = Scorer(document["schema"]), exact.loads(json.dumps(document["expected"]))
+    return scorer.failures(label) if answer is None else scorer.scores(label, exact.loads(answer))

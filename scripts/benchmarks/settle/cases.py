@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scripts.benchmarks.harness.client import Json
-from scripts.benchmarks.harness.documents import interleaved, normal, prompt_for, read_sets
+from scripts.benchmarks.harness.documents import interleaved, prompt_for, read_sets, scores_of
 from scripts.benchmarks.harness.shorthand import INTEGER, record
 
 _PROBLEM_BUDGET, _DOCUMENT_BUDGET = 1280, 512
@@ -39,8 +39,7 @@ class Case(NamedTuple):
 
     def marks(self, text: str | None) -> list[bool]:
         """Whether each field is right. None stands for an answer that was cut short."""
-        answer = json.loads(text or "{}")
-        return [bool(text) and normal(answer.get(key)) == normal(value) for key, value in self.expected.items()]
+        return [each.is_right for each in scores_of({"schema": self.schema, "expected": self.expected}, text or None)]
 
 
 def problems(path: Path, split: str) -> list[Case]:

@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import AsyncIterator
 from typing import Any
 
 from scripts.benchmarks.harness.client import Json
-from scripts.benchmarks.harness.documents import normal, prompt_for
+from scripts.benchmarks.harness.documents import prompt_for, scores_of
 from thinkstrict.engine.protocol.events import Answer
+from thinkstrict.extraction.evaluation.sameness import keys_of
 from thinkstrict.runtime.host import Host
 from thinkstrict.runtime.reply import Reply
 from thinkstrict.server.dialects.chat import ChatBody
@@ -56,17 +56,16 @@ class Asker:
             async with self._started(document, prefill, confidence=True, grounded=grounded, **fields) as reply:
                 await reply.finish()
             choice = reply.choices[0]
-            answer = json.loads(choice.said.answer) if choice.finish_reason == "stop" else {}
-            judged = {each.pointer[1:]: each for each in choice.done.fields}
+            judged = {each.pointer: each for each in choice.done.fields}
             marks = [
                 {
-                    "right": name in judged and normal(answer.get(name)) == normal(expected),
-                    "given": normal(expected) is not None,
-                    "filled": normal(answer.get(name)) is not None,
-                    "confidence": judged[name].confidence if name in judged else 0.0,
-                    "signals": judged[name].signals if name in judged else (),
+                    "right": each.is_right,
+                    "given": bool(keys_of(each.expected)),
+                    "filled": bool(keys_of(each.given)),
+                    "confidence": judged[each.place].confidence if each.place in judged else 0.0,
+                    "signals": judged[each.place].signals if each.place in judged else (),
                 }
-                for name, expected in document["expected"].items()
+                for each in scores_of(document, choice.said.answer if choice.finish_reason == "stop" else None)
             ]
             return {"arm": arm, "answer": choice.said.answer, "fields": marks}
 

@@ -6,20 +6,14 @@ from numpy.typing import NDArray
 from scripts.benchmarks.harness.client import Json
 from scripts.benchmarks.trust.asking import PLAIN, THOUGHT
 from scripts.benchmarks.trust.report import fields_of
+from thinkstrict.extraction.evaluation import fitting
 from thinkstrict.trust.confidence import Signals
 
 _RIDGE = 0.5
-_STEPS = 50
 
 
 def fit(signals: NDArray[np.float64], right: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Newton's method, with a small penalty on large weights."""
-    weights = np.zeros(signals.shape[1])
-    for _ in range(_STEPS):
-        chances = 1 / (1 + np.exp(-signals @ weights))
-        curvature = (signals.T * chances * (1 - chances)) @ signals + _RIDGE * np.eye(len(weights))
-        weights += np.linalg.solve(curvature, signals.T @ (right - chances) - _RIDGE * weights)
-    return weights
+    return fitting.fit(signals, right, np.zeros(signals.shape[1]), _RIDGE)
 
 
 def fitted(results: list[Json]) -> str:

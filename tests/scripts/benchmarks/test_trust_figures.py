@@ -1,19 +1,12 @@
 import numpy as np
 import pytest
 
-from scripts.benchmarks.harness.documents import normal
 from scripts.benchmarks.trust.fitting import fit
 from scripts.benchmarks.trust.report import auroc, tables
 
 
 def field(confidence, right, *, given=True, filled=True):
     return {"confidence": confidence, "right": right, "given": given, "filled": filled}
-
-
-def test_strings_are_compared_by_letters_and_digits_and_one_with_none_is_absent():
-    assert normal("Mr. D.I.Y.") == normal("MR DIY") != normal("MR DIY 2")
-    assert normal(" - ") is normal(None) is None
-    assert normal(0) == 0
 
 
 def test_auroc_is_the_share_of_pairs_in_the_right_order():
