@@ -5,6 +5,7 @@ import contextlib
 import email
 import email.policy
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from email.headerregistry import HeaderRegistry
@@ -68,7 +69,7 @@ def as_read(mail: Mail) -> Document:
         else:
             rest.append(part)
     headers = "\n".join(f"{name}: {' '.join(text.split())}" for name in HEADERS if (text := mail.headers.get(name)))
-    names: set[str] = set()
+    names = Counter[str]()
     read = (_body(each, shown) if _is_body(each, *_BODIES) else _attachment(each, names) for each in rest)
     return joined([Document.of(headers), *read])
 
@@ -96,7 +97,7 @@ def _checked(document: Document, part: Part) -> Document:
     return document
 
 
-def _attachment(part: Part, names: set[str]) -> Document:
+def _attachment(part: Part, names: Counter[str]) -> Document:
     """One that can't be read flags the row, and is not the end of the mail."""
     name = _unique(" ".join(part.name.split()) or "unnamed", names)
     subject, kind = f"the attachment {name}", kind_of(part.name, part.media_type)
@@ -122,12 +123,12 @@ def _attachment(part: Part, names: set[str]) -> Document:
     return replace(document, pages=tuple(named))
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    free, number, ending = name, 1, PurePath(name).suffix
-    while free in taken:
-        number += 1
-        free = f"{name.removesuffix(ending)} ({number}){ending}"
-    taken.add(free)
+def _unique(name: str, counts: Counter[str]) -> str:
+    free, ending = name, PurePath(name).suffix
+    while counts[free]:
+        counts[name] += 1
+        free = f"{name.removesuffix(ending)} ({counts[name]}){ending}"
+    counts[free] += 1
     return free
 
 

@@ -10,10 +10,12 @@ import turbohtml
 from turbohtml import Element, Node, Text
 from turbohtml.cssom import ComputedStyle, StyleSheet, computed_style
 
+from thinkstrict.documents.allowance import allow
 from thinkstrict.documents.document import MOST_CHARACTERS, MOST_SCANNED_PAGES, Document, joined, refuse_over
 from thinkstrict.documents.grids import RULE, as_table
 from thinkstrict.documents.numbering import numeral
 from thinkstrict.documents.pictures import read_embedded
+from thinkstrict.documents.unpacking import SECONDS_A_BYTE
 
 _BLOCKS = """address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure
     footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol p pre section summary text ul"""
@@ -39,6 +41,7 @@ _LARGE = 500  # pixels each way, from which a picture may be a page
 def read_html(markup: bytes, charset: str | None = None, pictures: Mapping[str, bytes] | None = None) -> Document:
     """`charset` is a mail's word on the encoding, and `pictures` are those that came with the page, by URL."""
     refuse_over(len(markup), MOST_CHARACTERS, "characters")
+    allow(len(markup) * SECONDS_A_BYTE)
     return as_seen(turbohtml.parse(markup, encoding=charset, positions=False), pictures)
 
 

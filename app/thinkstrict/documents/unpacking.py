@@ -8,9 +8,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import IO
 
+from thinkstrict.documents.allowance import allow
 from thinkstrict.documents.document import MOST_BYTES, DocumentError, refuse_over
 
 MOST_XML = 50_000_000  # bytes in one document, which take far longer to read than a picture's
+SECONDS_A_BYTE = 5e-6  # that reading may take more, for markup
 MOST_DEPTH = 20  # of attachments within attachments
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # how an encrypted package starts, and the older DOC and XLS
@@ -57,5 +59,6 @@ def unpacked_size(package: zipfile.ZipFile, *endings: str) -> int:
 def opened(data: bytes, ending: str) -> Iterator[zipfile.ZipFile]:
     """A package that is read as a document."""
     with package_of(io.BytesIO(data), ending) as package, unpacking(unpacked_size(package)):
-        refuse_over(unpacked_size(package, ".xml", ".rels"), MOST_XML, "bytes of XML, unpacked")
+        refuse_over(size := unpacked_size(package, ".xml", ".rels"), MOST_XML, "bytes of XML, unpacked")
+        allow(size * SECONDS_A_BYTE)
         yield package

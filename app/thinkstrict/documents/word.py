@@ -12,11 +12,13 @@ import mammoth
 import turbohtml
 from lxml import etree
 
-from thinkstrict.documents.document import Document, joined
+from thinkstrict.documents.document import Document, joined, refuse_over
 from thinkstrict.documents.markup import as_seen
 from thinkstrict.documents.numbering import Numbering, W, setting
 from thinkstrict.documents.reading import kind_of, read_attached
 from thinkstrict.documents.unpacking import opened
+
+MOST_PARAGRAPHS = 200_000  # with those in tables' cells
 
 _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _PACKAGE = "http://schemas.openxmlformats.org/package/2006/relationships"
@@ -25,17 +27,21 @@ _STRICT = {  # the namespaces of Strict Open XML
     b"http://purl.oclc.org/ooxml/wordprocessingml/main": W.strip("{}").encode(),
     b"http://purl.oclc.org/ooxml/officeDocument/relationships": _RELATIONS.encode(),
 }
+_COMMENTS = "comment-reference => sup"  # which has mammoth write them
 _NOTES = ("footnotes", "endnotes", "comments")
 #: The elements that mammoth is given. Any other gives way to its content, since mammoth would drop that with it.
 _KNOWN = """document body p r t br sym pict rPr strike vertAlign tbl tr tc tcPr gridSpan vMerge footnotes footnote
     footnoteReference endnotes endnote endnoteReference comments comment commentReference"""
 _SIGNS = {"tab": "\t", "ptab": "\t", "noBreakHyphen": "-", "den": "/", "sup": "^", "sub": "_"}  # the last in formulas
 _UNSEEN = (
-    "//w:del[not(parent::w:rPr)] | //w:tr[w:trPr/w:del] | //w:moveFrom[not(parent::w:rPr)] | //w:rt | //w:tabs"
-    " | //w:rPrChange | //w:pPrChange | //w:tcPrChange | //w:trPrChange | //w:tblPrChange | //w:sectPrChange"
-    " | //w:sdt[w:sdtPr/w:showingPlcHdr]/w:sdtContent//w:t"  # "Click here to enter text"
-    " | //mc:AlternateContent[mc:Choice//w:drawing]/mc:Fallback | //mc:Choice[not(.//w:drawing)][../mc:Fallback]"
+    "//w:tr[w:trPr/w:del]",
+    "//w:del[not(parent::w:rPr)]",
+    "//w:moveFrom[not(parent::w:rPr)]",
+    "//w:sdt[w:sdtPr/w:showingPlcHdr]/w:sdtContent//w:t",  # "Click here to enter text"
+    "//mc:Fallback[../mc:Choice//w:drawing]",  # the second copy of a text box
+    "//mc:Choice[not(.//w:drawing)][../mc:Fallback]",
 )
+_IGNORED = "rt tabs rPrChange pPrChange tcPrChange trPrChange tblPrChange sectPrChange"  # most are former formats
 _NAMESPACES = {"w": W.strip("{}"), "mc": "http://schemas.openxmlformats.org/markup-compatibility/2006"}
 _OFF = (None, "0", "false", "off")
 _LOGO = 20 * 360_000**2  # 20 square centimetres, in Office's units
@@ -44,7 +50,7 @@ _LOGO = 20 * 360_000**2  # 20 square centimetres, in Office's units
 def read_docx(data: bytes) -> Document:
     with opened(data, ".docx") as package:
         word = _Word(package)
-        html = mammoth.convert_to_html(word.plain(), style_map="comment-reference => sup").value
+        html = mammoth.convert_to_html(word.plain(), style_map=_COMMENTS, include_default_style_map=False).value
         page = turbohtml.parse(f"<style>p {{ white-space: pre-wrap }}</style>{html}", positions=False)
         page.remove("a[href*='-ref-']")  # the arrow from a note back to its place
         return joined([as_seen(page), *word.others])
@@ -66,7 +72,8 @@ class _Word:
         document = self._xml(self._main)
         headers, footers = (self._margins(document, kind) for kind in ("header", "footer"))
         body = self._simplified(document, self._main).find(f"{W}body")
-        body[:] = [*headers, *body, *footers]
+        body[:0] = headers
+        body.extend(footers)
         parts = {"document": document}
         for kind in _NOTES:
             if name := self._related(self._main, kind):
@@ -96,8 +103,11 @@ class _Word:
         return [child for part in parts.values() for child in part]
 
     def _simplified(self, root: Any, name: str) -> Any:
-        for unseen in root.xpath(_UNSEEN, namespaces=_NAMESPACES):
-            unseen.getparent().remove(unseen)
+        refuse_over(sum(1 for _ in root.iter(f"{W}p")), MOST_PARAGRAPHS, "paragraphs")
+        etree.strip_elements(root, *(W + tag for tag in _IGNORED.split()))
+        for path in _UNSEEN:
+            for unseen in root.xpath(path, namespaces=_NAMESPACES):
+                unseen.getparent().remove(unseen)
         for paragraph in list(root.iter(f"{W}p")):
             self._paragraph(paragraph)
         for element in list(root.iter(etree.Element)):
