@@ -25,7 +25,7 @@ def test_each_page_of_an_attachment_has_its_name_and_one_that_cannot_be_read_fla
     mail["Subject"] = "Grüße"
     mail.set_content("Both attached.")
     files = [("a.pdf", as_pdf("one", "two")), ("a.pdf", as_pdf("three")), ("b.eml", inner), ("logs.zip", b"PK")]
-    for name, data in (*files, ("logo.png", saved(noise(size=(16, 16))))):
+    for name, data in (*files, ("ATT00001.txt", b"\r\n"), ("logo.png", saved(noise(size=(16, 16))))):
         mail.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
     mail.add_attachment(b"0", maintype="application", subtype="pkcs7-signature", filename="smime.p7s")
     document = read(mail)

@@ -18,7 +18,7 @@ import turbohtml.detect  # which registers the codecs that browsers use, as what
 from thinkstrict.documents.document import Document, DocumentError, joined
 from thinkstrict.documents.markup import read_html
 from thinkstrict.documents.pictures import read_embedded
-from thinkstrict.documents.reading import HTML, PICTURE, kind_of, read_attached
+from thinkstrict.documents.reading import HTML, PICTURE, TEXT, kind_of, read_attached
 from thinkstrict.documents.unpacking import unpacking
 
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -100,27 +100,31 @@ def _checked(document: Document, part: Part) -> Document:
 def _attachment(part: Part, names: Counter[str]) -> Document:
     """One that can't be read flags the row, and is not the end of the mail."""
     name = _unique(" ".join(part.name.split()) or "unnamed", names)
-    subject, kind = f"the attachment {name}", kind_of(part.name, part.media_type)
-    if isinstance(part.content, Mail):
-        try:
-            with unpacking():
-                document = as_read(part.content)
-        except DocumentError as error:
-            document = Document(unread=(f"{subject} {error}",))
-    elif kind is PICTURE:
-        picture = read_embedded(part.content)
-        document = replace(picture, unread=tuple(f"{subject}: {each}" for each in picture.unread))
-    elif kind is HTML:
-        document = _body(part._replace(media_type="text/html"), {})
-    else:
-        document = read_attached(subject, part.content, kind, _codec(part.charset))
-        if kind and kind.is_text:
-            document = _checked(document, part)
+    try:
+        document = _attached(part, f"the attachment {name}")
+    except DocumentError as error:
+        return Document(unread=(f"the attachment {name} {error}",))
     if not document.text.strip():
         return Document(notes=document.notes, unread=document.unread)
     pages = (Document.of(f"Attachment: {name}").pages[0], *document.pages)
     named = (replace(each, attachment=f"{name}/{each.attachment}" if each.attachment else name) for each in pages)
     return replace(document, pages=tuple(named))
+
+
+def _attached(part: Part, subject: str) -> Document:
+    if isinstance(part.content, Mail):
+        with unpacking():
+            return as_read(part.content)
+    kind = kind_of(part.name, part.media_type)
+    if kind is PICTURE:
+        picture = read_embedded(part.content)
+        return replace(picture, unread=tuple(f"{subject}: {each}" for each in picture.unread))
+    if kind is HTML:
+        return _body(part._replace(media_type="text/html"), {})
+    if kind is TEXT and not part.content.strip():  # Exchange makes a file of the gap between two attachments
+        return Document()
+    document = read_attached(subject, part.content, kind, _codec(part.charset))
+    return _checked(document, part) if kind and kind.is_text else document
 
 
 def _unique(name: str, counts: Counter[str]) -> str:
@@ -157,9 +161,9 @@ def _mail(message: Message) -> Mail:
 def _parts(part: Any) -> Iterator[Part]:
     """Where the text is there in several forms, the last that has any is taken, as a mail program does."""
     media_type, name = part.get_content_type(), part.get_filename() or ""
-    if media_type == "multipart/alternative" and part.is_multipart():
+    if media_type == "multipart/alternative" and part.is_multipart() and part.get_payload():
         forms = [list(_parts(each)) for each in part.iter_parts()]
-        chosen = next((form for form in reversed(forms) if any(map(_has_text, form))), None)
+        chosen = next((form for form in reversed(forms) if any(map(_has_text, form))), forms[-1])
         yield from (each for form in forms for each in form if form is chosen or not _is_body(each, *_BODIES))
     elif media_type in ("message/rfc822", "message/global") and part.is_multipart():
         inner = _mail(part.get_payload(0))

@@ -110,7 +110,7 @@ class _Writer:
         elif tag == "table":
             yield from self._table(element)
         elif tag in ("img", "input", "select"):
-            if style["visibility"].lower() == "visible":
+            if _is_visible(style):
                 self._write(self._picture(element) if tag == "img" else _words(_field(element)))
         else:
             yield from self._content(element, style)
@@ -123,7 +123,7 @@ class _Writer:
         self._pieces.append(edge)
 
     def _content(self, element: Element, style: ComputedStyle) -> Iterator[Node]:
-        tag, is_shown = element.tag, style["visibility"].lower() == "visible"
+        tag, is_shown = element.tag, _is_visible(style)
         keeps_spaces, is_row = style["white-space"].startswith("pre"), style["display"].endswith(("flex", "grid"))
         if is_list := tag in ("ol", "ul"):
             first = len(element.select(":scope > li")) if "reversed" in element.attrs else 1
@@ -231,6 +231,10 @@ def _gap(found: re.Match[str]) -> str:
 def _spaced(text: str) -> str:
     """An empty line sets off a table, so that the next one is not taken for more of it."""
     return f"\n\n{text}\n\n" if RULE in text else f"{_EDGE}{text}{_EDGE}"
+
+
+def _is_visible(style: ComputedStyle) -> bool:
+    return style["visibility"].lower() not in ("hidden", "collapse")
 
 
 def _is_folded(style: ComputedStyle) -> bool:

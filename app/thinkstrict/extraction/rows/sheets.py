@@ -33,6 +33,11 @@ def read_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[list[str]]]]:
     return ((sheet.title, sheet.unformatted_rows()) for sheet in sheets_of(file))
 
 
+def shown_rows(sheet: Sheet) -> dict[int, list[str]]:
+    """By number."""
+    return {number: _texts(cells) for number, cells in sheet.rows()}
+
+
 class SheetRows:
     """They are kept in `store`, since they are read several times, and a workbook is slow to read."""
 
