@@ -83,6 +83,16 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_fields(folder):
     ]
 
 
+def test_a_workbooks_input_is_read_as_it_is_shown_and_its_answer_exactly(folder):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["zip", "total"], [2134, 1.125]):
+        sheet.append(row)
+    sheet["A2"].number_format, sheet["B2"].number_format = "00000", "0.00"
+    book.save("l.xlsx")
+    labels = read_labels("l.xlsx", BILL)
+    assert (labels[0].input, answers(labels)) == ({"zip": "02134"}, [{"total": 1.125}])
+
+
 @pytest.mark.parametrize("heading", ["answer", "Label"])
 def test_a_single_value_is_under_answer_or_label(folder, heading):
     (label,) = read("l.csv", f"file,text,{heading}\na.txt,Twice,Billing\n", TOPIC, needed=["text"])

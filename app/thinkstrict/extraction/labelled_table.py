@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +13,9 @@ from thinkstrict.errors import RunError
 from thinkstrict.extraction import exact, pointers
 from thinkstrict.extraction.cached_columns import nested
 from thinkstrict.extraction.columns import Column, Layout
-from thinkstrict.extraction.rows.delimited import read_table
+from thinkstrict.extraction.rows.delimited import by_name, read_table
 from thinkstrict.extraction.rows.header import HEADER_WITHIN, Header, find_header
-from thinkstrict.extraction.rows.sheets import read_sheets
+from thinkstrict.extraction.rows.sheets import sheets_of, shown_rows
 from thinkstrict.extraction.rows.template import folded, listed
 from thinkstrict.extraction.storage import naming
 from thinkstrict.extraction.tables.spelling import Spelling
@@ -29,6 +29,7 @@ class _Sheet(NamedTuple):
     name: str  # for a message
     lines: list[str]  # as those of a CSV
     title: str = ""  # in a workbook
+    shown: Mapping[int, list[str]] = {}  # a workbook's rows as `batch` reads them, where `lines` have the exact values
 
 
 class _Row(NamedTuple):
@@ -61,11 +62,12 @@ def _sheets(path: Path, encoding: str) -> Iterator[_Sheet]:
         if not path.suffix.lower().startswith(".xls"):
             yield _Sheet(str(path), io.TextIOWrapper(data, codec(encoding)).readlines())
             return
-        for title, rows in read_sheets(data):
-            text = io.StringIO()
+        for sheet in sheets_of(data):
+            text, rows = io.StringIO(), sheet.unformatted_rows()
             spaced = ([cell.replace("\n", "\r") for cell in row] for row in rows)  # so that a row is one line
             csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(spaced)
-            yield _Sheet(f"{path} (sheet {title})", io.StringIO(text.getvalue(), newline="\n").readlines(), title)
+            lines = io.StringIO(text.getvalue(), newline="\n").readlines()
+            yield _Sheet(f"{path} (sheet {sheet.title})", lines, sheet.title, shown_rows(sheet))
     except UnicodeError:
         advice = "save it as UTF-8, or give --encoding, such as cp1252 or utf-16"
         raise RunError(f"{path} is not {encoding.removesuffix('-sig').upper()}; {advice}") from None
@@ -81,7 +83,7 @@ def _headings(layout: Layout) -> dict[str, Column]:
 
 def _header(sheet: _Sheet, headings: dict[str, Column]) -> Header:
     """The line that names the most fields."""
-    name, lines, _ = sheet
+    name, lines, *_ = sheet
     top, known = folded("".join(lines[:HEADER_WITHIN])), set(map(folded, headings))
     found, refusals = [], []
     for heading in [each for each in headings if folded(each) in top][:HEADER_WITHIN]:
@@ -122,6 +124,9 @@ def _rows(sheet: _Sheet, header: Header, columns: dict[str, Column]) -> Iterator
         if record.values is None:
             raise RunError(f"{place}: {record.error}")
         rows[place] = {heading: cell.replace("\r", "\n") for heading, cell in record.values.items()}
+        if shown := sheet.shown.get(record.line):
+            inputs = ((heading, at) for heading, at in by_name(header.cells, shown).items() if heading not in columns)
+            rows[place] |= {heading: shown[at] for heading, at in inputs if at < len(shown) and heading in rows[place]}
     distinct = {heading: {row[heading] for row in rows.values()} for heading in columns}
     spelling = Spelling(header.delimiter if is_text else "", _samples(columns, distinct, is_text=is_text))
     values: dict[tuple[str, str], Any] = {}
