@@ -204,7 +204,9 @@ def test_overruled_is_silent_on_a_choice_or_a_regex_that_only_lost_its_decoratio
         (WHOLE | {"minimum": 0}, "-5", "5", None),
         (NUMBER, "130 + 226.8", "130", None),
         (NUMBER, "2 bn", "2", None),
-        (NUMBER, "1,237.60", "1", None),
+        (WHOLE, "86,5", "86", None),
+        (TEXT | {"format": "date"}, '"06.12.2018"', '"2018-12-06"', '"2018-12-06"'),
+        (TEXT | {"format": "date"}, '"06.12.2018"', '"2018-11-06"', None),
         (NUMBER, "13.80 EUR", "13.80", "13.80"),
         ({"enum": ["A+", "B"]}, '"A-"', '"A+"', None),
         ({"enum": ["C", "B"]}, '"C++"', '"C"', None),
@@ -217,6 +219,13 @@ def test_signs_separators_and_negation_are_kept_or_else_overruled(ask, form, sch
     whole, pointer = (schema, "") if form == "@" else (record(x=schema, y=WHOLE), "/x")
     answer, overruled = ask(*(form.replace("@", each) for each in (wanted, second, value or second)), json_schema=whole)
     assert (answer, overruled) == (form.replace("@", value or second), [] if value else [pointer])
+
+
+@pytest.mark.parametrize(("wanted", "value"), [("1,237.60", "1237.60"), ("86,5500", "86.5500")])
+def test_a_comma_in_a_number_is_taken_back_or_else_overruled(ask, wanted, value):
+    replies = (f'{{"x": {each}, "y": 1}}' for each in (wanted, value))
+    assert ask(*replies, json_schema=record(x=NUMBER, y=WHOLE)) == (f'{{"x": {value}, "y": 1}}', [])
+    assert ask(wanted, first := wanted.partition(",")[0], json_schema=NUMBER) == (first, [""])
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ _SCALES = re.compile(
 )
 _WORD = regex.compile(rf"(?<![\w.])-?\.?\d+(?:[.,]\d+)*|\d+|[\pL\pM']+(?:{GRADE})?")
 _NEGATION = re.compile(r"not?|non|never|neither|nor|cannot|without|\w+n't|nicht|kein\w*|pas|nao|niet|nie|inte|ikke|не")
+_YEAR_LAST = re.compile(r"(\d\d?)([-./])(\d\d?)\2(\d{4})")
 _DECORATION = "*`' "
 _LEAD_IN = re.compile(rb"(?:\s*(?:```[\w-]*|[^\n]*:)[ \t]*\n)*\s*")
 _FENCE_OR_LEAD_IN = re.compile(rb"`{1,3}[\w-]*|.*:")
@@ -37,10 +38,20 @@ def is_same(wanted: bytes, written: bytes, *, is_whole: bool) -> bool:
     first, second = text_of(wanted), text_of(written)
     if (number := _amount(wanted)) is not None and (other := number_in(second)) is not None:
         return number == other
+    if second in dates_in(first):
+        return True
     first_gist, second_gist = ("null" if each == "None" else gist(each) for each in (first, second))
     if not first_gist and not second_gist:
         return first.strip() == second.strip()
     return first_gist == second_gist if is_whole else may_become(first, second)
+
+
+def dates_in(text: str) -> list[str]:
+    """What a date in digits may mean, such as `06.12.2018`, as ISO 8601 writes it."""
+    if not (found := _YEAR_LAST.fullmatch(text)):
+        return []
+    one, other, year = map(int, found.group(1, 3, 4))
+    return [f"{year:04}-{month:02}-{day:02}" for day, month in ((one, other), (other, one)) if month <= 12]
 
 
 def may_become(begun: str, whole: str) -> bool:

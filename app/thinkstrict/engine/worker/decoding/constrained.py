@@ -90,7 +90,9 @@ class ConstrainedAnswer(OpenAnswer):
         self.restrict(logits, self.tokens)
         self.choosing.see(self.state, self.tokens, logits)
         if probe := self._overrulings.probe:
-            self._overrulings.go_on(int(logits.argmax()))
+            if respelling := self._overrulings.go_on(int(logits.argmax()), self._delivery.sent):
+                self._redraw(respelling)
+                return
             if self._overrulings.probe:
                 return
             self.choosing.after_probe(self.state, probe)
@@ -263,7 +265,7 @@ class ConstrainedAnswer(OpenAnswer):
         if shared < len(self.state.text):
             self._filter.state = self.state.rolled_back(shared)
         state = self.state
-        self._steering.pin(redraw.pinned, ends_token=redraw.ends_token)
+        self._steering.pin(redraw.pinned, ends_value=redraw.ends_value, ends_token=redraw.ends_token)
         self._speller = Speller(self._vocabulary)
         self.choosing.forget_after(state)
         self._redraws.forget_from(len(state.tokens))

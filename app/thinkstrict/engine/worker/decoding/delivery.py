@@ -1,11 +1,15 @@
 """Gives out a constrained answer's text as soon as nothing can change it, and its logprobs with it."""
 
 import codecs
+import re
 from bisect import bisect_right
 
 from thinkstrict.engine.protocol.events import Answer, Logprob
 from thinkstrict.engine.scanner import partial_start
 from thinkstrict.engine.worker.decoding.state import DecodingState
+
+#: A date or a number that has begun may yet be respelled, if it goes on as `06.12.2018` or `86,55`.
+_MAY_BE_RESPELLED = re.compile(rb'(?<=")\d{1,4}\Z|(?<=\d),\Z')
 
 
 class Delivery:
@@ -22,6 +26,8 @@ class Delivery:
 
     def next(self, state: DecodingState) -> Answer | None:
         ready = min(state.output.ready(len(state.text)), partial_start(state.text, self._close))
+        if state.cursor and (open := _MAY_BE_RESPELLED.search(state.text, max(0, len(state.text) - 4))):
+            ready = min(ready, open.start())
         text = state.output.render(state.text, self.sent, ready) if ready > self.sent else b""
         self.sent = max(ready, self.sent)
         return self._event(text, bisect_right(state.ends, self.sent))

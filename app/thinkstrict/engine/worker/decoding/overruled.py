@@ -9,9 +9,10 @@ from thinkstrict.engine.protocol.format import AnswerFormat
 from thinkstrict.engine.worker.decoding.filter import GrammarFilter
 from thinkstrict.engine.worker.decoding.logprobs import Report
 from thinkstrict.engine.worker.decoding.probe import PROBE_TOKENS, Probe
+from thinkstrict.engine.worker.decoding.redraw import Redraw
 from thinkstrict.engine.worker.decoding.refusals import refused_value
 from thinkstrict.engine.worker.decoding.state import DecodingState
-from thinkstrict.engine.worker.tokens import Logits
+from thinkstrict.engine.worker.tokens import Logits, common_prefix
 from thinkstrict.trust.spellings import is_same, mentions, text_of
 
 
@@ -57,24 +58,35 @@ class Overrulings:
             self.add(place.pointer, len(state.text), None)
             return
         self.probe = Probe(state, place, logits, report, spare_tokens)
-        self.go_on(token)
+        self.go_on(token, sent=len(state.text))
 
-    def go_on(self, token: int) -> None:
-        """Gives the probe its next token. At its end, the wanted value is pinned if the grammar takes any spelling."""
+    def go_on(self, token: int, sent: int) -> Redraw | None:
+        """Gives the probe its next token. At its end, the wanted value is pinned if the grammar takes any spelling.
+
+        Where that spelling parts from the text, after what has been `sent`, the answer has to go back.
+        """
         probe, state = self.probe, self._legal.state
         assert probe
         close = self._format.close.encode()
         is_end = token in self._legal.ends or (close and state.vocabulary.pieces[token].startswith(close))
         if probe.take(None if is_end else token):
-            return
+            return None
         self.probe, self._probed_at = None, len(state.text)
         if (wanted := probe.wanted) is None:  # it differs in form alone, as far as can be seen
-            return
+            return None
         at_start = len(state.text) <= len(probe.place.before or b"")
         self._refusals[probe.place.pointer] = _Refusal(len(state.text), wanted, probe.is_whole, at_start)
-        respelled = probe.respelled(state, as_json=probe.place.is_json or self._format.kind == "json")
-        if respelled and self._fits(state, respelled[len(state.text) :]):
-            self._legal.steering.pin(respelled, ends_value=True)
+        as_json = probe.place.is_json or self._format.kind == "json"
+        respelled = probe.respelled(state, as_json=as_json, sent=sent)
+        if not (pinned := respelled or probe.year_first(state, as_json=as_json, sent=sent)):
+            return None
+        shared = common_prefix(pinned, state.text)
+        if shared < len(state.text):
+            may_go_back = self._fits(state.at(shared), pinned[shared:])
+            return Redraw(pinned, keeps_the_rest=True, ends_value=bool(respelled)) if may_go_back else None
+        if self._fits(state, pinned[shared:]):
+            self._legal.steering.pin(pinned, ends_value=bool(respelled))
+        return None
 
     def differing(self, grammar: Grammar, answer: bytes) -> dict[str, str | None]:
         """Each overruled pointer of the finished answer, with what the model wanted there if that is known."""

@@ -8,8 +8,9 @@ import re
 from thinkstrict.engine.worker.decoding.logprobs import Report
 from thinkstrict.engine.worker.decoding.refusals import Place
 from thinkstrict.engine.worker.decoding.state import DecodingState
-from thinkstrict.engine.worker.tokens import Logits
-from thinkstrict.trust.spellings import respellings, unwrapped
+from thinkstrict.engine.worker.llama.matcher import Matcher
+from thinkstrict.engine.worker.tokens import Logits, common_prefix
+from thinkstrict.trust.spellings import dates_in, respellings, text_of, unwrapped
 
 PROBE_TOKENS = 16
 _WRAPPED_TOKENS = 48  # for a whole answer that begins with a code fence or a wrapping object
@@ -46,16 +47,32 @@ class Probe:
         self._follow(piece)
         return not self.is_whole and len(self.tokens) < self._most
 
-    def respelled(self, state: DecodingState, *, as_json: bool) -> bytes | None:
-        """The answer up to the end of the wanted value, in a spelling that the grammar takes, if there is one."""
+    def respelled(self, state: DecodingState, *, as_json: bool, sent: int) -> bytes | None:
+        """The answer up to the end of the wanted value, in a spelling that the grammar takes, if there is one.
+
+        It may take back what is written of the value, as the `86,` of `86,55`, unless that has been `sent`.
+        """
         for spelling in respellings(self.wanted, as_json=as_json) if self.wanted and self.is_whole else ():
-            text, ahead = (self.place.before or b"") + spelling, state.matcher.clone()
-            rest = text[len(state.text) :]
-            if not text.startswith(state.text) or ahead.feed(rest) < len(rest):
+            if not (ahead := self._after(state, spelling, sent)):
                 continue
             if set(ahead.next_bytes()) & set(b",]}") if self.place.is_json else ahead.can_end():
-                return text
+                return (self.place.before or b"") + spelling
         return None
+
+    def year_first(self, state: DecodingState, *, as_json: bool, sent: int) -> bytes | None:
+        """The answer up to the year of a date such as 06.12.2018. The model was told which comes first, and goes on."""
+        dates = dates_in(text_of(self.wanted)) if self.wanted and self.is_whole else []
+        begun = (b'"' if as_json else b"") + dates[0][: len("2018-")].encode() if dates else b""
+        return (self.place.before or b"") + begun if begun and self._after(state, begun, sent) else None
+
+    def _after(self, state: DecodingState, spelling: bytes, sent: int) -> Matcher | None:
+        text = (self.place.before or b"") + spelling
+        if (shared := common_prefix(text, state.text)) < len(state.text):
+            if shared < sent:
+                return None
+            state = state.at(shared)
+        ahead = state.matcher.clone()
+        return ahead if ahead.feed(text[shared:]) == len(text) - shared else None
 
     def _follow(self, piece: bytes) -> None:
         self._text += piece

@@ -40,6 +40,7 @@ class Redraw(NamedTuple):
     kept: int = 0  # how many bytes may stay, if that is more than is pinned
     keeps_the_rest: bool = False  # only one member is dropped, and what followed it is pinned too
     ends_token: bool = False  # no token may run past the pinned text
+    ends_value: bool = False  # the last value of the pinned text may not go on
 
 
 def key_that_is_due(state: DecodingState, refused: bytes, sent: int) -> Redraw | None:
