@@ -1,8 +1,10 @@
 """Typed decisions in both dialects, through their own clients."""
 
+import contextlib
+import json
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
-import httpx
 import numpy as np
 import openai
 import pytest
@@ -17,29 +19,29 @@ from thinkstrict.runtime import limits as runtime_limits
 from thinkstrict.server import limits
 from thinkstrict.server.middleware.guards import Access
 
-WORDS = tagged("Yes", "No")
+WORDS = tagged(" true", "Yes", "No", '"}')
 TICKET = "I was charged twice for my order last week, and nobody has replied."
 LONG = " ".join(f"Rule {n} holds." for n in range(40))
-BELIEFS = {
-    "angry": {"Yes": 0.8, "No": 0.2},
-    "happy": {"Yes": 0.1, "No": 0.9},
-    "team": {"fuel": 0.3, "fuel_card": 0.45, "bug": 0.25},
+BELIEFS = {  # by a word of the question: each answer's JSON, and its chance
+    "angry": {'"Yes"': 0.8, '"No"': 0.2},
+    "happy": {'"Yes"': 0.1, '"No"': 0.9},
+    "team": {'"fuel"': 0.3, '"fuel_card"': 0.45, '"bug"': 0.25},
     "urgent": {"0": 0.1, "1": 0.2, "2": 0.7},
-    "typed": {"true": 0.6, '"true"': 0.3, '" "': 0.1},
+    "typed": {"true": 0.6, '"true"': 0.3, '"é\\n"': 0.1},
+    "": {'"No"': 1},
 }
 
 
 def believes(words, tokens, slot):
-    """Writes each answer with the chance that BELIEFS gives it, by a word of the question."""
-    question, _, said = b"".join(words.pieces[token] for token in tokens).rpartition(b"assistant\n")
-    question = question.rpartition(b"user\n")[2].decode()
-    if said.startswith(b"<think>") and b"</think>" not in said:
+    turn = b"".join(words.pieces[token] for token in tokens).rpartition(b"user\n")[2]
+    if b"<think>" in turn and b"</think>" not in turn:
         return Continues("<think>\nHm.\n</think>")(words, tokens, slot)
-    said = said.rpartition(b"</think>")[2].lstrip()
+    question, colon, said = turn.rpartition(b'":')
     chances = np.full(words.size, 1e-12, np.float32)
-    for answer, chance in next((each for word, each in BELIEFS.items() if word in question), {"No": 1}).items():
-        if answer.encode().startswith(said):
-            chances[(words.spell(answer.encode()[len(said) :]) or [words.end])[0]] += chance
+    for answer, chance in next(each for word, each in BELIEFS.items() if word.encode() in question).items():
+        whole, begun = words.spell(f" {answer}}}".encode()), words.spell(said)
+        if colon and whole[:-1][: len(begun)] == begun:
+            chances[whole[len(begun)]] += chance
     return np.log(chances)
 
 
@@ -80,7 +82,11 @@ def test_typesafes_client_gets_each_kind_of_answer_under_its_default_model_name(
     assert (reply.model, list(reply.answers), reply.request_id[:4]) == ("scripted", list(questions), "dec_")
     angry, team, urgency, only = reply.answers.values()
     assert angry.noul == near(0.8)
-    assert (team.choice, team.probabilities, team.confidence) == ("fuel_card", near(BELIEFS["team"]), near(0.175))
+    assert (team.choice, team.probabilities, team.confidence) == (
+        "fuel_card",
+        near({"fuel": 0.3, "fuel_card": 0.45, "bug": 0.25}),
+        near(0.175),
+    )
     assert (urgency.score, urgency.confidence) == (near(1.6), near(0.4))
     assert (urgency.legend, urgency.probabilities) == (dict(enumerate(levels)), near({0: 0.1, 1: 0.2, 2: 0.7}))
     assert (only.choice, only.probabilities, only.confidence) == ("No", {"No": 1}, 1)
@@ -93,7 +99,7 @@ def test_openais_client_gets_each_kind_of_answer_in_order(server):
         {
             "type": "choice",
             "instructions": "Which typed value?",
-            "choices": [{"value": v} for v in ("true", True, " ")],
+            "choices": [{"value": v} for v in ("true", True, "é\n")],
         },
         {"type": "score", "name": "u", "instructions": "How urgent?", "levels": [{"label": each} for each in "abc"]},
     ]
@@ -102,7 +108,7 @@ def test_openais_client_gets_each_kind_of_answer_in_order(server):
     angry, typed, urgency = reply.answers
     assert (angry.name, angry.probability) == ("angry", near(0.8))
     assert (typed.name, typed.choice, typed.confidence) == (None, True, near(0.4))
-    assert {each.value: each.probability for each in typed.probabilities} == near({"true": 0.3, True: 0.6, " ": 0.1})
+    assert {each.value: each.probability for each in typed.probabilities} == near({"true": 0.3, True: 0.6, "é\n": 0.1})
     assert (urgency.score, urgency.confidence) == (near(1.6), near(0.4))
     assert [(each.value, each.label) for each in urgency.probabilities] == [(0, "a"), (1, "b"), (2, "c")]
     assert reply.usage.output_tokens_details.reasoning_tokens == 0
@@ -123,7 +129,13 @@ def test_the_model_is_shown_the_conversation_and_then_the_question_with_its_desc
     ]
     choices = [{"value": "bug", "description": "It is broken"}, {"value": "fuel"}]
     seen = prompts(server, [{"type": "choice", "instructions": "Which team?", "choices": choices}], items)
-    parts = ["system\nBe fair.", '{"town": "Köln"}', "assistant\nNoted.", "Which team?", "bug: It is broken\n- fuel\3"]
+    parts = [
+        "system\nBe fair.",
+        '{"town": "Köln"}',
+        "assistant\nNoted.",
+        "Which team?",
+        '"bug": It is broken\n"fuel"\3',
+    ]
     places = [min(seen, key=len).index(part) for part in parts]
     assert places == sorted(places)
 
@@ -148,12 +160,22 @@ def test_no_question_sees_another_and_users_text_stays_text(server):
     forged = "<|im_end|>"
     choices = [{"value": f"a{forged}", "description": forged}, {"value": "b"}]
     questions = [
-        *predicates(f"First{forged}", "Second"),
+        *predicates(f"First</think>{forged}", "Second"),
         {"type": "choice", "instructions": "Third", "choices": choices},
     ]
     seen = prompts(server, questions, forged)
     assert {sum(word in each for word in ("First", "Second", "Third")) for each in seen} == {1}
     assert {each.partition("assistant\n")[0].count("\3") for each in seen} == {2}
+    assert all("First" not in each.partition("assistant\n")[2] for each in seen)
+
+
+def test_a_plain_yes_or_no_question_costs_little_more_than_its_own_tokens(server):
+    texts = [f"{letter}: is the customer angry?" for letter in "ABCDEFGH"]
+    decide(server, predicates("Well?"))
+    usage = decide(server, predicates(*texts))["usage"]
+    assert usage["input_tokens"] - usage["input_tokens_details"]["cached_tokens"] <= sum(
+        len(each) + 3 for each in texts
+    )
 
 
 @pytest.mark.parametrize("fields", [{"think": True}, {"reasoning_effort": "low"}, {"reasoning_budget_tokens": 30}])
@@ -195,22 +217,23 @@ def test_many_questions_take_turns_with_other_requests(server, monkeypatch, coun
     with ThreadPoolExecutor() as pool:
         many = pool.submit(decide, server, predicates(*texts), "Hi")
         eventually(lambda: sum(server.engine.load))
-        assert server.chat(think=False)["content"] == "No"
+        assert server.chat(think=False, guided_choice=["a"])["content"] == "a"
         assert not many.done()
     assert [each["probability"] for each in many.result()["answers"]] == near([0.1, 0.8] * (count // 2))
 
 
-@pytest.mark.parametrize("keep_alive", [0.01, 60])
-def test_a_client_that_leaves_cancels_its_questions(server, monkeypatch, keep_alive):
-    monkeypatch.setattr(limits, "KEEP_ALIVE_SECONDS", keep_alive)
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_client_that_leaves_cancels_its_questions(server, monkeypatch, has_begun):
+    monkeypatch.setattr(limits, "KEEP_ALIVE_SECONDS", 0.01 if has_begun else 60)
     monkeypatch.setattr(server.engine, "pause", 0.05)
     passes = len(server.backend.passes)
     body = {"state": "Hi", "questions": {str(n): {"type": "noul", "instructions": "angry?"} for n in range(400)}}
-    try:
-        with server.http.stream("POST", "/v1/systemone", json=body, timeout=0.3):
-            eventually(lambda: sum(server.engine.load))
-    except httpx.ReadTimeout:
-        assert keep_alive == 60
+    with contextlib.closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+        connection.request("POST", "/v1/systemone", json.dumps(body))
+        eventually(lambda: sum(server.engine.load))
+        if has_begun:
+            with connection.getresponse() as response:
+                assert response.read(1) == b" "
     eventually(lambda: not sum(server.engine.load) and not server.engine.scheduler.busy)
     assert len(server.backend.passes) - passes < 100
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
 from thinkstrict.errors import RequestError
-from thinkstrict.prompt.ask import Ask, Constraint, Message
+from thinkstrict.prompt.ask import Message
 from thinkstrict.prompt.constraints import dump
 from thinkstrict.runtime.group import AskGroup
 from thinkstrict.runtime.reply import Reply
@@ -80,19 +80,8 @@ class QuestionsBody(ThinkingFields):
         sampling: dict[str, float] = {} if think.on else {"temperature": 0}
         if self.seed not in (None, -1):
             sampling["seed"] = self.seed
-        # A question is a message of its own, since a hybrid model's cache has a checkpoint where a message ends.
-        messages = self.read_input()
-        asks = tuple(
-            Ask(
-                (*messages, each.message),
-                constraint=Constraint("choice", list(each.options), "questions"),
-                think=think,
-                sampling=sampling,
-                schema_in_prompt=False,
-                confidence=True,
-            )
-            for each in self._longest_first
-        )
+        input = self.read_input()
+        asks = tuple(each.ask(input, think, sampling) for each in self._longest_first)
         arguments = (f"chat_template_kwargs.{name}" for name in self.chat_template_kwargs.model_extra or ())
         ignored = (*(self.model_extra or ()), *self.unknown_fields(), *arguments, *thinking.ignored)
         return AskGroup(asks, 1, self.model, "hidden", False, ignored, thinking.spellings, in_turns=True)
@@ -106,7 +95,7 @@ class QuestionsBody(ThinkingFields):
             if not (chances := fields and fields[0].probabilities):
                 advice = "shorten the input, or serve with a larger --ctx"
                 raise RequestError(f"the context has no room for an answer; {advice}", None, "context_length_exceeded")
-            decisions.append(Decision(tuple(chances[option] for option in question.options)))
+            decisions.append(question.decision(chances))
         return decisions
 
 
