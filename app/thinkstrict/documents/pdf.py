@@ -123,7 +123,7 @@ def _remembering() -> Recognise:
 
     def recognise(pixels: PIL.Image.Image) -> ocr.Recognised:
         key = hashlib.sha256(pixels.tobytes()).digest()
-        known[key] = known.pop(key, None) or ocr.recognise(pixels)
+        known[key] = known.pop(key) if key in known else ocr.recognise(pixels)
         if len(known) > _REMEMBERED:
             del known[next(iter(known))]
         return known[key]

@@ -31,6 +31,10 @@ class Printed(NamedTuple):
     follows: bool = False  # whether a typed space parts it from the word before it in the list
     sureness: float | None = None  # OCR's. Without one, the words are listed in the order in which they were drawn
 
+    def is_in(self, box: Box) -> bool:
+        left, top, right, bottom = box
+        return left <= self.x <= right and top <= self.y <= bottom
+
     def bounds(self) -> Box:
         along, across = abs(math.cos(self.angle)), abs(math.sin(self.angle))
         width, height = self.length * along + self.size * across, self.length * across + self.size * along

@@ -120,7 +120,8 @@ def _table(lines: list[Line], start: int) -> tuple[int, list[Column]]:
         elif len(line) > 3 or len(columns) < 4 or len(rows) < 2:
             break
     table = [lines[at] for at in rows]
-    columns = _with_headings(columns, table)
+    if not _has_value(table[0]):
+        columns = _with_headings(columns, table)
     if len(rows) < 2 or len(columns) < 3 or _are_labelled_values(table, columns):
         return 1, []
     return rows[-1] + 1 - start, columns
@@ -140,13 +141,14 @@ def _is_header(line: Line) -> bool:
 
 def _are_labelled_values(rows: list[Line], columns: list[Column]) -> bool:
     """Such as a list of totals, in which a third cell here and there makes no column."""
-    pairs = [row for row in rows if len(row) == 2 and row[-1].overlaps(*columns[-1])]
-    return not _is_header(rows[0]) and 2 * len(pairs) > len(rows)
+    end_alike = all(row[-1].overlaps(*columns[-1]) for row in rows)
+    return end_alike and not _is_header(rows[0]) and 2 * sum(len(row) == 2 for row in rows) > len(rows)
 
 
 def _with_line(columns: list[Column], line: Line) -> list[Column] | None:
     """None if it does not fit: a cell spans two columns, or two share one."""
-    result, taken = list(columns), set()
+    result = list(columns)
+    taken: set[int] = set()
     for cell in line:
         over = [at for at, column in enumerate(columns) if cell.overlaps(*column)]
         if len(over) > 1 or taken.intersection(over):

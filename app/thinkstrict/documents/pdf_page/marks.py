@@ -48,19 +48,23 @@ class Marks:
             text = f"~~{word.text}" if at in starts else word.text
             yield word._replace(text=f"{text}~~" if at in ends else text) if at in starts or at in ends else word
 
-    def ticks(self, words: list[Printed]) -> Iterator[Printed]:
-        """The boxes that are only drawn, as in a form that was printed to a file."""
+    def with_ticks(self, words: list[Printed]) -> list[Printed]:
+        """Adds the boxes that are only drawn, as in a form that was printed to a file. A sign in one is its tick."""
+        boxes = self._boxes(words)
+        outside = [word for word in words if word.text[1:] or not any(word.is_in(box) for box in boxes)]
+        return outside + [tick(TICKED if self._is_marked(box) else UNTICKED, box) for box in boxes]
+
+    def _boxes(self, words: list[Printed]) -> list[Box]:
         small = [(path, box) for path, box in self._paths if _is_small_square(box)]
         if len(small) > _MOST_BOXES:
-            return
+            return []
         small = [(path, box) for path, box in small if _is_labelled(box, words)]
         outlined = [(path, box) for path, box in small if graphics.paints(path)[1]]
         empty = [box[2] - box[0] for _, box in outlined if not self._is_marked(box)]
         # A round or a filled shape is an icon, unless the page has an empty one of its size.
         boxes = [box for path, box in outlined if pdfium.FPDFPath_CountSegments(path.handle) in (4, 5)]
         boxes += (box for _, box in small if any(abs(box[2] - box[0] - side) < 0.2 * side for side in empty))
-        for box in _apart(boxes):
-            yield tick(TICKED if self._is_marked(box) else UNTICKED, box)
+        return _apart(boxes)
 
     def _is_marked(self, box: Box) -> bool:
         left, top, right, bottom = box
@@ -87,7 +91,9 @@ def _is_small_square(box: Box) -> bool:
 def _is_labelled(box: Box, words: list[Printed]) -> bool:
     """It has a word beside it, and none in it."""
     left, top, right, bottom = box
-    level = [word.bounds() for word in words if top < word.y < bottom and word.text[0].isalnum()]
+    level = [
+        word.bounds() for word in words if top < word.y < bottom and word.text[0].isalnum() and word.text not in "xX"
+    ]
     gaps = [max(start - right, left - end) for start, _, end, _ in level]
     return bool(gaps) and -2 < min(gaps) < 2.5 * (right - left)
 

@@ -55,13 +55,13 @@ class Sheet:
             elif not each.run.is_white or marks.shows(each.word):
                 (doubtful if each.is_doubtful else seen).append(each)
         legible = [each.word for each in seen if each.word.text]
-        self._seen = [*marks.with_strikes(legible), *typed, *marks.ticks(legible)]
+        self._seen = marks.with_ticks(list(marks.with_strikes(legible))) + typed
         pictures = graphics.pictures(self._drawn, size, with_logos=not self._seen)
         self._for_ocr = {address(each.handle) for each in pictures}.union(*(each.objects for each in doubtful))
         self._is_doubtful = bool(doubtful)
         # Hidden text on a picture is a scanner's own reading of it. Anywhere else, it is only hidden.
         extents = [each.bounds() for each in pictures]
-        layer = [word for word in hidden if word.text and any(_holds(box, word) for box in extents)]
+        layer = [word for word in hidden if word.text and any(word.is_in(box) for box in extents)]
         self._second_best = layer + [each.word for each in doubtful if each.word.text]
         is_mostly_picture = not self._seen or graphics.share(pictures, size) > _LARGE
         if doubtful or (pictures and is_mostly_picture and not layer):
@@ -95,11 +95,6 @@ class Sheet:
         return Found(self._seen + _not_under(placed, self._seen), Need.GREAT, True, found.fault)
 
 
-def _holds(box: Box, word: Printed) -> bool:
-    left, top, right, bottom = box
-    return left <= word.x <= right and top <= word.y <= bottom
-
-
 def _moved(word: Printed, left: int, top: int, scale: float) -> Printed:
     x, y = (left + word.x) * scale, (top + word.y) * scale
     return word._replace(x=x, y=y, length=word.length * scale, size=word.size * scale)
@@ -110,4 +105,4 @@ def _not_under(found: list[Printed], written: list[Printed]) -> list[Printed]:
     boxes: dict[str, list[Box]] = {}
     for word in written:
         boxes.setdefault(word.text, []).append(word.bounds())
-    return [word for word in found if not any(_holds(box, word) for box in boxes.get(word.text, ()))]
+    return [word for word in found if not any(word.is_in(box) for box in boxes.get(word.text, ()))]
