@@ -21,6 +21,7 @@ BENCHMARKS = {
     "overruled": "how often `overruled` flags a value that the schema distorted",
     "quality": "right answers to word problems, with and without a thought",
     "rate": "tokens per second against llama-server, meant for a GPU",
+    "reading": "PDFs and scans without a model: tokens a page, values found, and time and memory by size",
     "resume": "resuming a run and updating its corrected table, by the number of rows",
     "runs": "the batch and extract commands, against an earlier checkout",
     "scans": "answers about scanned receipts, and their time, against llama-server",

@@ -92,25 +92,9 @@ class Document:
         return _BETWEEN.join(page.text for page in self.pages)
 
     @functools.cached_property
-    def images(self) -> tuple[Image, ...]:
-        """What the model is shown in place of a text: a picture, or the pages of a scan."""
-        if self.text.strip():
-            return ()
-        return tuple(filter(None, (page.draw() for page in self.pages if page.draw)))
-
-    @functools.cached_property
     def spans(self) -> list[tuple[int, int]]:
         """Where each page starts and ends in `text`."""
         return [(start, start + len(page.text)) for start, page in zip(self._starts, self.pages, strict=False)]
-
-    @property
-    def has_pictures(self) -> bool:
-        return any(page.is_picture for page in self.pages)
-
-    def pictures(self, start: int = 0, end: int | None = None) -> tuple[Image, ...]:
-        """Draws those worth showing beside this passage of `text`."""
-        pages = self.pages if end is None else [self.pages[index] for index in self._indexes(start, end)]
-        return tuple(filter(None, (page.draw() for page in pages if page.draw and page.is_picture)))
 
     def place(self, start: int, end: int) -> dict[str, Any]:
         """Where a person finds this passage of `text`, as attributes of its `Evidence`."""
@@ -121,11 +105,8 @@ class Document:
 
     def sureness(self, start: int, end: int) -> float:
         """That of this passage's least sure word."""
-        words = (word for index in self._indexes(start, end) for word in self._words(index, start, end))
-        return min((word.sureness for word in words), default=1.0)
-
-    def _indexes(self, start: int, end: int) -> range:
-        return range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, max(start, end - 1)))
+        indexes = range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
+        return min((word.sureness for index in indexes for word in self._words(index, start, end)), default=1.0)
 
     def _words(self, index: int, start: int, end: int) -> Iterator[Word]:
         shift = self._starts[index]

@@ -84,13 +84,12 @@ def read_document(data: bytes, kind: Kind | None, encoding: str = "utf-8-sig") -
     try:
         with unpacking():
             document = read(_text(data, encoding) if kind.is_text else data)
-        is_blank = not (document.text.strip() or document.images)
     except (DocumentError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file, and lets others through
         raise DocumentError(f"is damaged, or is not {kind.name}: {str(error) or type(error).__name__:.200}") from None
     refuse_over(len(document.text), MOST_CHARACTERS, "characters")
-    if is_blank:
+    if not document.text.strip() and not any(page.is_picture for page in document.pages):
         raise DocumentError("has no text" + "".join(f"; {each}" for each in document.unread[:1]))
     return document
 
