@@ -12,6 +12,7 @@ from grammars.decimal_fields import DECIMAL, MAX_DIGITS
 from grammars.schema.drafts import GROUNDED
 from grammars.schema.references import linked, target_of
 
+_MEANINGS = "x-thinkstrict-meanings"  # only in a resolved schema: each value of an enum, with what it means
 _UNSAID = {"title", "description", "$defs", "definitions", "$schema", "$id", "$comment", "nullable", GROUNDED}
 _UNSAID |= {"$anchor", "$dynamicAnchor", DECIMAL}
 _SAID = ("format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
@@ -28,6 +29,7 @@ _KNOWN = {
     "additionalProperties",
     "items",
     MAX_DIGITS,
+    _MEANINGS,
 }
 _MOST_LINES = 400
 _MOST_DEPTH = 8
@@ -81,7 +83,7 @@ class _Writer:
         self.has_null = False
 
     def resolved(self, schema: Any, depth: int = 0) -> dict[str, Any]:
-        """The schema with its `$ref` followed, and with a union of one schema and null as `nullable`."""
+        """The schema with its `$ref` followed, a union with null as `nullable`, and one of constants as an enum."""
         if not isinstance(schema, Mapping) or depth > _MOST_DEPTH:
             raise _NotPlainError
         rest = dict(schema)
@@ -94,7 +96,8 @@ class _Writer:
         elif keyword := next((each for each in ("anyOf", "oneOf", "allOf") if each in rest), None):
             branches = rest.pop(keyword)
             others = [each for each in branches if each != {"type": "null"}]
-            inner = others[0] if len(others) == 1 else None
+            is_enum = keyword != "allOf" and len(others) > 1 and all(map(_is_one_option, others))
+            inner = _as_enum(others) if is_enum else others[0] if len(others) == 1 else None
             rest |= {"nullable": True} if len(others) < len(branches) else {}
         inner = inner if inner == {} else self.resolved(inner, depth + 1)
         extra = rest.get("additionalProperties", False)
@@ -110,6 +113,8 @@ class _Writer:
             return "a JSON object that has these keys:", lines
         if options := [_dump(each) for each in _options(schema) if each is not None]:
             noun = "strings, in its double quotes" if kinds == ["string"] else "values"
+            if meanings := _meanings(schema):
+                return f"one of these JSON {noun}:", [f"- {each}" for each in meanings]
             return f"one of these JSON {noun}: {', '.join(options)}", []
         if kinds == ["array"] and depth < _MOST_DEPTH:
             array = f"a JSON array in square brackets{aside}"
@@ -146,6 +151,7 @@ class _Writer:
             lines.append(
                 f"{'  ' * depth}- {_dump(name)} ({', '.join(traits)})" + f": {description}" * bool(description)
             )
+            lines += [f"{'  ' * (depth + 1)}- the value {each}" for each in _meanings(inner)]
             lines += self.keys(inner, depth + 1)
         return lines
 
@@ -159,6 +165,29 @@ class _Writer:
         self.has_null |= "null" in kinds
         yield " or ".join(kinds)
         yield from _limits(schema)
+
+
+def _is_one_option(schema: Any) -> bool:
+    return (
+        isinstance(schema, Mapping) and "const" in schema and schema.keys() <= {"const", "type", "title", "description"}
+    )
+
+
+def _as_enum(branches: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """A union of constants, which is how JSON Schema gives each option a description."""
+    options = [each["const"] for each in branches]
+    meanings = [_one_line(each.get("description") or each.get("title") or "") for each in branches]
+    lines = [
+        f"{_dump(option)}: {meaning}" if meaning else _dump(option)
+        for option, meaning in zip(options, meanings, strict=True)
+    ]
+    return {"enum": options, _MEANINGS: tuple(lines)} if any(meanings) else {"enum": options}
+
+
+def _meanings(schema: Mapping[str, Any]) -> tuple[str, ...]:
+    """A user's schema may have any keyword, but never a tuple."""
+    found = schema.get(_MEANINGS)
+    return found if isinstance(found, tuple) else ()
 
 
 def _limits(schema: Mapping[str, Any]) -> Iterator[str]:
