@@ -28,11 +28,6 @@ def sheets_of(file: IO[bytes]) -> Iterator[Sheet]:
     return visible_sheets(file)
 
 
-def read_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[list[str]]]]:
-    """Yields the title and the rows of each visible sheet, with the values as they are stored, and not as shown."""
-    return ((sheet.title, sheet.unformatted_rows()) for sheet in sheets_of(file))
-
-
 def shown_rows(sheet: Sheet) -> dict[int, list[str]]:
     """By number."""
     return {number: _texts(cells) for number, cells in sheet.rows()}
