@@ -98,3 +98,20 @@ def test_a_roots_description_and_format_are_explained():
     schema = {"type": "string", "format": "date", "description": "The day of the sale"}
     lines = describe(Constraint("json_schema", schema)).before.splitlines()
     assert (lines[0], lines[-1]) == ("The day of the sale", "Write format date as YYYY-MM-DD.")
+
+
+def test_options_are_shown_with_their_descriptions():
+    team = {"oneOf": [{"const": "bug", "description": "It is\nbroken"}, {"const": "other"}]}
+    assert describe(Constraint("json_schema", team)).text.splitlines()[:4] == [
+        "Answer with only one of these JSON strings, in its double quotes:",
+        '- "bug": It is broken',
+        '- "other"',
+        QUOTE,
+    ]
+    assert outline({"properties": {"team": team}, "required": ["team"]}, null_for_absent=True).text.splitlines()[
+        1:
+    ] == [
+        '- "team" ("bug" or "other")',
+        '  - the value "bug": It is broken',
+        '  - the value "other"',
+    ]
