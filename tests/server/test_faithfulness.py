@@ -207,6 +207,7 @@ def test_overruled_is_silent_on_a_choice_or_a_regex_that_only_lost_its_decoratio
         (WHOLE, "86,5", "86", None),
         (TEXT | {"format": "date"}, '"06.12.2018"', '"2018-12-06"', '"2018-12-06"'),
         (TEXT | {"format": "date"}, '"06.12.2018"', '"2018-11-06"', None),
+        (TEXT | {"format": "date"}, '"10-05-17"', '"2017-05-10"', '"2017-05-10"'),
         (NUMBER, "13.80 EUR", "13.80", "13.80"),
         ({"enum": ["A+", "B"]}, '"A-"', '"A+"', None),
         ({"enum": ["C", "B"]}, '"C++"', '"C"', None),

@@ -50,6 +50,23 @@ def test_a_right_value_keeps_its_meaning_and_has_its_evidence(text, wrote, kept,
     assert (answer["a"], fields["/a"].evidence.text, unsure(fields)) == (kept, evidence, [])
 
 
+@pytest.mark.parametrize(
+    ("text", "wrote", "kept"),
+    [
+        ("Paid 25/06/18 11:18", {"a": "2023-06-25"}, {"a": "2018-06-25"}),
+        ("Paid 6/25/18", {"a": "2023-06-25"}, {"a": "2018-06-25"}),
+        ("Paid 24/06/18", {"a": "2024-06-18"}, None),
+        ("Paid 25/06/2018", {"a": "2023-06-25"}, None),
+        ("From 25/06/18 for a year", {"a": "2019-06-25", "b": "2018-06-25"}, None),
+        ("From 25/06/18 to 25/06/19", {"a": "2023-06-25"}, None),
+    ],
+)
+def test_a_date_gets_the_year_that_is_written_in_two_digits_and_is_flagged(text, wrote, kept):
+    answer, fields = judged(text, record(**dict.fromkeys(wrote, TEXT | {"format": "date"})), wrote)
+    assert (answer, fields["/a"].wanted) == (kept or wrote, kept and wrote["a"])
+    assert not kept or (unsure(fields) == ["/a"] and fields["/a"].evidence.text in text)
+
+
 def quantity(rng):
     sign, number = (
         rng.choice(["", "", "-", "\u2212", "<"]),

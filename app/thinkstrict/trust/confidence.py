@@ -13,6 +13,7 @@ SUPPORTED = 0.1
 OVERRULED = 0.02  # it did not want
 UNQUOTED = 0.35  # should have been copied, and that the sources lack
 BORROWED = 0.35  # is an example's, and that the sources lack
+REDATED = 0.5  # is a date that was given the year which the sources have for it
 MADE_UP = 0.5  # is a number that they neither have nor give
 LEFT_BEHIND = 0.5  # is from an earlier turn about something else
 OVERLOOKED = 0.5  # is absent, though the sources have something after its label

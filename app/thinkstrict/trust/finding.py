@@ -1,5 +1,6 @@
 """Finds every passage of the sources that says a value. Each index is built once, when it is first needed."""
 
+import datetime
 import functools
 import itertools
 import re
@@ -47,6 +48,9 @@ class Finder:
         if (key := (type(value), value, is_code)) not in self._found:
             self._found[key] = sorted(set(self._passages(value, is_code)))
         return self._found[key]
+
+    def short_years(self, date: datetime.date) -> set[int]:
+        return self._moments.short_years(date)
 
     def numbers_in_words(self, most: int) -> list[tuple[int, Span]]:
         """Those from 2 to `most`, ordinals too. "One" is too often no number."""

@@ -89,6 +89,12 @@ class Moments:
             return list(_joined(full, times)), list(_joined(yearless, times))
         return full, yearless
 
+    def short_years(self, date: datetime.date) -> set[int]:
+        """The years that the text gives in two digits, as in 25/06/18, with this day and month."""
+        found = (each for day in self._numbered(date.day) for each in self._dates_at(day) if each.month == date.month)
+        written = (each.year for each in found if len(each.year) == 2 and " " not in self._text[slice(*each.span)])
+        return {datetime.datetime.strptime(each, "%y").year for each in written}
+
     def _numbered(self, number: int) -> list[Span]:
         return [span for digits in {f"{number}", f"{number:02}"} for span in self._digits.get(digits, ())]
 

@@ -1,5 +1,6 @@
 """Tells one value in two spellings from two values, as `"19.90"` and `19.9` from `19.90` and `19`."""
 
+import datetime
 import json
 import re
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ _SCALES = re.compile(
 )
 _WORD = regex.compile(rf"(?<![\w.])-?\.?\d+(?:[.,]\d+)*|\d+|[\pL\pM']+(?:{GRADE})?")
 _NEGATION = re.compile(r"not?|non|never|neither|nor|cannot|without|\w+n't|nicht|kein\w*|pas|nao|niet|nie|inte|ikke|не")
-_YEAR_LAST = re.compile(r"(\d\d?)([-./])(\d\d?)\2(\d{4})")
+_YEAR_LAST = re.compile(r"(\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d)")
 _DECORATION = "*`' "
 _LEAD_IN = re.compile(rb"(?:\s*(?:```[\w-]*|[^\n]*:)[ \t]*\n)*\s*")
 _FENCE_OR_LEAD_IN = re.compile(rb"`{1,3}[\w-]*|.*:")
@@ -50,7 +51,8 @@ def dates_in(text: str) -> list[str]:
     """What a date in digits may mean, such as `06.12.2018`, as ISO 8601 writes it."""
     if not (found := _YEAR_LAST.fullmatch(text)):
         return []
-    one, other, year = map(int, found.group(1, 3, 4))
+    one, other = map(int, found.group(1, 3))
+    year = int(found[4]) if len(found[4]) == 4 else datetime.datetime.strptime(found[4], "%y").year
     return [f"{year:04}-{month:02}-{day:02}" for day, month in ((one, other), (other, one)) if month <= 12]
 
 

@@ -9,7 +9,7 @@ from grammars import Grammar, find_fault
 from grammars.schema.grounding import Hold, asks_for_grounding
 from thinkstrict.trust.absence import Candidate
 from thinkstrict.trust.chances import Distribution, Trace
-from thinkstrict.trust.confidence import SUPPORTED, confidence_of_dropping
+from thinkstrict.trust.confidence import REDATED, SUPPORTED, confidence_of_dropping
 from thinkstrict.trust.fields import Field
 from thinkstrict.trust.finding import Finder
 from thinkstrict.trust.gist import may_respell
@@ -17,6 +17,7 @@ from thinkstrict.trust.grounding import ground, new_pointers
 from thinkstrict.trust.judging import Hearing, judge, likeness
 from thinkstrict.trust.sources import Source, Sources
 from thinkstrict.trust.values import Format, Value, number_in, read_values
+from thinkstrict.trust.years import with_their_years
 
 _MOST_NAMED = 12
 
@@ -80,6 +81,9 @@ class Judge:
     def verdict(self, answer: Written) -> Verdict:
         as_written = self.values(answer.as_written)
         roots = as_written if answer.text == answer.as_written else self.values(answer.text)
+        dated, redated = self._dated(answer, roots) if self.grounds and answer.is_whole else (answer.text, {})
+        if redated:
+            answer, roots = replace(answer, text=dated), self.values(dated)
         is_json = self._format.kind == "json"
         readings = [each.chances(answer.as_written, as_written, is_json=is_json) for each in answer.traces]
         candidates = {}
@@ -90,6 +94,8 @@ class Judge:
             readings, answer.overruled, answer.thought, candidates, answer.reversal, answer.distributions, self._taught
         )
         fields = judge(roots, self.finder, hearing, has_images=self._has_images)
+        for pointer, wanted in redated.items():  # it may have been worked out, as a year after that date
+            fields[pointer] = replace(fields[pointer], confidence=REDATED, wanted=wanted)
         verdict = Verdict(answer.text, tuple(fields.values()), answer.overruled)
         if self.grounds and answer.is_whole:
             verdict = self._ground(answer, roots, fields)
@@ -108,6 +114,12 @@ class Judge:
 
     def values(self, text: bytes) -> list[Value]:
         return read_values(self._grammar, self._format, text)
+
+    def _dated(self, answer: Written, roots: list[Value]) -> tuple[bytes, dict[str, str]]:
+        values = (each for root in roots for each in root.walk())
+        held = [each for each in values if each.start >= len(answer.sent) and self.is_held(each.hold)]
+        text, changed = with_their_years(answer.text, held, self.finder)
+        return (text, changed) if changed and not find_fault(self._grammar, text.decode()) else (answer.text, {})
 
     def _ground(self, answer: Written, roots: list[Value], fields: dict[str, Field]) -> Verdict:
         values = [each for root in roots for each in root.walk()]

@@ -60,9 +60,13 @@ class Probe:
         return None
 
     def year_first(self, state: DecodingState, *, as_json: bool, sent: int) -> bytes | None:
-        """The answer up to the year of a date such as 06.12.2018. The model was told which comes first, and goes on."""
-        dates = dates_in(text_of(self.wanted)) if self.wanted and self.is_whole else []
-        begun = (b'"' if as_json else b"") + dates[0][: len("2018-")].encode() if dates else b""
+        """The answer up to the year of a date such as 06.12.2018. The model was told which comes first, and goes on.
+
+        A date such as 10-05-17 may also have its year first, so that is given only its century.
+        """
+        wanted = text_of(self.wanted) if self.wanted and self.is_whole else ""
+        known = len("2018-" if wanted[-4:].isdigit() else "20")
+        begun = (b'"' if as_json else b"") + dates[0][:known].encode() if (dates := dates_in(wanted)) else b""
         return (self.place.before or b"") + begun if begun and self._after(state, begun, sent) else None
 
     def _after(self, state: DecodingState, spelling: bytes, sent: int) -> Matcher | None:
