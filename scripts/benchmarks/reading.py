@@ -25,7 +25,6 @@ import pypdfium2
 import regex
 from fpdf import FPDF
 
-from scripts.benchmarks.harness.documents import normal
 from scripts.benchmarks.harness.model import add_model_option, model_file
 from scripts.benchmarks.harness.results import table
 from thinkstrict.documents.reading import kind_of, read_document
@@ -75,7 +74,8 @@ def _stands_in(value: str | float, text: str) -> bool:
         return f"{value:.2f}" in text
     if regex.fullmatch(r"\d{4}-\d\d-\d\d", value):
         return any(_date(each) == value for each in _DATE.findall(text))
-    return normal(value) in normal(text)
+    wanted, letters = (regex.sub(r"[\W_]", "", each.casefold()) for each in (value, text))
+    return wanted in letters
 
 
 def _date(text: str) -> str | None:

@@ -13,6 +13,7 @@ import regex
 from thinkstrict.documents.layout.cells import Cell, Line, lines_of
 
 _GUTTER = 0.55  # ems, at least
+_MOST_CELLS = 6  # in the first line. More are a table's row, and a long table would be searched from each
 _POSTCODE = regex.compile(r"\b\d{4,6} \p{Lu}\p{L}|\p{L},? \p{Lu}{2,3},? \d{4,5}\b|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b")
 _LABELLED = regex.compile(r"\p{L}[ .]?[:：] ?\S")
 
@@ -44,6 +45,8 @@ def blocks(cells: list[Cell]) -> Iterator[list[Line]]:
 
 def _side_by_side(lines: list[Line]) -> _Sides | None:
     """The blocks that start on the first line."""
+    if len(lines[0]) > _MOST_CELLS:
+        return None
     for gutter in _gutters(lines[:3]):
         whole = _beside(lines, *gutter)
         for cut, are_blocks in _SIGNS:

@@ -74,7 +74,7 @@ def _split_by_neighbours(lines: list[Line]) -> list[Line]:
 
 
 def _split(cell: Cell, row: Line) -> Iterator[Cell]:
-    under = [other for other in row if cell.overlaps(other.left, other.right)]
+    under = [other for other in row if cell.overlaps(other.left, other.right)] if cell.words[1:] else []
     if len(under) > 1 and all(a.left < b.left for a, b in itertools.pairwise(cell.words)):
         first, second = under[:2]
         for at, (last, word) in enumerate(itertools.pairwise(cell.words), 1):
