@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
         "docs/constraints.md",
         "docs/thinking.md",
         "docs/prefill.md",
+        "docs/decisions.md",
     ],
 )
 def test_a_pages_examples_run_in_turn(small, small_model, thinking_template, page):

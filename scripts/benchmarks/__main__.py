@@ -13,6 +13,7 @@ BENCHMARKS = {
     "busy": "tokens per second while another program takes a core, against an earlier checkout",
     "choices": "right topics for messages, their confidence and their cost, against an earlier checkout",
     "conversation": "the share of a ten-turn tool conversation that comes from the KV cache, in each dialect",
+    "decisions": "ten yes-or-no questions on a passage, as decisions and as one object",
     "examples": "what labelled examples gain and cost, on topics, documents and files",
     "extract": "the extract command: time and memory by size, and right fields by kind of file",
     "library": "the time to import thinkstrict, and `ask` against the same request over HTTP",
