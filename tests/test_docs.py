@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
         "docs/python.md",
         "docs/trust.md",
         "docs/classify.md",
+        "docs/examples.md",
         "docs/constraints.md",
         "docs/thinking.md",
         "docs/prefill.md",

@@ -140,7 +140,7 @@ class ExtractOptions(RunOptions, total=False):
 
 
 class EvaluateOptions(ExtractOptions, total=False):
-    output: Annotated[str | Path | None, Option("Write a report, as one HTML page.", "FILE")]  # type: ignore[misc]
+    output: Annotated[str | Path | None, Option("Write a report, as one HTML page.", "FILE")]
     run: Annotated[str | Path | None, Option("Stores the replies. Those that it has are not asked again.", "FILE")]
     against: Annotated[str | Path | None, Option("The stored replies of an earlier run, to compare with.", "FILE")]
     precision: Annotated[

@@ -130,6 +130,8 @@ def test_a_run_learns_from_its_own_table_and_goes_on_resuming(server, folder):
     assert all('lamp 2\nKnown of the answer: "seller" is "Huber & Sons".' in each for each in model.prompts)
     office.type(B2="Abel Ltd")
     assert len(run()) == 3 and not model.prompts
+    with pytest.raises(ts.ArgumentError, match="learnt from its own corrections"):
+        server.model.evaluate([(Path("inbox/c.txt"), {"code": "2"})], run="out.xlsx", save="calibration.json")
 
 
 def test_a_labelled_file_that_is_missing_is_named(server, folder):

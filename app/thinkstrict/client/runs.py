@@ -23,7 +23,7 @@ from thinkstrict.client.session import Session
 from thinkstrict.documents.reading import codec
 from thinkstrict.errors import ArgumentError
 from thinkstrict.extraction.batch import batching
-from thinkstrict.extraction.evaluation.holding_out import held_out
+from thinkstrict.extraction.evaluation.holding_out import HELD_OUT, SELF_TAUGHT, marked
 from thinkstrict.extraction.extract import extracting
 from thinkstrict.extraction.files import list_files
 from thinkstrict.extraction.result import Result
@@ -46,6 +46,7 @@ class Runner:
     task: Task
     tally: Tally
     asked = 0  # inputs, in this use
+    _teacher: Teacher | None = None
     is_kept = True  # its output is not a temporary one
 
     def __init__(
@@ -100,11 +101,12 @@ class Runner:
             }
         if isinstance(self._model, Deferred):
             self._request.check()
-        teacher = None
         if self._examples is not None:
-            is_fair = self._is_fair or bool(self.options.get("redo"))
             template, label_schema = template_of(kind, prompt), self._request.label_schema
-            teacher = Teacher(self._examples, label_schema, template, self._encoding, self._output, is_fair)
+            self._teacher = Teacher(self._examples, label_schema, template, self._encoding, self._output)
+        if teacher := self._teacher:
+            # A row that is redone is scored against its own corrections, so it must not see them.
+            teacher.is_fair = self._is_fair or (teacher.is_own and bool(self.options.get("redo")))
             shaping["examples"] = None if teacher.is_own else teacher.digest()  # so that a new correction stops no run
         schemas = self._schema, schema if adapter else self._schema
         asker = ModelAsker(self._model, schemas, asked | {"parallel": self.options.get("parallel")}, self.stop, teacher)
@@ -124,14 +126,18 @@ class Runner:
             self._calibration.refuse_other(replace(self.task, options={**self.task.options, **own}))
         return asker
 
+    def _marked(self, result: Result[Any]) -> Result[Any]:
+        if self._teacher and self._teacher.is_own and self._teacher.labels:
+            result = marked(result, SELF_TAUGHT)
+        return marked(result, HELD_OUT) if self._teacher and self._is_fair else result
+
     def _steps(self, opening: AbstractContextManager[tuple[Work, Plan]], unit: str) -> Steps:
         with opening as (work, plan), contextlib.closing(plan.fresh):
             total, output = len(plan.keys), self.options.get("output")
             self.tally = tally = Tally(total, unit=unit)
             if plan.done:
                 log.info(f"{output} has {len(plan.done):,} of the {total:,} {unit}s already")
-            if self._is_fair and self._examples is not None:
-                plan = plan._replace(fresh=(held_out(each) for each in plan.fresh))
+            plan = plan._replace(fresh=(self._marked(each) for each in plan.fresh))
             yield None
             began = time.monotonic()
             is_shown = value_of("progress", self.options) and len(plan.done) < total

@@ -65,4 +65,4 @@ def _shape(value: Any) -> Hashable:
         return "array", frozenset(map(_shape, value))
     if isinstance(value, exact.Number):
         return value if "e" in value.lower() else "fraction" if value.partition(".")[2].strip("0") else "integer"
-    return type(value)
+    return type(value).__name__

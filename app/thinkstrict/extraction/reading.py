@@ -90,11 +90,11 @@ class Reader:
     def _ended(self, attempt: _Attempt, outcomes: list[Outcome]) -> Result[Any]:
         """It asks again if the passages were not enough, or a part was too long."""
         row = attempt.row
-        if attempt.is_of_passages and attempt.room:
+        if attempt.is_of_passages and (room := attempt.room):
             result = self._combiner.result(row, attempt.parts, outcomes)
             if is_enough(attempt.parts[0].text(row.document.text), result):
                 return self._noted(attempt, result)
-            outcomes = list(self._asker.outcomes(self._questions(attempt := _divided(row, attempt.room))))
+            outcomes = list(self._asker.outcomes(self._questions(attempt := _divided(row, room))))
         while any(map(self._lacks_room, outcomes)) and (finer := _finer(attempt)):
             outcomes = list(self._asker.outcomes(self._questions(attempt := finer)))
         return self._noted(attempt, self._combiner.result(row, attempt.parts, outcomes))

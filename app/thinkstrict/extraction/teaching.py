@@ -31,6 +31,8 @@ class Teaching(NamedTuple):
 
 
 class Teacher:
+    is_fair = False  # if set, an input is never shown its own label, nor that of a copy
+
     def __init__(
         self,
         given: Any,
@@ -38,18 +40,14 @@ class Teacher:
         template: Template | None = None,
         encoding: str = "utf-8-sig",
         output: Path | None = None,
-        is_fair: bool = False,
     ) -> None:
-        """`template` is a run's prompt. A labelled file is read when it is first needed, and kept beside `output`.
-
-        With `is_fair`, an input is never shown its own label, nor that of a copy.
-        """
+        """`template` is a run's prompt. A labelled file is read when it is first needed, and kept beside `output`."""
         self._given, self._schema, self._template, self._encoding = given, schema, template, encoding
-        self._output, self._is_fair = output, is_fair
+        self._output = output
         self._head, self._tail = template.shared if template else ("", "")
         self._files = FileFinder()
 
-    @property
+    @functools.cached_property
     def is_own(self) -> bool:
         """Whether the examples are the corrections of the run that they teach."""
         if not (self._output and isinstance(self._given, str | os.PathLike)):
@@ -79,7 +77,7 @@ class Teacher:
 
     def teach(self, prompt: str) -> Teaching:
         at = len(self._head) if prompt.startswith(self._head) else 0
-        return Teaching(self._set.choose(self._own_part(prompt), is_fair=self._is_fair), at)
+        return Teaching(self._set.choose(self._own_part(prompt), is_fair=self.is_fair), at)
 
     @functools.cached_property
     def _set(self) -> ExampleSet:

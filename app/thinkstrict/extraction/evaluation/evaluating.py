@@ -8,7 +8,7 @@ from thinkstrict.errors import ArgumentError, RunError
 from thinkstrict.extraction.calibration import Calibration, calibrated, uncalibrated
 from thinkstrict.extraction.evaluation.cases import Case, replies_to
 from thinkstrict.extraction.evaluation.figures import change_from, figures_of, threshold_for
-from thinkstrict.extraction.evaluation.holding_out import is_held_out
+from thinkstrict.extraction.evaluation.holding_out import is_held_out, is_self_taught
 from thinkstrict.extraction.evaluation.sampling import Population, Sample, sample_of
 from thinkstrict.extraction.evaluation.scored import Scored, scored
 from thinkstrict.extraction.evaluation.scoring import Scorer
@@ -99,6 +99,9 @@ def _save(path: Path, run: Run, sample: Sample, evaluation: Evaluation, threshol
 
     if not run.has_settings:
         raise RunError(f"{run.output} does not say its settings; run the command that made it once more")
+    if any(is_self_taught(each.result) for each, _ in sample.values):
+        cause = f"{run.output} learnt from its own corrections as they came, so a calibration can't name its examples"
+        raise ArgumentError(f"save: {cause}; evaluate with a copy of its labels as the set and as --examples", "save")
     judged = [(score.field, score.is_right) for _, score in sample.values if score.field and score.field.confidence]
     if not judged:
         raise ArgumentError(f"save: {NO_FAIR_SAMPLE if sample.picked else 'no value has a confidence'}", "save")
