@@ -3,7 +3,7 @@
     python -m scripts.benchmarks runs --before CHECKOUT --model smollm2-135m
 
 They take turns. Each turn has a new server, since two starts of one server can differ in speed by more than two
-checkouts do. Each time is that of the whole command, which writes a workbook.
+checkouts do. It answers one request first. Each time is that of the whole command, which writes a workbook.
 """
 
 import argparse
@@ -46,6 +46,7 @@ def run(options: argparse.Namespace) -> None:
         for turn in range(options.rounds):
             for label, server in list(before_and_now(options.before, serve).items())[:: -1 if turn % 2 else 1]:
                 with all_running({label: server}) as running:
+                    running[label].ask("Send 3 lamps.", json_schema=_SCHEMA, confidence=True)  # it loads what it needs
                     for name, job in _JOBS.items():
                         flags = ["--url", running[label].started.url, "--output", f"{name}-{label}-{turn}.xlsx"]
                         times[name][label].append(_timed([*commands[label], *job, *flags], folder))

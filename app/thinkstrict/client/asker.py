@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thinkstrict.client.exchange import Exchange
 from thinkstrict.client.request import Request
@@ -14,8 +14,10 @@ from thinkstrict.client.session import Session
 from thinkstrict.client.window import Window
 from thinkstrict.errors import ArgumentError, Error, RequestError, RunError, UnavailableError
 from thinkstrict.extraction.asking import TOO_LONG, Outcome, Question
-from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.replies import AnswerError, OfferedModel, Prompt, Reply
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.teaching import Teacher
 
 _ROWS_OWN = {TOO_LONG, "internal_error", "invalid_constraint", "invalid_request", "too_costly", "too_large"}
 
@@ -36,7 +38,7 @@ class ModelAsker:
         schemas: tuple[object, object],
         options: Mapping[str, Any],
         stop: Future[None],
-        teacher: Teacher | None = None,
+        teacher: "Teacher | None" = None,
     ) -> None:
         """`schemas` are that for a whole input and that for a part."""
         self._model, self._schemas, self._stop, self._teacher = model, schemas, stop, teacher

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import ssl
 from collections.abc import AsyncGenerator, Iterator
 
 import httpx
@@ -35,7 +36,9 @@ class Remote:
                 "api_key must be text with no line break or other character that HTTP can't carry", "api_key"
             )
         self.reached = False
+        is_plain = self.root.scheme == "http" and self.root.host in _LOOPBACK
         self._http = httpx.AsyncClient(
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,  # it need not read every certificate
             base_url=self.root,
             headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key and api_key.strip() else None,
             timeout=httpx.Timeout(None, connect=_QUICK),  # a reply takes as long as the model thinks

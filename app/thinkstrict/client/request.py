@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pydantic_core
 
@@ -14,7 +14,6 @@ import grammars
 from thinkstrict.client.calibrating import check_prompt, check_settings, take_calibration
 from thinkstrict.client.options import checked
 from thinkstrict.client.schema import RefusedValueError, answer_type
-from thinkstrict.client.teachers import teacher_for
 from thinkstrict.client.transport import Json
 from thinkstrict.documents.attaching import Attached, Room, attach
 from thinkstrict.documents.document import DocumentError
@@ -22,10 +21,12 @@ from thinkstrict.documents.message import data_url, user_message
 from thinkstrict.documents.reading import TEXT, kind_of, read_bytes
 from thinkstrict.errors import ArgumentError, Error, RequestError
 from thinkstrict.extraction.task import answer_schema
-from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.options import Options, declared, value_of
 from thinkstrict.placing import Shown, placed
 from thinkstrict.replies import AnswerError, Field, Prompt, RefusedError, Reply
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.teaching import Teacher
 
 #: For each constraint, the function of `grammars` that compiles it.
 _COMPILERS = {
@@ -40,7 +41,7 @@ _CANNOT_SEE = "this model has no projector (mmproj), so to show it the picture u
 class Request:
     """All but the prompt, so that `map` reads its arguments once."""
 
-    def __init__(self, schema: object, options: Mapping[str, Any], teacher: Teacher | None = None) -> None:
+    def __init__(self, schema: object, options: Mapping[str, Any], teacher: "Teacher | None" = None) -> None:
         """A run has a `teacher` of its own, in place of the option `examples`."""
         self._given = given = checked(options, Options)
         constraints = [name for name in _COMPILERS if (given | {"schema": schema}).get(name) is not None]
@@ -58,7 +59,11 @@ class Request:
         self._system, self._prefill = given.get("system", ""), given.get("prefill", "")
         self.answer_type = answer_type(schema)
         _encoded(self.answer_type.fields, "schema")
-        self._teacher = teacher if examples is None else teacher_for(examples, self.label_schema)
+        if examples is not None:
+            from thinkstrict.client.teachers import teacher_for  # slow to import
+
+            teacher = teacher_for(examples, self.label_schema)
+        self._teacher = teacher
         sent = {declared()[name].field or name: name for name in given if declared()[name].goes_to != "client"}
         self._fields = self.answer_type.fields | {field: given[name] for field, name in sent.items()}
         self._arguments = sent | {"messages": "prompt", "examples": "examples"}

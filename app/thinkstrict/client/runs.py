@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pydantic_core
 
@@ -31,10 +31,12 @@ from thinkstrict.extraction.rows.source import open_source
 from thinkstrict.extraction.rows.template import Template
 from thinkstrict.extraction.tally import Tally
 from thinkstrict.extraction.task import Task
-from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.extraction.work import Plan, Work
 from thinkstrict.options import ExtractOptions, Options, RunOptions, deciding, declared, value_of
 from thinkstrict.progress import status
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.teaching import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class Runner:
     task: Task
     tally: Tally
     asked = 0  # inputs, in this use
-    _teacher: Teacher | None = None
+    _teacher: "Teacher | None" = None
     is_kept = True  # its output is not a temporary one
 
     def __init__(
@@ -102,6 +104,8 @@ class Runner:
         if isinstance(self._model, Deferred):
             self._request.check()
         if self._examples is not None:
+            from thinkstrict.extraction.teaching import Teacher  # slow to import
+
             template, label_schema = template_of(kind, prompt), self._request.label_schema
             self._teacher = Teacher(self._examples, label_schema, template, self._encoding, self._output)
         if teacher := self._teacher:

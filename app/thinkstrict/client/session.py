@@ -5,7 +5,7 @@ import logging
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tenacity
 
@@ -15,9 +15,11 @@ from thinkstrict.client.loop import BackgroundLoop
 from thinkstrict.client.request import Request
 from thinkstrict.client.transport import Health, Transport
 from thinkstrict.errors import RequestError, UnavailableError
-from thinkstrict.extraction.teaching import Teacher
 from thinkstrict.options import value_of
 from thinkstrict.replies import AnswerError, OfferedModel, Part, Prompt, Reply
+
+if TYPE_CHECKING:
+    from thinkstrict.extraction.teaching import Teacher
 
 Result = TypeVar("Result")
 #: Is given the request's id, and each part. The first part, which is empty, means that the request is accepted.
@@ -39,7 +41,7 @@ class Session:
         self.close = weakref.finalize(self, self.loop.close)
         self._retrying = False
 
-    def request(self, schema: object, options: Mapping[str, Any], teacher: Teacher | None = None) -> Request:
+    def request(self, schema: object, options: Mapping[str, Any], teacher: "Teacher | None" = None) -> Request:
         return Request(schema, {**options, "model": options.get("model") or self.model}, teacher)
 
     def start(self, request: Request, prompt: Prompt, listener: Listener | None = None) -> Future[Reply[None]]:

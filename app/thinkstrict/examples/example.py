@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from thinkstrict.trust.values import Scalar
-
 
 class Example(NamedTuple):
     input: str
@@ -16,7 +14,7 @@ class Example(NamedTuple):
     def written(self) -> str:
         return json.dumps(self.answer, ensure_ascii=False)
 
-    def scalars(self) -> Iterator[tuple[tuple[str | int, ...], Scalar]]:
+    def scalars(self) -> Iterator[tuple[tuple[str | int, ...], str | Decimal | bool | None]]:
         """Each with its path."""
         pending: list[tuple[tuple[str | int, ...], Any]] = [((), self.answer)]
         while pending:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from grammars.cursor import below
 from thinkstrict.extraction.exact import Number, dumps
+from thinkstrict.extraction.pointers import steps_of
 from thinkstrict.replies import Field
 
 _LEFT_OUT: Any = object()
@@ -35,8 +36,7 @@ class Node:
     def of(cls, answer: Judged, part: int) -> "Node":
         reported: dict[str, list[str]] = {}  # the keys that have a field, whether their object has them or not
         for pointer in filter(None, answer.fields):
-            holder, _, key = pointer.rpartition("/")
-            reported.setdefault(holder, []).append(key.replace("~1", "/").replace("~0", "~"))
+            reported.setdefault(pointer.rpartition("/")[0], []).append(steps_of(pointer)[-1])
 
         def tree(value: Any, pointer: str) -> Node:
             field = None

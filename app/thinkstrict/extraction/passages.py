@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.mentions import folded, mentions, spaced, stems
 from thinkstrict.extraction.parts import Part, Span, size_of, split
-from thinkstrict.extraction.pointers import name_at
+from thinkstrict.extraction.pointers import name_at, steps_of
 from thinkstrict.extraction.result import Result
 from thinkstrict.ranking import Ranking
 
@@ -60,9 +60,9 @@ def _leaves(result: Result[Any]) -> Iterator[tuple[str, Any]]:
     """The value of each field or, for one in a list, that list."""
     for pointer in result.fields:
         value = result.exact_answer
-        for step in pointer.split("/")[1:]:
+        for step in steps_of(pointer):
             if isinstance(value, dict):
-                value = value.get(step.replace("~1", "/").replace("~0", "~"))
+                value = value.get(step)
         yield pointer, value
 
 

@@ -7,7 +7,6 @@ from grammars import Grammar
 from grammars.schema import find_partial_fault
 from grammars.subschemas import Subschema
 from thinkstrict.errors import RequestError
-from thinkstrict.examples.choosing import ExampleSet
 from thinkstrict.examples.example import Example
 from thinkstrict.prompt.ask import Ask, Message
 from thinkstrict.prompt.constraints import dump
@@ -45,6 +44,8 @@ class Lesson:
 def lesson_for(ask: Ask, grammar: Grammar | None, context: int) -> Lesson:
     if not ask.examples:
         return Lesson()
+    from thinkstrict.examples.choosing import ExampleSet  # slow to import
+
     is_json = bool(ask.constraint and ask.constraint.kind in ("json_schema", "json_object"))
     check = grammar.checks[0] if is_json and grammar and grammar.checks and not ask.tools else None
     for index, example in enumerate(ask.examples):
