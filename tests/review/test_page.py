@@ -121,7 +121,7 @@ def test_changes_from_a_second_tab_and_from_the_workbook_are_shown(open_tab):
     one.is_told("changed elsewhere, to “Sohn”")
     assert labels() == {"a.pdf": {"seller": "Sohn"}}
     (lock := Path("~$out.xlsx")).touch()
-    one.press("Enter", "Alt+ArrowUp")
+    one.press("Enter", "ArrowUp")
     one.expect("#table-trouble").to_contain_text("open in a spreadsheet")
     book = openpyxl.load_workbook("out.xlsx")
     book["answers"]["B2"] = "Huber & Sohn"

@@ -37,6 +37,7 @@ class Summary:
     rank: int  # doubtful, failed, or neither. A row keeps it when it is checked, so that the list holds still
     status: str  # doubtful, failed, corrected, accepted or sure
     doubts: int
+    has_confidence: bool
     preview: str
     words: str  # what a search looks in
     sure: tuple[Drawn, ...]
@@ -87,6 +88,11 @@ class Listing:
             if time.monotonic() > until:
                 break
 
+    def note_step(self, key: str, earlier: object) -> None:
+        """Only this row's labels have changed since the file had the `earlier` stamp, so no other need be looked at."""
+        if self._stamps[1] == earlier:
+            self._stamps, self._due = (self._stamps[0], self._run.labels.stamp), {key: None} | self._due
+
     def counts(self) -> dict[str, int]:
         statuses = Counter(row.status for row in self._rows.values())
         return {
@@ -95,6 +101,7 @@ class Listing:
             "flagged": sum(row.rank < 2 for row in self._rows.values()),
             "left": statuses["doubtful"] + statuses["failed"],
             "failed": statuses["failed"],
+            "judged": sum(row.has_confidence for row in self._rows.values()),
             "sure": sum(len(row.sure) for row in self._rows.values()),
             "sampled": sum(row.sampled for row in self._rows.values()),
         }
@@ -137,6 +144,7 @@ def _summary(run: Run, stored: Result[Any]) -> Summary:
         rank=1 if stored.error or result.error else 0 if doubts or first_doubts else 2,
         status=status,
         doubts=len(doubts),
+        has_confidence=bool(stored.fields),
         preview=(" · ".join([*given, *values][:8]) or result.error or "")[:_PREVIEW],
         words="\n".join([stored.name, *given, *values, result.error or ""]).casefold(),
         sure=tuple(sure),

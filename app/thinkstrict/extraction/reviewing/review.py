@@ -93,9 +93,10 @@ class Review:
         """Saves all the steps or none. Returns the row as it is then, and the steps that undo these."""
         with self._fresh() as run:
             with run.labels.changing():
-                before = Form(run, stored := self._stored(key))
+                before, stamp = Form(run, stored := self._stored(key)), run.labels.stamp
                 for step, mark in [(step, mark_of(before, step)) for step in steps]:
                     run.labels.put(about(stored), before.inputs[step.cell].column.path, mark)
+            self._listing.note_step(key, stamp)
             after = Form(run, stored)
             return {"row": after.to_json(), "undo": [asdict(undoing(before, after, step)) for step in steps]}
 

@@ -27,7 +27,11 @@ export function settle(slot) {
 
 /** `value` is JSON. With none, the value that stands there is meant. */
 export function choose(slot, value) {
-  if (slot.isNew) return form.type(slot, slot.field.data.options.find((each) => each.value === value)?.text ?? String(JSON.parse(value)));
+  if (slot.isNew)
+    return form.type(
+      slot,
+      slot.field.data.options.find((each) => each.value === value)?.text ?? String(JSON.parse(value)),
+    );
   return save([value === undefined ? stepAt(slot, "accept") : stepAt(slot, "set", { value })], [slot]);
 }
 
@@ -37,7 +41,8 @@ export function markAbsent(slot) {
 
 /** Before the row is left, or all of it is accepted. */
 export async function saveDrafts() {
-  for (const { pointer } of form.slots.filter((slot) => !slot.isNew && form.draftOf(slot))) await settle(form.slotAt(pointer));
+  for (const { pointer } of form.slots.filter((slot) => !slot.isNew && form.draftOf(slot)))
+    await settle(form.slotAt(pointer));
   if (newSlots().some(form.draftOf)) await saveItem();
   else if (newSlots().length) form.setAdding(null);
 }
@@ -45,9 +50,16 @@ export async function saveDrafts() {
 /** A conflict is left out, as that is for the person to settle. */
 export async function acceptAll() {
   await saveDrafts();
-  const isChecked = (cell) => [cell.field, ...(cell.items ?? []).flat()].every(({ state }) => state === "accepted" || state === "corrected");
-  const due = form.row.cells.filter((cell) => !cell.field.conflict && (!isChecked(cell) || cell.pointer === drawn?.cell));
-  if (due.length) await save(due.map((cell) => stepAt(form.slotAt(cell.pointer), "accept")), [form.active]);
+  const isChecked = (cell) =>
+    [cell.field, ...(cell.items ?? []).flat()].every(({ state }) => state === "accepted" || state === "corrected");
+  const due = form.row.cells.filter(
+    (cell) => !cell.field.conflict && (!isChecked(cell) || cell.pointer === drawn?.cell),
+  );
+  if (due.length)
+    await save(
+      due.map((cell) => stepAt(form.slotAt(cell.pointer), "accept")),
+      [form.active],
+    );
 }
 
 /** After the slot's item or, from the list's own line, at the end. */

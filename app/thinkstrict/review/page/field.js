@@ -20,7 +20,10 @@ export class Field {
     this.fault = element("div", { id: `${this.id}-fault`, class: "fault", role: "alert" });
     this.cutting = element("div", { class: "cutting", "aria-hidden": "true" });
     this.options = data.options.length ? new Options(data.options, this.control, listeners.onChoose) : null;
-    const status = data.state === "doubtful" && data.confidence !== null && !data.reason ? percent(data.confidence) : STATES[data.state];
+    const status =
+      data.state === "doubtful" && data.confidence !== null && !data.reason
+        ? percent(data.confidence)
+        : STATES[data.state];
     this.element = element(
       "div",
       { class: `field ${data.state} ${data.kind}` },
@@ -28,7 +31,8 @@ export class Field {
       this.control,
       element("span", { class: `status ${data.state}`, "aria-hidden": "true" }, status),
       this.fault,
-      data.reason && element("p", { class: "reason" }, data.conflict ? "Two values were given for this." : sentence(data.reason)),
+      data.reason &&
+        element("p", { class: "reason" }, data.conflict ? "Two values were given for this." : sentence(data.reason)),
       data.conflict && this.#choices(this.#sides()),
       element("div", { class: "more" }, this.options?.element, this.cutting, this.#facts()),
     );
@@ -90,7 +94,7 @@ export class Field {
     const { kind, text, is_absent, state } = this.data;
     const isLong = kind === "text" || kind === "json";
     const control = element(isLong ? "textarea" : "input", {
-      rows: isLong ? 1 : null,
+      rows: isLong ? Math.min(6, text.match(/.{1,30}/g)?.length ?? 1) : null, // where CSS can't size it by its text
       dir: "auto",
       spellcheck: "false", // some browsers send what they check to a server
       autocomplete: "off",
@@ -108,12 +112,20 @@ export class Field {
 
   #sides() {
     const { text, conflict } = this.data;
-    return [{ text, from: "The table: " }, { ...conflict, from: "Before that: " }];
+    return [
+      { text, from: "The table: " },
+      { ...conflict, from: "Before that: " },
+    ];
   }
 
   #choices(offered) {
     const button = ({ text, value, from }) =>
-      element("button", { tabindex: this.isList ? null : -1, onclick: () => this.listeners.onChoose(value) }, from, (this.isList && value === undefined ? "the items below" : text) || "absent");
+      element(
+        "button",
+        { tabindex: this.isList ? null : -1, onclick: () => this.listeners.onChoose(value) },
+        from,
+        (this.isList && value === undefined ? "the items below" : text) || "absent",
+      );
     return element("p", { class: "choices" }, offered.map(button), !this.isList && element("kbd", {}, "← →"));
   }
 
@@ -132,7 +144,8 @@ export class Field {
       hasNone && line(is_absent && models === null ? "The model gave no value. " : "No evidence was found. "),
       models !== null && line("The model had ", models ? quoted(models) : "no value", ". "),
       wanted && line("It wanted to write ", quoted(wanted), ". "),
-      (description || confidence !== null) && line(description && `${sentence(description)} `, confidence !== null && `Confidence ${percent(confidence)}.`),
+      (description || confidence !== null) &&
+        line(description && `${sentence(description)} `, confidence !== null && `Confidence ${percent(confidence)}.`),
     );
   }
 }

@@ -56,7 +56,8 @@ async function move(by) {
   sheet = await viewer.mark(places[index]);
   const words = sheet ? touched() : [];
   if (words.length) await select(words[0].start, words.at(-1).end);
-  else byId("found").value = sheet ? sheet.textOf(places[index][1], places[index][2]) : input.value.trim() && "Not found";
+  else
+    byId("found").value = sheet ? sheet.textOf(places[index][1], places[index][2]) : input.value.trim() && "Not found";
 }
 
 const touched = () => sheet.words.filter((word) => word.start < places[index][2] && word.end > places[index][1]);

@@ -15,8 +15,10 @@ export let active = null;
 /** `onEnter` gets the slot that was left, `onChoose` a slot and a value, `onAdd` a cell, and `onRemove` a slot. */
 export function start(given) {
   listeners = given;
-  byId("fields").addEventListener("focusin", ({ target }) => activate(slots.find((slot) => slot.field.control === target)));
-  byId("answer").addEventListener("mousedown", (event) => {
+  byId("fields").addEventListener("focusin", ({ target }) =>
+    activate(slots.find((slot) => slot.field.control === target)),
+  );
+  byId("fields").addEventListener("mousedown", (event) => {
     if (event.target.closest("button:not(.summary), [role=option]")) event.preventDefault(); // the field keeps the focus
   });
 }
@@ -37,7 +39,10 @@ export function show(next) {
   const [old, at] = [kept, slots.indexOf(active)];
   [row, slots, kept] = [next, [], new Map()];
   const keep = (signature, make) => kept.set(signature, old.get(signature) ?? make()).get(signature);
-  arrange(byId("fields"), row.cells.map((cell) => cellElement(cell, keep)));
+  arrange(
+    byId("fields"),
+    row.cells.map((cell) => cellElement(cell, keep)),
+  );
   byId("remarks").replaceChildren(...remarks());
   if (before) {
     const now = slotAt(before.pointer) ?? slots[Math.min(at, slots.length - 1)];
@@ -72,7 +77,9 @@ export function setAdding(cell, index) {
 
 /** Sets apart the cell that the spot check drew. */
 export function markDrawn(pointer) {
-  row.cells.forEach((cell, index) => byId("fields").children[index].classList.toggle("drawn", cell.pointer === pointer));
+  row.cells.forEach((cell, index) =>
+    byId("fields").children[index].classList.toggle("drawn", cell.pointer === pointer),
+  );
 }
 
 function activate(slot) {
@@ -105,7 +112,10 @@ function cellElement(cell, keep) {
   const name = cell.field.name || "answer";
   const add = (data, place, naming) => {
     const pointer = place.isNew ? `${cell.pointer}/new${data.pointer}` : data.pointer;
-    const own = { onType: () => noteDraft(slotAt(pointer)), onChoose: (value) => listeners.onChoose(slotAt(pointer), value) };
+    const own = {
+      onType: () => noteDraft(slotAt(pointer)),
+      onChoose: (value) => listeners.onChoose(slotAt(pointer), value),
+    };
     const field = keep(JSON.stringify([pointer, data, naming]), () => new Field(data, naming, own));
     const slot = { pointer, cell, field, item: null, inner: "", ...place };
     const draft = draftOf(slot);
@@ -125,15 +135,31 @@ function cellElement(cell, keep) {
   }
   for (const { fields, index, title, isNew } of items) {
     const within = `${name}, ${title}`;
-    const inputs = fields.map((data, place) => add(data, { item: index, inner: cell.blank[place].pointer, isNew }, { label: data.name || title, within }));
+    const inputs = fields.map((data, place) =>
+      add(data, { item: index, inner: cell.blank[place].pointer, isNew }, { label: data.name || title, within }),
+    );
     const first = slots.at(-fields.length).pointer;
-    const remove = () => element("button", { class: "remove", tabindex: -1, "aria-label": `Remove ${within}`, title: "Remove this item", onclick: () => listeners.onRemove(slotAt(first)) }, "×");
+    const remove = () =>
+      element(
+        "button",
+        {
+          class: "remove",
+          tabindex: -1,
+          "aria-label": `Remove ${within}`,
+          title: "Remove this item",
+          onclick: () => listeners.onRemove(slotAt(first)),
+        },
+        "×",
+      );
     const item = keep(`item ${first}`, () => element("div", { class: "item" }));
     arrange(item, [...inputs, keep(`remove ${first}`, remove)]);
     children.push(item);
   }
-  const adder = () => element("button", { class: "add", onclick: () => listeners.onAdd(slotAt(cell.pointer)) }, "Add an item");
-  const group = keep(`list ${cell.pointer}`, () => element("div", { class: "items", role: "group", "aria-label": name }));
+  const adder = () =>
+    element("button", { class: "add", onclick: () => listeners.onAdd(slotAt(cell.pointer)) }, "Add an item");
+  const group = keep(`list ${cell.pointer}`, () =>
+    element("div", { class: "items", role: "group", "aria-label": name }),
+  );
   arrange(group, [...children, keep(`add ${cell.pointer}`, adder)]);
   return group;
 }

@@ -40,6 +40,7 @@ export function start(given, listener) {
   addEventListener("keydown", onKey);
   for (const button of document.querySelectorAll("[data-command]")) {
     button.addEventListener("click", () => run(commands[button.dataset.command]));
+    button.addEventListener("mousedown", (event) => event.preventDefault()); // the field keeps the focus
   }
   byId("keys").append(...[...IN_A_FIELD, ...ANYWHERE].map(helpRow));
   for (const key of document.querySelectorAll("kbd")) key.textContent = spelled(key.textContent);
@@ -67,7 +68,9 @@ function onKey(event) {
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   const key = event.key?.length === 1 ? event.key.toUpperCase() : event.key;
   const isText = event.key?.length === 1 && !event.metaKey && event.ctrlKey === (event.ctrlKey && event.altKey);
-  const chord = [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", event.shiftKey && "Shift", key].filter(Boolean).join("+");
+  const chord = [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", event.shiftKey && "Shift", key]
+    .filter(Boolean)
+    .join("+");
   if (event.repeat && /Enter|Ctrl\+D/.test(chord) && taskFor(chord)) return event.preventDefault(); // a held key accepts nothing unseen
   const pressed = { chord, text: isText ? event.key : null, row: form.row?.key };
   if (running && (isText || /^(Backspace|Delete|Arrow\w+)$/.test(chord) || taskFor(chord))) waiting.push(pressed);
@@ -79,7 +82,8 @@ function replay({ chord, text, row }) {
   const isUnseen = chord.endsWith("Enter") && row !== form.row?.key && isInField() && !form.draftOf(form.active);
   if (isUnseen || document.querySelector("dialog[open]") || obey(chord)) return;
   if (text) document.execCommand("insertText", false, text);
-  else if (chord === "Backspace" || chord === "Delete") document.execCommand(chord === "Delete" ? "forwardDelete" : "delete");
+  else if (chord === "Backspace" || chord === "Delete")
+    document.execCommand(chord === "Delete" ? "forwardDelete" : "delete");
 }
 
 function obey(chord) {

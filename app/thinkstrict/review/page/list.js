@@ -29,7 +29,11 @@ export async function choose(key) {
   current = key;
   const { index } = await refresh();
   const [top, height] = [index * rowHeight(), rowHeight()];
-  if (index !== null && key === current && (top < box.scrollTop || top + 2 * height > box.scrollTop + box.clientHeight)) {
+  if (
+    index !== null &&
+    key === current &&
+    (top < box.scrollTop || top + 2 * height > box.scrollTop + box.clientHeight)
+  ) {
     box.scrollTop = top - box.clientHeight / 3;
   }
 }

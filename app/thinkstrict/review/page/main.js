@@ -26,14 +26,16 @@ const stepping = (task) => async () => {
 const commands = {
   accept: stepping(onField(accept)),
   acceptAll: stepping(onField(() => route.doAndGoOn(editing.acceptAll))),
-  absent: stepping(onField((slot) => (slot.isNew ? editing.markAbsent(slot) : route.doAndGoOn(() => editing.markAbsent(slot))))),
+  absent: stepping(
+    onField((slot) => (slot.isNew ? editing.markAbsent(slot) : route.doAndGoOn(() => editing.markAbsent(slot)))),
+  ),
   emptyList: stepping(onField(editing.markAbsent)),
   revert: onField(revert),
   find: onField((slot) => finder.open(slot.field.data.evidence, (text) => take(text, false))),
   addItem: stepping(onField(editing.beginItem)),
   removeItem: stepping(onField(editing.removeItem)),
-  undo: stepping(() => (form.active && form.draftOf(form.active) ? revert(form.active) : saving.travel("undo", route.open))),
-  redo: stepping(() => saving.travel("redo", route.open)),
+  undo: stepping(() => (form.active && form.draftOf(form.active) ? revert(form.active) : route.travel("undo"))),
+  redo: stepping(() => route.travel("redo")),
   previousField: onField((slot) => form.focus(form.slots[form.slots.indexOf(slot) - 1])),
   nextField: onField((slot) => form.focus(form.slots[form.slots.indexOf(slot) + 1])),
   toFields: () => form.row && (form.active ? form.focus(form.active) : route.open(form.row.key)),
@@ -93,8 +95,10 @@ async function showEvidence() {
 function onEnter(left) {
   finder.close();
   showEvidence();
-  const isDue = (slot) => slot && slot !== form.active && !slot.isNew && form.draftOf(slot) && !slot.field.fault.textContent;
-  if (isDue(left)) keys.run(stepping(() => isDue(form.slotAt(left.pointer)) && editing.settle(form.slotAt(left.pointer))));
+  const isDue = (slot) =>
+    slot && slot !== form.active && !slot.isNew && form.draftOf(slot) && !slot.field.fault.textContent;
+  if (isDue(left))
+    keys.run(stepping(() => isDue(form.slotAt(left.pointer)) && editing.settle(form.slotAt(left.pointer))));
 }
 
 function onError(error) {
@@ -102,26 +106,30 @@ function onError(error) {
   if (!("status" in error || error instanceof saving.NotSaved)) reportError(error);
 }
 
-/** Shows what another tab, the table or a run has done to the row on show. */
+/** Shows what another tab, the table or a run has done to the row on show. False if a step came in between. */
 async function follow() {
-  if (!form.row) return keys.run(route.begin);
+  if (!form.row) {
+    keys.run(route.begin);
+    return true;
+  }
   const [key, count] = [form.row.key, saving.count];
-  const row = await get("row", { key });
+  const row = await get("row", { key }).catch((error) => (error.status === 404 ? form.row : Promise.reject(error)));
   if (keys.isBusy() || key !== form.row.key || count !== saving.count) return false;
   if (JSON.stringify(row) !== JSON.stringify(form.row)) {
     form.show(row);
     announce("This row was changed elsewhere.");
     if (await viewer.refresh()) showEvidence();
   }
+  return true;
 }
 
 async function watch() {
-  for (let stamp = null; ; ) {
+  for (let stamp = null; ;) {
     let isCounting = false;
     try {
       const state = document.hidden && stamp ? null : await list.refresh();
       isCounting = state?.counts.pending > 0;
-      if (state && state.stamp !== stamp && !keys.isBusy() && (await follow()) !== false) stamp = state.stamp;
+      if (state && state.stamp !== stamp && !keys.isBusy() && (await follow())) stamp = state.stamp;
     } catch (error) {
       onError(error);
     }
@@ -133,7 +141,9 @@ form.start({
   onEnter,
   onChoose(slot, value) {
     form.focus(slot);
-    keys.run(stepping(() => (slot.isNew ? editing.choose(slot, value) : route.doAndGoOn(() => editing.choose(slot, value)))));
+    keys.run(
+      stepping(() => (slot.isNew ? editing.choose(slot, value) : route.doAndGoOn(() => editing.choose(slot, value)))),
+    );
   },
   onAdd: (slot) => keys.run(stepping(() => editing.beginItem(slot))),
   onRemove: (slot) => keys.run(stepping(() => editing.removeItem(slot))),

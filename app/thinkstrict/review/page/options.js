@@ -11,7 +11,12 @@ export class Options {
     this.list = element("div", { id: this.id, role: "listbox", "aria-label": "Options", class: "choices" });
     this.hint = element("p", { class: "quiet" });
     this.element = element("div", { class: "options" }, this.list, this.hint);
-    const attributes = { role: "combobox", "aria-controls": this.id, "aria-autocomplete": "list", "aria-expanded": "false" };
+    const attributes = {
+      role: "combobox",
+      "aria-controls": this.id,
+      "aria-autocomplete": "list",
+      "aria-expanded": "false",
+    };
     for (const [name, value] of Object.entries(attributes)) control.setAttribute(name, value);
     control.addEventListener("focus", () => control.setAttribute("aria-expanded", "true"));
     control.addEventListener("blur", () => control.setAttribute("aria-expanded", "false"));
@@ -20,7 +25,9 @@ export class Options {
 
   filter() {
     const [text, typed] = [this.control.value, folded(this.control.value)];
-    const exact = this.options.find((each) => each.text === text) ?? this.options.find((each) => typed && folded(each.text) === typed);
+    const exact =
+      this.options.find((each) => each.text === text) ??
+      this.options.find((each) => typed && folded(each.text) === typed);
     const starting = this.options.filter((each) => folded(each.text).startsWith(typed));
     const holding = this.options.filter((each) => typed.split(" ").every((word) => folded(each.text).includes(word)));
     this.fitting = exact || !typed ? this.options : [...new Set([...starting, ...holding])];
@@ -40,7 +47,10 @@ export class Options {
     this.list.replaceChildren(...shown.map((each, index) => this.#option(each, first + index)));
     this.list.hidden = !shown.length;
     const more = this.fitting.length - shown.length;
-    this.hint.replaceChildren(element("kbd", {}, "← →"), more ? ` or type, for ${more} more` : shown.length ? " or type" : " No option fits.");
+    this.hint.replaceChildren(
+      element("kbd", {}, "← →"),
+      more ? ` or type, for ${more} more` : shown.length ? " or type" : " No option fits.",
+    );
     if (chosen) this.control.setAttribute("aria-activedescendant", `${this.id}-${this.fitting.indexOf(chosen)}`);
     else this.control.removeAttribute("aria-activedescendant");
   }
@@ -48,10 +58,18 @@ export class Options {
   #option(option, index) {
     const { text, value, probability } = option;
     const attributes = { id: `${this.id}-${index}`, role: "option", "aria-selected": String(option === this.chosen) };
-    const made = element("span", { ...attributes, onclick: () => this.onChoose(value) }, value === "null" ? element("i", {}, "absent") : text);
+    const made = element(
+      "span",
+      { ...attributes, onclick: () => this.onChoose(value) },
+      value === "null" ? element("i", {}, "absent") : text,
+    );
     if (probability !== null) made.append(" ", element("small", {}, percent(probability)));
     return made;
   }
 }
 
-const folded = (text) => text.toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const folded = (text) =>
+  text
+    .toLowerCase()
+    .replace(/[\s_-]+/g, " ")
+    .trim();

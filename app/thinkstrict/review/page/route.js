@@ -1,12 +1,13 @@
 // Which row and which field come next: first what is left to check, and in a spot check what was drawn.
 
 import { get } from "./api.js";
-import { announce, byId, counted, pause } from "./dom.js";
+import { announce, byId, counted } from "./dom.js";
 import * as editing from "./editing.js";
 import * as ending from "./ending.js";
 import * as finder from "./finder.js";
 import * as form from "./form.js";
 import * as list from "./list.js";
+import * as saving from "./saving.js";
 import * as viewer from "./viewer.js";
 
 const SAMPLE = 30; // values in one round of the spot check
@@ -26,7 +27,9 @@ export async function open(key, pointer) {
     form.show(row);
     byId("name").textContent = row.name;
     history.replaceState(null, "", `#${encodeURIComponent(key)}`);
-    announce(`${row.name}, ${row.error ? "failed" : `${counted(form.slots.filter(form.isOpen).length, "value")} to check`}`);
+    announce(
+      `${row.name}, ${row.error ? "failed" : `${counted(form.slots.filter(form.isOpen).length, "value")} to check`}`,
+    );
     Promise.all([list.choose(key), prepareNext()]).catch(() => {}); // the next look at the list tells what is wrong
   }
   form.markDrawn(spot?.key === key ? spot.cell : null);
@@ -68,9 +71,16 @@ export async function doAndGoOn(task) {
 export async function toggleSpotCheck() {
   if (spot) return setSpot(null);
   let size = SAMPLE;
-  for (let values; (values = await drawn(size)).length === size && values.every((each) => each.is_done); ) size += SAMPLE;
+  for (let values; (values = await drawn(size)).length === size && values.every((each) => each.is_done);)
+    size += SAMPLE;
   setSpot({ size });
   await nextDrawn();
+}
+
+/** `from` is "undo" or "redo". A spot check goes back to the value whose step was undone. */
+export async function travel(from) {
+  await saving.travel(from, open);
+  if (spot) await nextDrawn();
 }
 
 export async function finish() {
@@ -90,7 +100,6 @@ async function drawn(size) {
   for (;;) {
     const { values, is_whole } = await get("sample", { size });
     if (is_whole) return values;
-    await pause(0);
   }
 }
 

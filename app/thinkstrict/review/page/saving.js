@@ -74,7 +74,9 @@ function explain({ status, message, details }, steps, slot) {
     const cell = details.row.cells.find((each) => each.pointer === details.cell);
     if (cell) drafts.rebase(details.row.key, cell);
     at = (slot.cell.pointer === details.cell && form.slotAt(slot.pointer)) || form.slotAt(details.cell) || form.active;
-    const now = cell?.items ? "This list was changed elsewhere" : `This was changed elsewhere, to ${at.field.first ? `“${at.field.first}”` : "absent"}`;
+    const now = cell?.items
+      ? "This list was changed elsewhere"
+      : `This was changed elsewhere, to ${at.field.first ? `“${at.field.first}”` : "absent"}`;
     const isTyped = form.draftOf(at);
     if (steps[0].action === "restore") told = `${now}, so your step was not undone.`;
     else told = isTyped ? `${now}. Enter saves yours over it, and Escape keeps it.` : `${now}. Look at it again.`;
@@ -97,6 +99,10 @@ function remember() {
 function showState() {
   byId("undo").disabled = !history.undo.length;
   const unsaved = drafts.count();
-  byId("saved").textContent = unsaved ? `${counted(unsaved, "value")} not saved` : history.undo.length ? "All saved" : "";
+  byId("saved").textContent = unsaved
+    ? `${counted(unsaved, "value")} not saved`
+    : history.undo.length
+      ? "All saved"
+      : "";
   byId("accept").textContent = unsaved ? "Save" : "Accept";
 }

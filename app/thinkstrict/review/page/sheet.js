@@ -4,6 +4,10 @@ import { get, urlOf } from "./api.js";
 import { element } from "./dom.js";
 
 const LEAST_DRAG = 0.004; // of the page's side. Less is a click
+const WAKING = 300; // milliseconds in which a click only brings the window to the front
+
+let wokeAt = -WAKING;
+addEventListener("focus", (event) => (wokeAt = event.timeStamp));
 
 export class Sheet {
   /** `onTake` gets a text that was clicked or dragged over, and whether Shift was held. */
@@ -50,18 +54,29 @@ export class Sheet {
     const line = Math.min(...boxes.map(scaled).map((box) => box[3] - box[1]));
     const wide = Math.min(width, Math.max(right - left + 2 * line, 20 * line));
     const [x, y] = [Math.max(0, Math.min(right + line, width) - wide), top - line * 0.7];
-    const canvas = element("canvas", { width: Math.ceil(wide), height: Math.ceil(Math.min(bottom - top + 1.4 * line, wide / 2)) });
+    const canvas = element("canvas", {
+      width: Math.ceil(wide),
+      height: Math.ceil(Math.min(bottom - top + 1.4 * line, wide / 2)),
+    });
     const context = canvas.getContext("2d");
     context.drawImage(this.image, -x, -y);
     Object.assign(context, { fillStyle: "#ffe27a", globalCompositeOperation: "multiply" });
-    for (const box of boxes.map(scaled)) context.fillRect(box[0] - x - 2, box[1] - y - 2, box[2] - box[0] + 4, box[3] - box[1] + 4);
+    for (const box of boxes.map(scaled))
+      context.fillRect(box[0] - x - 2, box[1] - y - 2, box[2] - box[0] + 4, box[3] - box[1] + 4);
     return canvas;
   }
 
   async #fill() {
     const query = { key: this.key, index: this.index };
-    this.image = this.isPicture && element("img", { src: urlOf("picture", query), alt: this.title || "The page", draggable: "false" });
-    const drawn = this.image && this.image.decode().then(() => true, () => false);
+    this.image =
+      this.isPicture &&
+      element("img", { src: urlOf("picture", query), alt: this.title || "The page", draggable: "false" });
+    const drawn =
+      this.image &&
+      this.image.decode().then(
+        () => true,
+        () => false,
+      );
     const { text, words } = await get("sheet", query);
     this.letters = [...text];
     this.isPicture = await drawn;
@@ -96,6 +111,7 @@ export class Sheet {
 
   #drag(down) {
     down.preventDefault(); // so that the field keeps the focus
+    if (down.timeStamp - wokeAt < WAKING) return;
     const shares = ({ clientX, clientY }) => {
       const { left, top, width, height } = this.image.getBoundingClientRect();
       return [(clientX - left) / width, (clientY - top) / height];

@@ -88,7 +88,12 @@ export async function mark(place) {
   const target = sheet.mark(place[1], place[2]) || sheet.element;
   const [inner, outer] = [target.getBoundingClientRect(), box.getBoundingClientRect()];
   const margin = outer.height / 10;
-  if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin || inner.left < outer.left || inner.right > outer.right) {
+  if (
+    inner.top < outer.top + margin ||
+    inner.bottom > outer.bottom - margin ||
+    inner.left < outer.left ||
+    inner.right > outer.right
+  ) {
     target.scrollIntoView({ block: target === sheet.element ? "start" : "center", inline: "nearest" });
   }
   return sheet;
@@ -127,5 +132,6 @@ function numberPage() {
   const { left, top, width, height } = box.getBoundingClientRect();
   const middle = document.elementFromPoint(left + width / 2, top + height / 2)?.closest(".sheet");
   const isPaged = shown.sheets.length > 1 && shown.source.sheets.every((sheet) => sheet.has_picture);
-  if (middle || !isPaged) byId("page-number").textContent = isPaged ? `${+middle.dataset.index + 1} / ${shown.sheets.length}` : "";
+  if (middle || !isPaged)
+    byId("page-number").textContent = isPaged ? `${+middle.dataset.index + 1} / ${shown.sheets.length}` : "";
 }
