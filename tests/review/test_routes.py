@@ -17,7 +17,9 @@ HERE = "http://127.0.0.1:8000"
 @pytest.fixture
 def client(run):
     review = Review(run)
-    yield TestClient(Guard(create_app(review), "token"), HERE)
+    guard = Guard(create_app(review))
+    guard.token = "token"
+    yield TestClient(guard, HERE)
     review.close()
 
 
@@ -35,6 +37,11 @@ def test_only_the_page_itself_gets_in(client):
         assert client.post(path, json=body, headers=headers).status_code == 403, (path, headers)
     assert not Path("out.xlsx.labels.jsonl").exists()
     assert client.post("/token/api/steps", json=body, headers={"Origin": HERE}).status_code == 200
+
+
+def test_the_url_that_a_browser_is_started_with_works_once(client):
+    ticket = client.app.new_ticket()
+    assert (client.get(f"/{ticket}").url.path, client.get(f"/{ticket}").status_code) == ("/token/", 403)
 
 
 def test_it_serves_the_page_and_the_runs_rows_and_no_other_file(client):

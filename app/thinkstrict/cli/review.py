@@ -17,8 +17,6 @@ def review(
     """Check a run's answers against their documents, in a local web page."""
     import socket
     import sys
-    import threading
-    import webbrowser
 
     from thinkstrict.extraction.reviewing.review import Review
     from thinkstrict.review.serving import ADDRESS, PageServer
@@ -33,8 +31,10 @@ def review(
         show(f"{server.url}\n")
         say("Each step is saved at once. Press Ctrl-C when you are done.")
         if browser:
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+            server.open_browser()
         server.serve_page()
     if problems := sitting.upkeep.problems:
         told = "".join(f"\n  {each}" for each in problems)
-        raise CommandError(f"your labels are saved, and {output} gets them at its next run or review, since:{told}")
+        raise CommandError(
+            f"{output} was left as it is:{told}\nYour steps are saved, and its next run or review takes them in."
+        )

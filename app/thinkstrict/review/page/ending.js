@@ -38,7 +38,7 @@ export async function show() {
 async function fill(counts) {
   const { score, command, table } = await get("outcome");
   byId("score").replaceChildren(...told(score, counts));
-  byId("command").textContent = command;
+  byId("command").replaceChildren(...command.split(/(?<= )/).map((word) => element("span", {}, word)));
   tell(byId("table-state"), table && `Updating ${table}…`);
   if (table) tell(byId("table-state"), await updated(table));
 }

@@ -3,7 +3,7 @@
 import { element, percent, sentence, tell } from "./dom.js";
 import { Options } from "./options.js";
 
-const STATES = { doubtful: "to check", open: "to fill in", accepted: "✓", corrected: "edited", sure: "" };
+const STATES = { doubtful: "check", open: "open", accepted: "✓", corrected: "edited", sure: "" };
 const HINTS = { date: "2031-08-17", time: "14:30:00Z", "date-time": "2031-08-17T14:30:00Z", json: "JSON" };
 const KEYBOARDS = { number: "decimal", integer: "numeric", email: "email" };
 let made = 0;
@@ -138,7 +138,7 @@ export class Field {
     return element(
       "div",
       { id: `${this.id}-facts`, class: "facts quiet" },
-      element("span", { class: "unseen" }, `${state === "open" ? STATES.open : state}. `),
+      element("span", { class: "unseen" }, `${state === "open" ? "To fill in" : state}. `),
       evidence && element("p", { class: "says" }, "The document says ", quoted(evidence.text), ". "),
       this.unplaced,
       hasNone && line(is_absent && models === null ? "The model gave no value. " : "No evidence was found. "),

@@ -43,6 +43,8 @@ export function show(next) {
     byId("fields"),
     row.cells.map((cell) => cellElement(cell, keep)),
   );
+  const lengths = slots.map((slot) => (slot.field.data.name.length || 6) + (slot.item === null ? 0 : 2));
+  byId("fields").style.setProperty("--longest-name", Math.max(...new Set(lengths)));
   byId("remarks").replaceChildren(...remarks());
   if (before) {
     const now = slotAt(before.pointer) ?? slots[Math.min(at, slots.length - 1)];

@@ -25,7 +25,10 @@ const ANYWHERE = [
   ["Alt+ArrowDown", "nextRow", "The document after"],
   ["PageUp", "pageUp", "Scroll the document up"],
   ["PageDown", "pageDown", "Scroll it down"],
+  ["Alt+PageUp", "zoomIn", "Zoom in"],
+  ["Alt+PageDown", "zoomOut", "Zoom out"],
   ["Ctrl+K", "search", "Search the list"],
+  ["Ctrl+E", "finish", "End: the score, the spot check and the table"],
   ["F1", "help", "These keys"],
 ];
 const byChord = (rows) => Object.fromEntries(rows.map(([chord, command]) => [chord, command]));

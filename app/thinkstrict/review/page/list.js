@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { byId, element } from "./dom.js";
 
 const SPARE = 12; // rows drawn on each side of those in view
-const STATUSES = { failed: "failed", corrected: "corrected", accepted: "✓", sure: "" };
+const STATUSES = { failed: "failed", corrected: "corrected", accepted: "checked", sure: "sure" };
 
 const box = byId("rows");
 let current = "";
@@ -77,11 +77,10 @@ function option(row, index, found) {
       "aria-selected": String(row.key === current),
       "aria-posinset": index + 1,
       "aria-setsize": found,
-      "aria-label": `${row.name}, ${row.status === "doubtful" ? status : row.status}`,
       onclick: () => listeners.onChoose(row.key),
     },
     element("span", { class: "name" }, element("bdi", {}, row.name.replace(/^.*\//, ""))),
-    status && element("span", { class: `status ${row.status}` }, status),
+    element("span", { class: row.status === "sure" ? "unseen" : `status ${row.status}` }, status),
     element("span", { class: "preview quiet" }, row.preview),
   );
   made.style.setProperty("--index", index);

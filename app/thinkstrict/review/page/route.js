@@ -1,7 +1,7 @@
 // Which row and which field come next: first what is left to check, and in a spot check what was drawn.
 
 import { get } from "./api.js";
-import { announce, byId, counted } from "./dom.js";
+import { announce, byId, counted, element } from "./dom.js";
 import * as editing from "./editing.js";
 import * as ending from "./ending.js";
 import * as finder from "./finder.js";
@@ -25,7 +25,7 @@ export async function open(key, pointer) {
     finder.close();
     viewer.open(key);
     form.show(row);
-    byId("name").textContent = row.name;
+    byId("name").replaceChildren(element("bdi", {}, row.name));
     history.replaceState(null, "", `#${encodeURIComponent(key)}`);
     announce(
       `${row.name}, ${row.error ? "failed" : `${counted(form.slots.filter(form.isOpen).length, "value")} to check`}`,
@@ -42,7 +42,7 @@ export async function begin() {
   const isThere = key && (await get("row", { key }).catch(() => null));
   const first = isThere ? key : await neighbours("").then(({ left, after }) => left ?? after);
   if (first) await open(first);
-  else byId("name").textContent = "No row has been answered yet";
+  else byId("name").replaceChildren(element("bdi", {}, "No row has been answered yet"));
 }
 
 export async function openBeside(side, pointer) {

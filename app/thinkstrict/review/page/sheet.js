@@ -52,7 +52,7 @@ export class Sheet {
     const scaled = (box) => box.map((side, index) => side * (index % 2 ? height : width));
     const [left, top, right, bottom] = scaled(boxes.reduce(joined));
     const line = Math.min(...boxes.map(scaled).map((box) => box[3] - box[1]));
-    const wide = Math.min(width, Math.max(right - left + 2 * line, 20 * line));
+    const wide = Math.min(width, Math.max(right - left + 2 * line, 26 * line));
     const [x, y] = [Math.max(0, Math.min(right + line, width) - wide), top - line * 0.7];
     const canvas = element("canvas", {
       width: Math.ceil(wide),
