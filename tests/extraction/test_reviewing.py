@@ -349,6 +349,7 @@ DATE, NUMBER = SCHEMA["properties"]["day"], SCHEMA["properties"]["total"]
         (NUMBER, "number", "12.50-", "-12.50"),
         (NUMBER, "number", "RM -0.02", "-0.02"),
         (DATE, "date", "Date:17/08/2031 14:02", '"2031-08-17"'),
+        (DATE, "date", "17/08/3114:02", '"2031-08-17"'),
         (DATE, "date", "5. März 2031", '"2031-03-05"'),
         (DATE, "date", "", "null"),
         ({"type": "boolean"}, "choice", "no", "false"),

@@ -91,7 +91,7 @@ def test_options_lists_ambiguous_dates_and_the_mouse(open_tab):
     person = open_tab()
     person.press("ArrowDown", "'03/04/2031'", "Enter")
     person.is_told("two ways")
-    person.press("ArrowRight", "ArrowRight", "Enter", "ArrowDown", "ArrowDown", "ArrowDown")
+    person.press("ArrowRight", "Enter", "ArrowDown", "ArrowDown", "ArrowDown")
     person.expect(".active [aria-selected=true]").to_have_text(re.compile(r"bill \d+%"))
     person.press("'rem'", "ArrowDown", "ArrowDown", "Control+i", "'desk'", "Enter", "'x'", "Enter")
     person.is_told("whole number")

@@ -25,6 +25,7 @@ _EXAMPLES = {
 }
 _AMOUNT = re.compile(r"[^\d-]*?(-?[.,]?\d(?:[\d.,'’ ]*\d)?)\D*")
 _DAY = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}")
+_TIME = re.compile(r"T?\d\d:\d\d(:\d\d)?")  # which OCR may have run into the year
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
@@ -85,6 +86,8 @@ class Input:
         for option in self.options:
             if self.spelled(option) == text:
                 return option
+        if self.kind == "date":
+            text = _TIME.sub(" ", text).strip() or text
         return self._respelled(text)
 
     def fitting(self, value: Any) -> Any:
@@ -119,7 +122,7 @@ class Input:
             try:
                 return Spelling("").read(spelling(), None, self.column)
             except AmbiguousError as error:
-                raise UnfitError(f"{text} can be read in two ways. Which is it?", error.readings) from None
+                raise UnfitError(f"{text} can be read in two ways. Choose one, and press Enter.", error.readings) from None
             except UnfitCellError as error:
                 refused = error.reading
         return self.fitting(refused)

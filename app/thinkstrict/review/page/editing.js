@@ -76,6 +76,7 @@ export async function removeItem(slot) {
   const own = form.slots.filter((each) => each.cell === slot.cell && each.item === slot.item && !each.isNew);
   await save([stepAt(slot, "remove")], own);
   announce("The item is removed.");
+  form.focus(form.slots.slice(form.slots.indexOf(form.active)).find(form.isOpen));
 }
 
 export function dropItem() {

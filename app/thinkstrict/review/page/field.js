@@ -6,6 +6,7 @@ import { Options } from "./options.js";
 const STATES = { doubtful: "check", open: "open", accepted: "✓", corrected: "edited", sure: "" };
 const HINTS = { date: "2031-08-17", time: "14:30:00Z", "date-time": "2031-08-17T14:30:00Z", json: "JSON" };
 const KEYBOARDS = { number: "decimal", integer: "numeric", email: "email" };
+const lastReading = {}; // by kind, which of an ambiguous text's readings was chosen last
 let made = 0;
 
 export class Field {
@@ -64,11 +65,15 @@ export class Field {
     return !this.isList && start === end && (by < 0 ? value.slice(0, start) : value.slice(end)).includes("\n");
   }
 
-  /** `readings` are what an ambiguous text may mean. */
+  /** `readings` are what an ambiguous text may mean. One is put in, for Enter to confirm. */
   showFault(message, readings = []) {
     this.readings = readings;
     this.fault.replaceChildren(message ?? "", ...(readings.length ? [this.#choices(readings)] : []));
     this.control.setAttribute("aria-invalid", Boolean(message));
+    if (readings.length) {
+      this.text = (readings[lastReading[this.data.kind]] ?? readings[0]).text;
+      this.listeners.onType();
+    }
   }
 
   /** Left and right go through its options, the readings of an ambiguous text, or the sides of a conflict. */
@@ -78,6 +83,7 @@ export class Field {
     if (offered) {
       const at = offered.findIndex((each) => each.text === this.text);
       this.text = offered.at(at < 0 ? Math.min(by, 0) : (at + by) % offered.length).text;
+      if (offered === this.readings) lastReading[this.data.kind] = offered.findIndex((each) => each.text === this.text);
     } else this.options.move(by);
     this.control.select();
     this.listeners.onType();

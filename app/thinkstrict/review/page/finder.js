@@ -1,4 +1,4 @@
-// Takes a value from the page by keyboard: find its start, and lengthen it word by word.
+// Takes a value from the page by keyboard: find its start or step to it, and lengthen it word by word.
 
 import { get } from "./api.js";
 import { byId } from "./dom.js";
@@ -13,6 +13,8 @@ const inTurn = (task) => (work = work.then(task).catch((error) => (byId("found")
 const KEYS = {
   ArrowDown: () => move(1),
   ArrowUp: () => move(-1),
+  ArrowRight: () => shift(1),
+  ArrowLeft: () => shift(-1),
   "Shift+ArrowRight": () => stretch(1),
   "Shift+ArrowLeft": () => stretch(-1),
   Enter: () => sheet && end(sheet.textOf(places[index][1], places[index][2])),
@@ -61,6 +63,13 @@ async function move(by) {
 }
 
 const touched = () => sheet.words.filter((word) => word.start < places[index][2] && word.end > places[index][1]);
+
+/** To the next word, or the one before. The right value often stands beside the one that the model took. */
+async function shift(by) {
+  const own = sheet ? touched() : [];
+  const word = own.length && sheet.words[sheet.words.indexOf(by < 0 ? own[0] : own.at(-1)) + by];
+  if (word) await select(word.start, word.end);
+}
 
 /** To the left it gets shorter and, once it is one word, longer at its start. */
 async function stretch(by) {

@@ -29,6 +29,15 @@ export const draftOf = (slot) => drafts.of(row.key).get(slot.pointer);
 
 export const isOpen = (slot) => !slot.isNew && ["doubtful", "open"].includes(slot.field.data.state);
 
+/** Where to look for a value: at its evidence or, in an item, at the longest evidence of the others. */
+export function evidenceNear(slot) {
+  const beside = slot.item === null || slot.isNew ? [] : slot.cell.items[slot.item];
+  const longest = beside
+    .flatMap((each) => each.evidence ?? [])
+    .sort((one, other) => other.text.length - one.text.length);
+  return slot.field.data.evidence ?? longest[0];
+}
+
 export function show(next) {
   const [before, hadFocus] = [next.key === row?.key ? active : null, document.activeElement === active?.field.control];
   if (next.key !== row?.key) {

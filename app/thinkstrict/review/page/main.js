@@ -31,7 +31,7 @@ const commands = {
   ),
   emptyList: stepping(onField(editing.markAbsent)),
   revert: onField(revert),
-  find: onField((slot) => finder.open(slot.field.data.evidence, (text) => take(text, false))),
+  find: onField((slot) => finder.open(form.evidenceNear(slot), (text) => take(text, false))),
   addItem: stepping(onField(editing.beginItem)),
   removeItem: stepping(onField(editing.removeItem)),
   undo: stepping(() => (form.active && form.draftOf(form.active) ? revert(form.active) : route.travel("undo"))),
@@ -82,12 +82,13 @@ function take(text, isAdded) {
 }
 
 async function showEvidence() {
-  const field = form.active?.field;
-  const place = await viewer.placeOf(field?.data.evidence);
-  if (!field || field !== form.active?.field) return;
-  const sheet = await viewer.mark(place);
+  if (!form.active) return;
+  const { field } = form.active;
+  const place = await viewer.placeOf(form.evidenceNear(form.active));
   if (field !== form.active?.field) return;
-  field.showCutting(sheet?.cutting(place[1], place[2]), Boolean(place));
+  const sheet = await viewer.mark(place, { isNear: !field.data.evidence });
+  if (field !== form.active?.field) return;
+  field.showCutting(field.data.evidence && sheet?.cutting(place[1], place[2]), Boolean(place));
   field.element.scrollIntoView({ block: "nearest" });
 }
 

@@ -4,6 +4,8 @@ import { get, urlOf } from "./api.js";
 import { element } from "./dom.js";
 
 const LEAST_DRAG = 0.004; // of the page's side. Less is a click
+const READABLE = 1.1; // the height of a usual word, in rem, where the page has room for that
+const LINES_OF_A_PAGE = 60; // presumed of one that has no words
 const WAKING = 300; // milliseconds in which a click only brings the window to the front
 
 let wokeAt = -WAKING;
@@ -83,7 +85,7 @@ export class Sheet {
     this.words = words.length ? words.map(([start, end, ...box]) => ({ start, end, box })) : wordsOf(this.letters);
     this.element.classList.remove("waiting");
     if (this.isPicture) {
-      this.element.style.setProperty("--shape", this.image.naturalWidth / this.image.naturalHeight);
+      this.#size();
       this.body.replaceChildren(this.image, this.marks, element("p", { class: "unseen" }, text));
       this.body.addEventListener("pointerdown", (event) => event.button === 0 && this.#drag(event));
     } else {
@@ -91,6 +93,14 @@ export class Sheet {
       this.body.addEventListener("mouseup", (event) => this.#takeSelection(event));
       this.mark();
     }
+  }
+
+  #size() {
+    const shape = this.image.naturalWidth / this.image.naturalHeight;
+    const heights = this.words.flatMap(({ box }) => (box ? [box[3] - box[1]] : [])).sort((one, other) => one - other);
+    const usual = heights[heights.length >> 1] || 1 / LINES_OF_A_PAGE;
+    this.element.style.setProperty("--shape", shape);
+    this.element.style.setProperty("--readable", `${(shape / usual) * READABLE}rem`);
   }
 
   /** A box for each line of the passage. */

@@ -76,7 +76,7 @@ export async function placeOf(evidence) {
 }
 
 /** Marks the place and goes to it. Returns its sheet, unless something else was marked meanwhile. */
-export async function mark(place) {
+export async function mark(place, { isNear = false } = {}) {
   const [own, sheet] = [++turn, place && shown.sheets[place[0]]];
   marked?.mark();
   marked = null;
@@ -85,6 +85,7 @@ export async function mark(place) {
   await sheet.load().catch(() => {});
   if (own !== turn || !sheet.words || !sheet.element.isConnected) return null;
   marked = sheet;
+  box.classList.toggle("is-near", isNear);
   const target = sheet.mark(place[1], place[2]) || sheet.element;
   const [inner, outer] = [target.getBoundingClientRect(), box.getBoundingClientRect()];
   const margin = outer.height / 10;
