@@ -17,10 +17,12 @@ from tests.releases.test_workbook import RELEASE
 from thinkstrict import RunError
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.columns import Layout
+from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.reviewing.inputs import Input, UnfitError
 from thinkstrict.extraction.reviewing.review import Review
 from thinkstrict.extraction.reviewing.steps import ConflictError, Step
 from thinkstrict.extraction.run import Run
+from thinkstrict.extraction.task import Task
 
 XLSX = pytest.mark.parametrize("office", ["out.xlsx"], indirect=True)
 CSV = pytest.mark.parametrize("office", ["out.csv"], indirect=True)
@@ -379,3 +381,42 @@ def test_what_the_schema_refuses_is_explained(schema, typed, said, readings):
     with pytest.raises(UnfitError, match=said) as raised:
         input_for(schema).read(typed)
     assert raised.value.readings == readings
+
+
+NAMED = {"$defs": {"a/b": {"type": "string", "description": "Who"}}, "properties": {"by": {"$ref": "#/$defs/a~1b"}}}
+NESTED = {
+    "type": "object",
+    "properties": {"to": {"type": ["object", "null"], "properties": {"town": {"type": "string"}}}},
+}
+TAGS = {"type": "array", "items": {"type": "string"}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "step", "corrected"),
+    [
+        (None, "free text", {"action": "set", "cell": "", "text": "7"}, "7"),
+        (True, [1], {"action": "set", "cell": "", "text": '{"a": 2}'}, {"a": 2}),
+        (NAMED, {"by": "a", "more": 1}, {"action": "set", "cell": "/more", "text": "2"}, {"by": "a", "more": 2}),
+        (NESTED, {"to": None}, {"action": "set", "cell": "/to/town", "text": "Ulm"}, {"to": {"town": "Ulm"}}),
+        (TAGS, ["a", "b"], {"action": "set", "cell": "", "item": 1, "text": "c"}, ["a", "c"]),
+        (TAGS, ["a"], {"action": "add", "cell": "", "texts": {"": "b"}}, ["a", "b"]),
+        (TAGS, ["a"], {"action": "set", "cell": ""}, []),
+        (TAGS, None, {"action": "add", "cell": "", "texts": {"": "b"}}, ["b"]),
+    ],
+)
+def test_an_answer_of_any_shape_can_be_corrected_and_put_back(tmp_path, schema, answer, step, corrected):
+    with Run(output := tmp_path / "out.jsonl", "batch") as run:
+        run.begin(Task("batch", "{text}", schema, {}, "none"), redo=False)
+        run.save()
+        run.add(Result(1, {"text": "a"}, exact.loads(json.dumps(answer)), error="cut" if answer is None else None))
+
+    def value():
+        with Run(output) as run:
+            return next(run.results()).value
+
+    with Review(output) as review:
+        before = review.form("1")
+        seen = next(each["seen"] for each in before["cells"] if each["pointer"] == step["cell"])
+        undo = review.take("1", [Step(seen=seen, **step)])["undo"]
+        assert (value(), review.rows("", "corrected", 0, 9)["found"]) == (corrected, 1)
+        assert (review.take("1", [Step(**undo[0])])["row"], value()) == (before, answer)

@@ -16,6 +16,7 @@ from tests.scripted import Continues
 from thinkstrict import fields
 
 SCHEMA = fields("seller, day date, total number, kind bill|credit|reminder, items[].name, items[].count integer")
+OPTIONS = {"think": False, "grounded": False, "schema_in_prompt": False}
 MARKUP = '<img src="x" onerror="document.title=1"><script>document.title=1</script>'
 #: Each file's lines, and what the scripted model makes of them. A seller that the file does not say is doubtful.
 BILLS = {
@@ -52,9 +53,7 @@ def stored_run(shop_server, tmp_path_factory):
             else:
                 Path("inbox", name).write_text("\n".join(lines))
         Path("inbox/d.bin").write_bytes(b"\0")
-        shop_server.model.extract(
-            "inbox", SCHEMA, output="out.xlsx", think=False, grounded=False, schema_in_prompt=False
-        )
+        shop_server.model.extract("inbox", SCHEMA, output="out.xlsx", **OPTIONS)
     return path
 
 

@@ -1,4 +1,4 @@
-"""Who may use the page, and what it serves."""
+"""Who may use the page, and what it is served."""
 
 import socket
 from pathlib import Path
@@ -7,7 +7,9 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.cli.conftest import folder, thinkstrict  # noqa: F401
+from tests.review.conftest import OPTIONS, SCHEMA, reads_the_bill, write_pdf
 from thinkstrict.extraction.reviewing.review import Review
+from thinkstrict.extraction.reviewing.steps import Step
 from thinkstrict.review.guard import Guard
 from thinkstrict.review.routes import create_app
 
@@ -62,3 +64,15 @@ def test_the_command_says_what_is_wrong(thinkstrict, run):  # noqa: F811
     assert thinkstrict("review", "other.xlsx").stderr == "thinkstrict: there is no run at other.xlsx\n"
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "choose another --port" in thinkstrict("review", run, "--port", taken.getsockname()[1]).stderr
+
+
+def test_a_row_of_one_page_shows_that_page_and_labels_it_alone(run, shop_server):
+    shop_server.backend.script = reads_the_bill
+    write_pdf("two.pdf", ["Bill 1 19.90", "\f", "Bill 3 from Abel"])
+    shop_server.model.extract("two.pdf", SCHEMA, output="two.csv", per="page", **OPTIONS)
+    with Review(Path("two.csv")) as review:
+        form, source = review.form(key := "two.pdf, page 2"), review.source(key)
+        place = source["places"][form["cells"][0]["field"]["evidence"]["id"]]
+        assert ([each["title"] for each in source["sheets"]], place) == (["page 2"], (0, 12, 16))
+        review.take(key, [Step("set", "/seller", form["cells"][0]["seen"], text="Abels")])
+    assert [line.split(",")[2] for line in Path("two.csv").read_text().splitlines()[1:]] == ["Nobody", "Abels"]

@@ -118,11 +118,13 @@ class Input:
         from thinkstrict.extraction.tables.spelling import AmbiguousError, Spelling, UnfitCellError  # with openpyxl
 
         refused: Any = text
-        for spelling in (lambda: text, lambda: self._core(text)):
+        for is_passage in (False, True):
             try:
-                return Spelling("").read(spelling(), None, self.column)
+                return Spelling("").read(self._core(text) if is_passage else text, None, self.column)
             except AmbiguousError as error:
-                raise UnfitError(f"{text} can be read in two ways. Choose one, and press Enter.", error.readings) from None
+                raise UnfitError(
+                    f"{text} can be read in two ways. Choose one, and press Enter.", error.readings
+                ) from None
             except UnfitCellError as error:
                 refused = error.reading
         return self.fitting(refused)

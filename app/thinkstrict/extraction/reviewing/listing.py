@@ -5,7 +5,7 @@ A large run is summed up a little at each call, so that its first rows show as s
 
 import hashlib
 import heapq
-import time
+import itertools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from thinkstrict.extraction.pointers import is_within
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.run import Run, subject_of
 
-_SECONDS_AT_ONCE = 0.1
+AT_ONCE = 50  # rows that a call sums up, which holds a step up for about 10 ms
 _PREVIEW = 120  # characters
 
 
@@ -68,7 +68,7 @@ class Listing:
         self._due: dict[str, None] = {}
         self._stamps: tuple[object, object] = (), ()
 
-    def catch_up(self) -> None:
+    def catch_up(self, most: int = AT_ONCE) -> None:
         run = self._run
         if self._stamps[0] != run.stamp:
             places = {key: (place, run.job) for key, place in run.lines.places().items()}
@@ -79,19 +79,20 @@ class Listing:
             changed = [key for key, row in self._rows.items() if self._labels[key] != self._labels_of(row.subject)]
             self._due = dict.fromkeys(changed) | self._due
         self._stamps = run.stamp, run.labels.stamp
-        until = time.monotonic() + _SECONDS_AT_ONCE
-        for key in list(self._due):
+        for key in list(itertools.islice(self._due, most)):
             if stored := run.lines.get(key):
                 self._rows[key] = row = _summary(run, stored)
                 self._labels[key] = self._labels_of(row.subject)
             del self._due[key]
-            if time.monotonic() > until:
-                break
 
     def note_step(self, key: str, earlier: object) -> None:
         """Only this row's labels have changed since the file had the `earlier` stamp, so no other need be looked at."""
         if self._stamps[1] == earlier:
             self._stamps, self._due = (self._stamps[0], self._run.labels.stamp), {key: None} | self._due
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._due
 
     def counts(self) -> dict[str, int]:
         statuses = Counter(row.status for row in self._rows.values())

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from thinkstrict.errors import Error
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.reviewing.form import Form, Json
-from thinkstrict.extraction.reviewing.listing import Listing
+from thinkstrict.extraction.reviewing.listing import AT_ONCE, Listing
 from thinkstrict.extraction.reviewing.next_command import next_command
 from thinkstrict.extraction.reviewing.source import Sheet, Source, piece_of, source_of_file, source_of_row
 from thinkstrict.extraction.reviewing.steps import Step, mark_of, undoing
@@ -74,16 +74,16 @@ class Review:
                 "before": before[-1].key if before else None,
                 "after": after[0].key if after else None,
                 "left": next((row.key for row in [*after, *before] if row.is_left), None),
-                "is_whole": not self._listing.counts()["pending"],
+                "is_whole": self._listing.is_whole,
             }
 
     def sample(self, size: int) -> Json:
         with self._fresh():
-            self._listing.catch_up()
+            self._listing.catch_up(40 * AT_ONCE)  # the person is waiting for just this
             values = [
                 {"key": each.key, "cell": each.cell, "is_done": each.is_done} for each in self._listing.sample(size)
             ]
-            return {"values": values, "is_whole": not self._listing.counts()["pending"]}
+            return {"values": values, "is_whole": self._listing.is_whole}
 
     def form(self, key: str) -> Json:
         with self._fresh() as run:

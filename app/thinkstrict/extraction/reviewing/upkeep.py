@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from thinkstrict.extraction.tables.keeper import TableKeeper
 
 _LOOK_EVERY = 0.5  # seconds
+_HEAD_START = 0.0005  # seconds a row, in which the page opens before a large table is first read
 _PAUSE = 2.0  # seconds without a step before the table is written, or longer if writing it took longer
 
 
@@ -27,6 +28,7 @@ class Upkeep:
         self._read: object = ()  # the table's stamp, when its edits were last taken
         self._updated = None if run.labels else self._state()  # a run with no label is only looked at
         self._pause = _PAUSE
+        self._head_start = len(run.lines) * _HEAD_START
 
     def start(self) -> None:
         if self._table:
@@ -99,6 +101,7 @@ class Upkeep:
                 self.problems = [str(error)]
 
     def _watch(self) -> None:
+        self._stop.wait(self._head_start)
         state, since = self._state(), time.monotonic()
         while not self._stop.wait(_LOOK_EVERY):
             with self._lock:

@@ -12,7 +12,7 @@ export let row = null;
 export let slots = [];
 export let active = null;
 
-/** `onEnter` gets the slot that was left, `onChoose` a slot and a value, `onAdd` a cell, and `onRemove` a slot. */
+/** `onEnter` gets the slot that was left, `onChoose` a slot and a value, and `onAdd` and `onRemove` a slot. */
 export function start(given) {
   listeners = given;
   byId("fields").addEventListener("focusin", ({ target }) =>

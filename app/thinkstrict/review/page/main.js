@@ -134,7 +134,7 @@ async function watch() {
     } catch (error) {
       onError(error);
     }
-    await pause(isCounting ? LOOK_EVERY / 10 : LOOK_EVERY);
+    await pause(isCounting && form.row && !keys.isBusy() ? 0 : LOOK_EVERY);
   }
 }
 

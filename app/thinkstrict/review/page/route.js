@@ -10,6 +10,7 @@ import * as list from "./list.js";
 import * as saving from "./saving.js";
 import * as viewer from "./viewer.js";
 
+const TRIES_AT_FIRST = 10; // for a row to check, before the first row is shown instead
 const SAMPLE = 30; // values in one round of the spot check
 
 /** During a spot check, its `size`, how many are `done`, and the `key` and `cell` that are up. */
@@ -40,7 +41,7 @@ export async function open(key, pointer) {
 export async function begin() {
   const key = decodeURIComponent(location.hash.slice(1));
   const isThere = key && (await get("row", { key }).catch(() => null));
-  const first = isThere ? key : await neighbours("").then(({ left, after }) => left ?? after);
+  const first = isThere ? key : await untilOneIsLeft(TRIES_AT_FIRST).then(({ left, after }) => left ?? after);
   if (first) await open(first);
   else byId("name").replaceChildren(element("bdi", {}, "No row has been answered yet"));
 }
@@ -89,9 +90,15 @@ export async function finish() {
   await ending.show();
 }
 
-async function nextRow(hadDoubts) {
+/** In a large run, the rows that have been summed up so far may have none. */
+async function untilOneIsLeft(mostTries = Infinity) {
   let found = await neighbours();
-  while (!found.left && !found.is_whole) found = await neighbours();
+  for (let tries = 1; !found.left && !found.is_whole && tries < mostTries; tries++) found = await neighbours();
+  return found;
+}
+
+async function nextRow(hadDoubts) {
+  const found = await untilOneIsLeft();
   const key = found.left ?? (!hadDoubts && found.after);
   await (key ? open(key) : finish());
 }
