@@ -25,6 +25,7 @@ BENCHMARKS = {
     "rate": "tokens per second against llama-server, meant for a GPU",
     "reading": "PDFs and scans without a model: tokens a page, values found, and time and memory by size",
     "resume": "resuming a run and updating its corrected table, by the number of rows",
+    "review": "how soon the review page opens and takes a step, by rows and by pages",
     "runs": "the batch and extract commands, against an earlier checkout",
     "scans": "answers about scanned receipts, and their time, against llama-server",
     "schemas": "the schema compiler on a corpus of schemas, against llguidance",
