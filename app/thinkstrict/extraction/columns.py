@@ -49,6 +49,7 @@ class Layout:
     def __init__(self, schema: Schema, inside: frozenset[Link] = frozenset(), *, is_main: bool = False) -> None:
         self.columns: dict[Path, Column] = {}
         self._objects: dict[Path, bool] = {}  # each with whether it takes keys that it does not declare
+        self._holders: dict[Path, Column] = {}  # the same objects, to tell whether one may be absent
         self._is_main = is_main
         self._declare(schema, (), inside, is_required=True)
 
@@ -77,6 +78,14 @@ class Layout:
         is_open = path not in self._objects and self._objects.get(path[:-1], False)
         return None if cell is None or is_open else "there is no such field"
 
+    def absent_with(self, path: Path) -> tuple[Path, list[Path]]:
+        """A cell that its object requires is absent only with that object. Gives its path, and all its columns."""
+        outer = (self._holders.get(path[:end]) for end in range(len(path) - 1, 0, -1))
+        holder = next((each.path for each in outer if each and not each.fault(None)), None)
+        if holder is None or not self.fault(path, None):
+            return path, []
+        return holder, [each for each in self.columns if each[: len(holder)] == holder]
+
     def with_cell(self, value: Any, path: Path, cell: Any, at: Path = ()) -> Any:
         """A copy of the value. An absent cell is null where the schema allows that, and otherwise left out."""
         if at == path:
@@ -88,7 +97,7 @@ class Layout:
             value = {each.path[-1]: None for each in needed if not each.refusal(None)}
         key = path[len(at)]
         value = value | {key: self.with_cell(value.get(key), path, cell, (*at, key))}
-        column = self.columns.get((*at, key))
+        column = self.columns.get((*at, key)) or self._holders.get((*at, key))
         if value[key] is None and (column is None or column.refusal(None)):
             del value[key]
         return value
@@ -101,6 +110,7 @@ class Layout:
                 self._objects[path] = branch.get("additionalProperties") is not False
                 self._declare(each, (*path, key), within, is_required=key in branch.get("required", ()))
         if path in self._objects:
+            self._holders.setdefault(path, Column(path, is_required=is_required)).schemas.append(schema)
             return
         column = self.columns.setdefault(path, Column(path, is_required=is_required))
         column.schemas.append(schema)
