@@ -17,6 +17,7 @@ from tests.releases.test_workbook import RELEASE
 from thinkstrict import RunError
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.columns import Layout
+from thinkstrict.extraction.labelled import read_labels
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.reviewing.inputs import Input, UnfitError
 from thinkstrict.extraction.reviewing.review import Review
@@ -383,11 +384,26 @@ def test_what_the_schema_refuses_is_explained(schema, typed, said, readings):
     assert raised.value.readings == readings
 
 
+def stored(folder, schema, answer):
+    """A batch of one row, which failed if it has no answer."""
+    with Run(output := folder / "out.jsonl", "batch") as run:
+        run.begin(Task("batch", "{text}", schema, {}, "none"), redo=False)
+        run.save()
+        run.add(Result(1, {"text": "a"}, exact.loads(json.dumps(answer)), error="cut" if answer is None else None))
+    return output
+
+
 NAMED = {"$defs": {"a/b": {"type": "string", "description": "Who"}}, "properties": {"by": {"$ref": "#/$defs/a~1b"}}}
 NESTED = {
     "type": "object",
     "properties": {"to": {"type": ["object", "null"], "properties": {"town": {"type": "string"}}}},
 }
+PARTY = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "town": {"type": "string"}},
+    "required": ["name", "town"],
+}
+OPTIONAL = {"type": "object", "properties": {"to": {"anyOf": [PARTY, {"type": "null"}]}}, "required": ["to"]}
 TAGS = {"type": "array", "items": {"type": "string"}}
 
 
@@ -398,6 +414,7 @@ TAGS = {"type": "array", "items": {"type": "string"}}
         (True, [1], {"action": "set", "cell": "", "text": '{"a": 2}'}, {"a": 2}),
         (NAMED, {"by": "a", "more": 1}, {"action": "set", "cell": "/more", "text": "2"}, {"by": "a", "more": 2}),
         (NESTED, {"to": None}, {"action": "set", "cell": "/to/town", "text": "Ulm"}, {"to": {"town": "Ulm"}}),
+        (OPTIONAL, {"to": {"name": "a", "town": "b"}}, {"action": "set", "cell": "/to/name"}, {"to": None}),
         (TAGS, ["a", "b"], {"action": "set", "cell": "", "item": 1, "text": "c"}, ["a", "c"]),
         (TAGS, ["a"], {"action": "add", "cell": "", "texts": {"": "b"}}, ["a", "b"]),
         (TAGS, ["a"], {"action": "set", "cell": ""}, []),
@@ -405,10 +422,7 @@ TAGS = {"type": "array", "items": {"type": "string"}}
     ],
 )
 def test_an_answer_of_any_shape_can_be_corrected_and_put_back(tmp_path, schema, answer, step, corrected):
-    with Run(output := tmp_path / "out.jsonl", "batch") as run:
-        run.begin(Task("batch", "{text}", schema, {}, "none"), redo=False)
-        run.save()
-        run.add(Result(1, {"text": "a"}, exact.loads(json.dumps(answer)), error="cut" if answer is None else None))
+    output = stored(tmp_path, schema, answer)
 
     def value():
         with Run(output) as run:
@@ -419,4 +433,26 @@ def test_an_answer_of_any_shape_can_be_corrected_and_put_back(tmp_path, schema, 
         seen = next(each["seen"] for each in before["cells"] if each["pointer"] == step["cell"])
         undo = review.take("1", [Step(seen=seen, **step)])["undo"]
         assert (value(), review.rows("", "corrected", 0, 9)["found"]) == (corrected, 1)
-        assert (review.take("1", [Step(**undo[0])])["row"], value()) == (before, answer)
+        assert (review.take("1", [Step(**each) for each in undo])["row"], value()) == (before, answer)
+
+
+def test_an_absent_object_can_be_accepted_and_then_filled_in_with_its_labels_valid_all_along(tmp_path):
+    with Review(output := stored(tmp_path, OPTIONAL, {"to": None})) as review:
+        found = []
+        for index, action, text in ((0, "accept", ""), (0, "set", "Abel"), (1, "set", "Ulm")):
+            cell = review.form("1")["cells"][index]
+            row = review.take("1", [Step(action, cell["pointer"], cell["seen"], text=text)])["row"]
+            found.append((bool(row["error"]), [each["field"]["state"] for each in row["cells"]]))
+            assert read_labels(output, OPTIONAL)
+    assert found == [(False, ["accepted"] * 2), (True, ["corrected", "open"]), (False, ["corrected"] * 2)]
+
+
+def test_a_label_of_a_field_that_is_gone_is_a_note_and_leaves_nothing_to_check(tmp_path):
+    output = stored(tmp_path, NAMED | {"additionalProperties": False}, {"by": "a"})
+    (tmp_path / "out.jsonl.labels.jsonl").write_text('{"input": {"text": "a"}, "answer": {"gone": 1}}')
+    with Review(output) as review:
+        assert ("gone was corrected" in review.form("1")["notes"][0], review.neighbours("", "all", "")["left"]) == (
+            True,
+            None,
+        )
+        assert review.form("1")["cells"][0]["field"]["description"] == "Who"

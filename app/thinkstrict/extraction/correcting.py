@@ -29,7 +29,8 @@ def corrected(result: Result[Any], task: Task, cells: Mapping[Path, Mark], outda
     written = exact.loads(result.text) if result.text and task.validate and not result.error else answer
     for path, mark in cells.items():
         pointer = pointer_to(path)
-        if fault := task.layout.fault(path, mark.cell):
+        holder = _absent_object(task, path, cells, answer) if mark.cell is None else None
+        if not holder and (fault := task.layout.fault(path, mark.cell)):
             flags[pointer] = f"{_told(path, mark.cell)}, which the schema does not take ({fault})"
             continue
         taken.add(path)
@@ -38,7 +39,7 @@ def corrected(result: Result[Any], task: Task, cells: Mapping[Path, Mark], outda
             flags[pointer] = f"{_told(path, mark.cell)} in the table, and to {exact.dumps(other):.100} elsewhere"
         if result.fields:
             fields = _checked(fields, pointer, task.layout.cells(answer).get(path), mark)
-        answer, written = (task.layout.with_cell(each, path, mark.cell) for each in (answer, written))
+        answer, written = (task.layout.with_cell(each, holder or path, mark.cell) for each in (answer, written))
     is_filled_in = bool(taken) and taken >= task.layout.columns.keys()
     if is_filled_in and "" in result.flags and () not in cells:
         del flags[""]
@@ -57,6 +58,13 @@ def corrected(result: Result[Any], task: Task, cells: Mapping[Path, Mark], outda
         error=error,
         make_value=make_value,
     )
+
+
+def _absent_object(task: Task, path: Path, marks: Mapping[Path, Mark], answer: Any) -> Path | None:
+    """The object that requires this cell, if it may be absent and none of its cells has a value."""
+    holder, columns = task.layout.absent_with(path)
+    values = task.layout.cells(answer) | {each: mark.cell for each, mark in marks.items()}
+    return holder if columns and all(values.get(each) is None for each in columns) else None
 
 
 def _notes(report: Mapping[str, Any], corrections: Mapping[Path, Any]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from thinkstrict.extraction import exact
 from thinkstrict.extraction.columns import Column, Layout
 from thinkstrict.extraction.labels import Mark
 from thinkstrict.extraction.leaves import is_same, leaves, origins
-from thinkstrict.extraction.pointers import Path, is_within
+from thinkstrict.extraction.pointers import Path, is_within, pointer_to
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.reviewing.inputs import Input
 from thinkstrict.extraction.run import Run, subject_of
@@ -22,13 +22,13 @@ class Form:
     def __init__(self, run: Run, stored: Result[Any]) -> None:
         """`stored` is the model's own result."""
         self.stored, self.result, self.marks = stored, run.corrected(stored), run.marks(stored)
-        self._layout, self._schema = run.task.layout, run.task.answer_schema
-        self.models, self.values = (self._layout.cells(each.exact_answer) for each in (stored, self.result))
+        self.layout, self._schema = run.task.layout, run.task.answer_schema
+        self.models, self.values = (self.layout.cells(each.exact_answer) for each in (stored, self.result))
 
     @functools.cached_property
     def inputs(self) -> dict[str, Input]:
         """By the cell's pointer."""
-        return {each.column.pointer: each for each in _inputs(self._layout, [self.values, self.models])}
+        return {each.column.pointer: each for each in _inputs(self.layout, [self.values, self.models])}
 
     def seen(self, path: Path) -> str:
         """Changes with the cell's answer or label. A step names it, so that it replaces only what its maker saw."""
@@ -44,7 +44,7 @@ class Form:
 
     def to_json(self) -> Json:
         result = self.result
-        own = set(result.flags.values())
+        own = {result.flags[each] for each in settleable(result, self.layout) if each in result.flags}
         return {
             "key": result.key,
             "name": result.name,
@@ -127,6 +127,15 @@ class Form:
             "reason": self.result.flags.get(pointer),
             "evidence": evidence and {"id": f"{evidence.start}-{evidence.end}", "text": evidence.text[:300]},
         }
+
+
+def settleable(result: Result[Any], layout: Layout) -> list[str]:
+    """The doubts that a step can settle. One on a field that the schema no longer has stays a note."""
+    if not (doubts := result.doubts):
+        return []
+    given = [path for path, cell in layout.cells(result.exact_answer).items() if cell is not None]
+    cells = [pointer_to(path) for path in {*layout.columns, *given}]
+    return [each for each in doubts if any(is_within(each, cell) or is_within(cell, each) for cell in cells)]
 
 
 def _inputs(layout: Layout, rows: list[dict[Path, Any]]) -> Iterator[Input]:

@@ -1,5 +1,6 @@
 """Which kind of input a column needs, and the value that a text typed into it stands for."""
 
+import contextlib
 import functools
 import json
 import re
@@ -11,6 +12,7 @@ from grammars.schema.drafts import Node
 from thinkstrict.extraction import exact
 from thinkstrict.extraction.columns import Column, Layout, branches_of
 from thinkstrict.extraction.json_faults import json_fault
+from thinkstrict.extraction.pointers import name_at
 
 _FORMATS = ("date", "time", "date-time", "email")
 _BY_TYPE = {"string": "text", "number": "number", "integer": "integer"}
@@ -59,12 +61,11 @@ class Input:
 
     def description(self, schema: Any) -> str:
         for node in self._nodes:
-            source = schema
-            for step in node.pointer.split("/")[1:]:
-                key = step.replace("~1", "/").replace("~0", "~")
-                source = (dict(enumerate(source)).get(int(key)) if isinstance(source, list) else source.get(key)) or {}
-            if isinstance(source, dict) and isinstance(text := source.get("description"), str):
-                return text
+            with contextlib.suppress(LookupError, TypeError, ValueError):  # it has none, or its pointer is an anchor
+                source = schema
+                for step in node.pointer.split("/")[1:]:
+                    source = source[int(step) if isinstance(source, list) else name_at(f"/{step}")]
+                return str(source["description"])
         return ""
 
     def spelled(self, value: Any) -> str:

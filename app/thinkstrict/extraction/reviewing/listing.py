@@ -15,6 +15,7 @@ from thinkstrict.extraction.labels import Subject
 from thinkstrict.extraction.leaves import is_same, leaves
 from thinkstrict.extraction.pointers import is_within
 from thinkstrict.extraction.result import Result
+from thinkstrict.extraction.reviewing.form import settleable
 from thinkstrict.extraction.run import Run, subject_of
 
 AT_ONCE = 50  # rows that a call sums up, which holds a step up for about 10 ms
@@ -124,7 +125,7 @@ class Listing:
 
 def _summary(run: Run, stored: Result[Any]) -> Summary:
     result, marks, subject, layout = run.corrected(stored), run.marks(stored), subject_of(stored), run.task.layout
-    doubts, first_doubts = result.doubts, stored.doubts
+    doubts, first_doubts = settleable(result, layout), stored.doubts
     if result.error or doubts:
         status = "failed" if result.error else "doubtful"
     elif marks:

@@ -15,7 +15,7 @@ from thinkstrict.extraction.reviewing.form import Form, Json
 from thinkstrict.extraction.reviewing.listing import AT_ONCE, Listing
 from thinkstrict.extraction.reviewing.next_command import next_command
 from thinkstrict.extraction.reviewing.source import Sheet, Source, piece_of, source_of_file, source_of_row
-from thinkstrict.extraction.reviewing.steps import Step, mark_of, undoing
+from thinkstrict.extraction.reviewing.steps import Step, marks_of, undoing
 from thinkstrict.extraction.reviewing.upkeep import Upkeep
 from thinkstrict.extraction.run import Run, about
 from thinkstrict.extraction.storage import stamp_of
@@ -94,11 +94,12 @@ class Review:
         with self._fresh() as run:
             with run.labels.changing():
                 before, stamp = Form(run, stored := self._stored(key)), run.labels.stamp
-                for step, mark in [(step, mark_of(before, step)) for step in steps]:
-                    run.labels.put(about(stored), before.inputs[step.cell].column.path, mark)
+                marks = {path: mark for step in steps for path, mark in marks_of(before, step).items()}
+                for path, mark in marks.items():
+                    run.labels.put(about(stored), path, mark)
             self._listing.note_step(key, stamp)
             after = Form(run, stored)
-            return {"row": after.to_json(), "undo": [asdict(undoing(before, after, step)) for step in steps]}
+            return {"row": after.to_json(), "undo": [asdict(undoing(before, after, path)) for path in marks]}
 
     def source(self, key: str) -> Json:
         stored, source = self._source(key)

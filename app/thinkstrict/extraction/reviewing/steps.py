@@ -7,6 +7,7 @@ from thinkstrict.extraction import exact
 from thinkstrict.extraction.correcting import marked
 from thinkstrict.extraction.labels import Mark
 from thinkstrict.extraction.leaves import is_same, leaves
+from thinkstrict.extraction.pointers import Path, pointer_to
 from thinkstrict.extraction.reviewing.form import Form
 from thinkstrict.extraction.reviewing.inputs import Input, UnfitError, from_json
 
@@ -34,15 +35,19 @@ class ConflictError(Exception):
         self.pointer = pointer
 
 
-def mark_of(form: Form, step: Step) -> Mark | None:
-    """The cell's label after the step. Raises UnfitError and ConflictError."""
+def marks_of(form: Form, step: Step) -> dict[Path, Mark | None]:
+    """The labels that the step changes. Raises UnfitError and ConflictError."""
     if not (cell := form.inputs.get(step.cell)):
         raise ConflictError(step.cell)
     path, is_stale = cell.column.path, step.seen != form.seen(cell.column.path)
     if is_stale and (step.action != "set" or form.is_list(cell)):
         raise ConflictError(step.cell)
     if step.action == "restore":
-        return _restored(step.value)
+        return {path: _restored(step.value)}
+    together = [] if is_stale else form.layout.absent_with(path)[1]
+    is_emptied = step.action == "set" and step.item is None and not step.text.strip() and step.value in (None, "null")
+    if together and (is_emptied or (step.action == "accept" and all(form.values.get(e) is None for e in together))):
+        return {each: _marked(form, each, None, step.is_sampled and each == path) for each in together}
     try:
         value, checked = _changed_list(form, cell, step) if form.is_list(cell) else (_given(form, cell, step), ())
         cell.fitting(value)
@@ -51,16 +56,22 @@ def mark_of(form: Form, step: Step) -> Mark | None:
         raise
     if is_stale and not is_same(value, form.values.get(path)):
         raise ConflictError(step.cell)
-    models = () if form.stored.exact_answer is None else (form.models.get(path),)
-    mark = marked(form.marks.get(path), models, value, is_sampled=step.is_sampled)
+    mark = _marked(form, path, value, step.is_sampled)
     checked = tuple(dict.fromkeys([*mark.checked, *checked]))
-    return mark._replace(checked=("",) if "" in checked else checked)
+    # An object that gets a value is there again, so what it requires can no longer be labelled as absent.
+    absent = [each for each, old in form.marks.items() if old.cell is None and value is not None]
+    revived = dict.fromkeys(each for each in absent if path in form.layout.absent_with(each)[1])
+    return revived | {path: mark._replace(checked=("",) if "" in checked else checked)}
 
 
-def undoing(before: Form, after: Form, step: Step) -> Step:
-    path = before.inputs[step.cell].column.path
+def undoing(before: Form, after: Form, path: Path) -> Step:
     mark = before.marks.get(path)
-    return Step("restore", step.cell, after.seen(path), value=mark and exact.dumps(mark))
+    return Step("restore", pointer_to(path), after.seen(path), value=mark and exact.dumps(mark))
+
+
+def _marked(form: Form, path: Path, value: Any, is_sampled: bool) -> Mark:
+    models = () if form.stored.exact_answer is None else (form.models.get(path),)
+    return marked(form.marks.get(path), models, value, is_sampled=is_sampled)
 
 
 def _restored(text: str | None) -> Mark | None:

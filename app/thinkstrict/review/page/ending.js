@@ -64,7 +64,7 @@ function told({ right, of, estimate, is_fair }, { sampled }) {
   );
   if (!estimate) {
     const advice =
-      "You picked those, so they say little about the rest. A spot check of a random sample tells how right the whole run is.";
+      "Those say little about the rest. A spot check of a random sample tells how right the whole run is.";
     return is_fair ? [checked] : [checked, line(advice)];
   }
   const [low, high] = estimate.interval.map(percent);

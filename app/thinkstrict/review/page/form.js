@@ -19,7 +19,8 @@ export function start(given) {
     activate(slots.find((slot) => slot.field.control === target)),
   );
   byId("fields").addEventListener("mousedown", (event) => {
-    if (event.target.closest("button:not(.summary), [role=option]")) event.preventDefault(); // the field keeps the focus
+    // The field keeps the focus.
+    if (event.target.closest("button:not(.summary), [role=option]")) event.preventDefault();
   });
 }
 

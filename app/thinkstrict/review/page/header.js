@@ -28,5 +28,6 @@ function left({ rows, left, failed, pending, judged }, unit) {
   if (pending) return `Counting ${counted(rows, unit)}: ${left.toLocaleString("en")} to check so far`;
   if (!left && rows && !judged) return `${counted(rows, unit)}. None is marked, as the run had no --confidence`;
   if (!left) return `Nothing left to check in ${counted(rows, unit)}`;
-  return `${left.toLocaleString("en")} of ${counted(rows, unit)} left to check${failed ? `, ${failed.toLocaleString("en")} failed` : ""}`;
+  const all = `${left.toLocaleString("en")} of ${counted(rows, unit)} left to check`;
+  return failed ? `${all}, ${failed.toLocaleString("en")} failed` : all;
 }

@@ -74,7 +74,8 @@ function onKey(event) {
   const chord = [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", event.shiftKey && "Shift", key]
     .filter(Boolean)
     .join("+");
-  if (event.repeat && /Enter|Ctrl\+D/.test(chord) && taskFor(chord)) return event.preventDefault(); // a held key accepts nothing unseen
+  // A key that is held down accepts and deletes nothing unseen.
+  if (event.repeat && /Enter|Ctrl\+D/.test(chord) && taskFor(chord)) return event.preventDefault();
   const pressed = { chord, text: isText ? event.key : null, row: form.row?.key };
   if (running && (isText || /^(Backspace|Delete|Arrow\w+)$/.test(chord) || taskFor(chord))) waiting.push(pressed);
   else if (!obey(chord)) return;

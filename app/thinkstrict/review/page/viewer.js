@@ -51,7 +51,7 @@ export function open(key) {
   });
 }
 
-/** Gets the document that is likely to be next, with the page of this evidence, while the person is still on this one. */
+/** Gets the likely next document, with the page of this evidence, while the person is still on this one. */
 export async function prepare(key, evidence) {
   if (key === shown.key || key === ahead?.key) return;
   const own = (ahead = fetched(key));
