@@ -153,3 +153,12 @@ def test_a_copy_of_a_runs_table_labels_every_value_with_its_lists(office):
     assert [(str(each.file.path), exact.plain(each.answer)) for each in labels] == [
         (each["input"]["file"], each["answer"]) for each in office.stored()
     ]
+
+
+@pytest.mark.parametrize(
+    ("checked", "is_label"), [(["/0/count"], False), (["/0/count", "/0/name"], True), ([""], True)]
+)
+def test_a_list_of_which_only_some_values_were_accepted_is_not_labelled(folder, checked, is_label):
+    answer = {"paid": True, "items": [{"name": "lamp", "count": 2}]}
+    line = {"input": "A bill", "answer": answer, "how": {"/items": "accepted"}, "checked": {"/items": checked}}
+    assert answers(read("labels.jsonl", lines(line))) == [answer if is_label else {"paid": True}]
