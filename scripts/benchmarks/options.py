@@ -2,7 +2,7 @@
 
     python -m scripts.benchmarks options MESSAGES.csv --model smollm2-135m
 
-The options are three words each, drawn from the file's topics. The list is shown to the model, from the KV cache, or
+The options are two words each, drawn from the file's topics. The list is shown to the model, from the KV cache, or
 is left out of the prompt, which leaves the cost of scoring alone.
 """
 
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> None:
     with options.messages.open(encoding="utf-8", newline="") as file:
         messages = list(csv.DictReader(file))
     words, draw = sorted({word for each in messages for word in each["topic"].split("_")}), random.Random(0)
-    names = list(dict.fromkeys("_".join(draw.sample(words, 3)) for _ in range(2 * max(_SIZES))))
+    names = list(dict.fromkeys("_".join(draw.sample(words, 2)) for _ in range(2 * max(_SIZES))))
     arms, seconds = list(itertools.product((True, False), _SIZES)), defaultdict[tuple[bool, int], float](float)
     with running([*ours(options.model, len(arms)), "--threads", "1"]) as server:
         for place, (is_shown, size) in itertools.product(range(options.count + 1), arms):
