@@ -10,6 +10,9 @@ from thinkstrict.runtime.report import Report as Report
 
 Value = TypeVar("Value", covariant=True)
 Prompt = str | Sequence[Mapping[str, Any]]
+# An option's confidence is the model's own probability, which runs high. By the weights that are fitted for other values,
+# a confidence of `DOUBTFUL` takes a probability of 0.88 with evidence, and 0.98 without.
+_DOUBTFUL_OPTION = 0.95
 
 
 def known(kind: Any, members: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,7 +65,8 @@ class Field:
 
     @property
     def is_doubtful(self) -> bool:
-        return self.confidence < (DOUBTFUL if self.threshold is None else self.threshold)
+        usual = _DOUBTFUL_OPTION if self.probabilities else DOUBTFUL
+        return self.confidence < (usual if self.threshold is None else self.threshold)
 
     @property
     def runner_up(self) -> tuple[str, float] | None:

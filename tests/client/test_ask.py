@@ -174,3 +174,8 @@ def test_the_model_says_what_it_is(model):
         4,
         [("scripted", True)],
     )
+
+
+def test_an_option_needs_more_confidence_than_another_value_to_go_unchecked():
+    assert not thinkstrict.Field(0.9).is_doubtful
+    assert thinkstrict.Field(0.9, probabilities={"bill": 0.9, "credit": 0.1}).is_doubtful
