@@ -75,7 +75,9 @@ def test_a_run_is_checked_from_the_keyboard(open_tab, command):
     person.expect("#sheets mark").to_have_text("7.5")
     person.press("Delete", "Enter", "Control+z")
     person.is_at("b.txt", "total", "7.5")
-    person.press("Alt+ArrowDown", "'Eck'", "Enter", "Control+Enter")
+    person.press("Alt+ArrowDown")  # an Enter that is pressed before a row is shown accepts nothing in it
+    person.is_at("d.bin", "seller")
+    person.press("'Eck'", "Enter", "Control+Enter")
     person.is_at("b.txt", "seller")
     person.press("'Fink'", "Enter")
     person.expect("#ending").to_contain_text(re.compile("Nothing is left to check.*--examples out.xlsx", re.S))

@@ -61,6 +61,8 @@ class BackgroundLoop:
         task = asyncio.current_task()
         assert task
         self._tasks.add(task)
+        # Its caller may have left, as on Ctrl-C, and asyncio would then print the error that nobody took.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             return await work()
         except asyncio.CancelledError:
