@@ -10,7 +10,7 @@ from thinkstrict.runtime.report import Report as Report
 
 Value = TypeVar("Value", covariant=True)
 Prompt = str | Sequence[Mapping[str, Any]]
-# An option's confidence is the model's own probability, which runs high. By the weights that are fitted for other values,
+# An option's confidence is the model's own probability, which runs high. By the weights for other values,
 # a confidence of `DOUBTFUL` takes a probability of 0.88 with evidence, and 0.98 without.
 _DOUBTFUL_OPTION = 0.95
 

@@ -6,6 +6,7 @@ from textual.content import Content
 
 from grammars import Grammar
 from grammars.cursor import Role
+from thinkstrict.replies import DOUBTFUL
 from thinkstrict_tui.chat import Attachment, Constraint, Reply, Report, Settings, Turn
 from thinkstrict_tui.constraints import FORMS
 from thinkstrict_tui.json_text import indented
@@ -22,7 +23,7 @@ _JSON_STYLES: dict[Role, str] = {
     "string": "$text-success",
     "scalar": "$text-accent",
 }
-_LIKELY_WRONG = 0.4
+_CONFIDENCE_STYLES = ((DOUBTFUL, "$text-success"), (0.4, "$text-warning"), (0.0, "bold $text-error"))
 _MOST_LISTED = 8
 _LEAST_RUNNER_UP = 0.01
 _ENDED_BY = {
@@ -70,11 +71,8 @@ def with_evidence(prompt: str, report: Report) -> Content:
 def _value_style(report: Report, pointer: str, otherwise: str) -> str:
     if pointer in report.overruled:
         return _OVERRULED
-    if not (field := report.fields.get(pointer)):
-        return otherwise
-    if not field.is_doubtful:
-        return "$text-success"
-    return "bold $text-error" if field.confidence < _LIKELY_WRONG else "$text-warning"
+    field = report.fields.get(pointer)
+    return next(style for least, style in _CONFIDENCE_STYLES if field.confidence >= least) if field else otherwise
 
 
 def thought_title(reply: Reply) -> str:
@@ -108,7 +106,7 @@ def _verdict(reply: Reply, constraint: Constraint) -> Iterator[tuple[str, str]]:
         wanted = {pointer: f"“{each.wanted}”" for pointer, each in report.fields.items() if each.wanted is not None}
         places = (f"{wanted.get(each, 'something else')} in {each or 'the answer'}" for each in report.overruled)
         yield f"! The model wanted to write {', '.join(places)}", "$text-warning"
-    doubts = sorted((each.confidence, at) for at, each in report.fields.items() if each.is_doubtful)
+    doubts = sorted((each.confidence, at) for at, each in report.fields.items() if each.confidence < DOUBTFUL)
     if doubts:
         listed = ", ".join(f"{at or 'the answer'} ({confidence:.0%})" for confidence, at in doubts[:_MOST_LISTED])
         more = f" and {len(doubts) - _MOST_LISTED} more" * (len(doubts) > _MOST_LISTED)
