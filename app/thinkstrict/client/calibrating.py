@@ -8,7 +8,7 @@ import pydantic_core
 
 from thinkstrict.errors import ArgumentError
 from thinkstrict.extraction.calibration import Calibration
-from thinkstrict.extraction.rows.template import Template
+from thinkstrict.extraction.rows.template import template_of
 from thinkstrict.options import deciding
 from thinkstrict.replies import OfferedModel
 
@@ -22,11 +22,6 @@ def take_calibration(options: dict[str, Any]) -> Calibration | None:
     if not options.setdefault("confidence", True):
         raise ArgumentError("calibration rescales the confidence, and that is turned off", "calibration")
     return Calibration.read(path)
-
-
-def template_of(kind: str, prompt: str) -> Template:
-    """The prompt of `extract` goes before the text, unless it names that."""
-    return Template(prompt if kind == "batch" or "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
 
 
 def check_settings(calibration: Calibration, schema: Any, shaping: Mapping[str, Any]) -> None:

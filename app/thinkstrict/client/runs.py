@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pydantic_core
 
 from thinkstrict.client.asker import Deferred, ModelAsker
-from thinkstrict.client.calibrating import take_calibration, template_of
+from thinkstrict.client.calibrating import take_calibration
 from thinkstrict.client.options import checked
 from thinkstrict.client.request import Request
 from thinkstrict.client.restating import restated
@@ -28,7 +28,7 @@ from thinkstrict.extraction.extract import extracting
 from thinkstrict.extraction.files import list_files
 from thinkstrict.extraction.result import Result
 from thinkstrict.extraction.rows.source import open_source
-from thinkstrict.extraction.rows.template import Template
+from thinkstrict.extraction.rows.template import Template, template_of
 from thinkstrict.extraction.tally import Tally
 from thinkstrict.extraction.task import Task
 from thinkstrict.extraction.work import Plan, Work

@@ -8,7 +8,7 @@ from thinkstrict.documents.message import data_url, user_message
 from thinkstrict.errors import Error, RunError
 from thinkstrict.extraction.asking import Question
 from thinkstrict.extraction.parts import Part
-from thinkstrict.extraction.rows.template import Template
+from thinkstrict.extraction.rows.template import template_of
 from thinkstrict.placing import Shown, placed
 from thinkstrict.replies import Field, Reply
 
@@ -21,7 +21,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def read(cls, prompt: str) -> "Frame":
-        template = Template(prompt if "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
+        template = template_of("extract", prompt)
         if template.fields != ["text"] or len(sides := template.fill({"text": "\0"}).split("\0")) != 2:
             raise RunError("--prompt may name {text} once, and no other field; write {{ and }} for braces")
         return cls(*sides)

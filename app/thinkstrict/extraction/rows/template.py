@@ -52,6 +52,11 @@ class Template:
         return _PLACE.sub(lambda found: found[0][0] if found[1] is None else values[found[1]], self.text)
 
 
+def template_of(kind: str, prompt: str) -> Template:
+    """The prompt of `extract` goes before the text, unless it names that."""
+    return Template(prompt if kind == "batch" or "{text}" in prompt else f"{prompt}\n\n{{text}}".lstrip())
+
+
 def _key(field: str, row: Mapping[str, Any]) -> str:
     keys = [field] if field in row else [key for key in row if folded(key) == folded(field)]
     if not keys:
